@@ -1,0 +1,142 @@
+"""Every setting that decides what a model is and how it is trained."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+CHOICES = {
+    "constraints": ("none", "sparsity", "symmetry", "all"),
+    "positions": ("index", "row-column"),
+    "sparsity": ("reweighted", "literal"),
+    "symmetry": ("literal", "normalised"),
+}
+AT_LEAST = {"dim": 1, "heads": 1, "expansion": 1, "channels": 1, "batch_size": 1, "epochs": 0, "seed": 0}
+POSITIVE = ("pixel_std", "sharpness", "learning_rate", "gradient_clip")
+NOT_NEGATIVE = ("sparsity_weight", "symmetry_weight", "weight_decay")
+
+
+@dataclass(frozen=True)
+class Config:
+    """A model and its training recipe. The defaults are the recipe of every row of Table 6.1.
+
+    A size is (height, width); one number stands for a square. Bad values raise `ValueError`.
+    """
+
+    dim: int = 64
+    layers: tuple[int, ...] = (40, 28)  # learned queries in each layer, bottom first
+    constraints: str = "none"
+    seed: int = 0
+
+    # Images and patches (4.1, 4.2)
+    image_size: tuple[int, int] = (28, 28)
+    channels: int = 1
+    patch: tuple[int, int] = (4, 4)  # (1, width) gives rows and (height, 1) columns
+    stride: tuple[int, int] | None = None  # None is the patch size; less makes patches overlap
+    positions: str = "index"
+    pixel_mean: float = 0.1307  # the model standardises pixels with these two: MNIST's
+    pixel_std: float = 0.3081
+
+    # Translation (4.3, 4.4.1)
+    heads: int = 4
+    expansion: int = 2  # width of the feed-forward blocks, in multiples of dim
+    sharpness: float = 3.0  # scale of the cross-attention's scores at initialisation
+    shared_weights: bool = True  # the same translations run up and down
+    leaky: bool = False  # the down pass takes the up pass's activations as its queries
+
+    # Constraints (4.4.2, 4.4.3)
+    sparsity: str = "reweighted"
+    symmetry: str = "literal"
+    sparsity_weight: float = 1.0
+    symmetry_weight: float = 1.0
+
+    # Training (4.6)
+    epochs: int = 5
+    batch_size: int = 32
+    learning_rate: float = 5e-4
+    weight_decay: float = 0.01
+    gradient_clip: float = 1.0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name)))
+        if self.stride == self.patch:
+            object.__setattr__(self, "stride", None)
+        if self.dim % self.heads:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        for side, patch, step in zip(self.image_size, self.patch, self.step, strict=True):
+            if patch > side or step > patch or (side - patch) % step:
+                raise ValueError(
+                    f"patch {self.patch} with stride {self.step} does not cover image_size {self.image_size} exactly"
+                )
+
+    @property
+    def step(self) -> tuple[int, int]:
+        """Pixels from one patch to the next, down and across."""
+        return self.stride or self.patch
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """How many rows and columns of patches an image has."""
+        rows, columns = ((self.image_size[i] - self.patch[i]) // self.step[i] + 1 for i in range(2))
+        return rows, columns
+
+    @property
+    def patches(self) -> int:
+        """How many patches an image has."""
+        return math.prod(self.grid)
+
+    @property
+    def layers_name(self) -> str:
+        """The layer sizes as the thesis spells them, such as 40x28."""
+        return "x".join(map(str, self.layers))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Config":
+        """The inverse of `to_dict`. Fields that are absent take their defaults."""
+        if unknown := sorted(set(values) - {field.name for field in fields(cls)}):
+            raise ValueError(f"unknown config fields {unknown}: misspelt, or from a newer apn_core?")
+        return cls(**values)
+
+
+def whole(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int, or a `ValueError` that names it."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def _checked(name: str, value: Any) -> Any:
+    """One field in its one spelling, so that equal configs compare and hash as equal."""
+    if name in CHOICES:
+        if value not in CHOICES[name]:
+            raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
+        return value
+    if name in AT_LEAST:
+        return whole(name, value, AT_LEAST[name])
+    if name in ("shared_weights", "leaky"):
+        if not isinstance(value, bool):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+        return value
+    if name == "layers":
+        if not isinstance(value, tuple | list) or not value:
+            raise ValueError(f"layers must list one or more sizes, such as (40, 28), not {value!r}")
+        return tuple(whole("each size in layers", size) for size in value)
+    if name == "stride" and value is None:
+        return None
+    if name in ("image_size", "patch", "stride"):
+        sides = value if isinstance(value, tuple | list) else (value, value)
+        if len(sides) != 2:
+            raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
+        return tuple(whole(name, side) for side in sides)
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    if name in POSITIVE and value <= 0:
+        raise ValueError(f"{name} must be above 0, not {value!r}")
+    if name in NOT_NEGATIVE and value < 0:
+        raise ValueError(f"{name} must not be negative, but is {value!r}")
+    return float(value)

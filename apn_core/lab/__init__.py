@@ -1,0 +1,1 @@
+"""What experiments need around the model: data, training runs, sweeps, tables, plots and widgets."""

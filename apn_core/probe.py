@@ -1,0 +1,53 @@
+"""The classifier that judges a frozen representation (section 5.2)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+WIDTH = 128
+DROPOUT = 0.2
+EPOCHS = 10
+BATCH_SIZE = 256
+LEARNING_RATES = {"mlp": 2e-3, "linear": 5e-3}
+
+
+def make_probe(kind: str, features: int, classes: int) -> nn.Module:
+    """The thesis's classifier ("mlp"), or one linear layer ("linear")."""
+    if kind not in LEARNING_RATES:
+        raise ValueError(f"kind must be one of {tuple(LEARNING_RATES)}, not {kind!r}")
+    if kind == "linear":
+        return nn.Linear(features, classes)
+    return nn.Sequential(
+        nn.Linear(features, WIDTH), nn.BatchNorm1d(WIDTH), nn.Dropout(DROPOUT), nn.ReLU(), nn.Linear(WIDTH, classes)
+    )
+
+
+def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0) -> nn.Module:
+    """Train a probe on (images, features) values of any float type, on their device."""
+    if features.ndim != 2 or labels.shape != features.shape[:1] or len(labels) < 2:
+        raise ValueError(
+            "a probe needs (images, features) values and one label for each of 2 or more images, "
+            f"not shapes {tuple(features.shape)} and {tuple(labels.shape)}"
+        )
+    device, batches = features.device, max(1, len(features) // BATCH_SIZE)
+    labels = labels.to(device)
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
+        torch.manual_seed(seed)
+        probe = make_probe(kind, features.shape[1], int(labels.max()) + 1).to(device)
+        optimiser = torch.optim.AdamW(probe.parameters(), LEARNING_RATES[kind], fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=EPOCHS * batches)
+        for _ in range(EPOCHS):
+            for batch in torch.randperm(len(features)).to(device).tensor_split(batches):
+                loss = F.cross_entropy(probe(features[batch].float()), labels[batch])
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                schedule.step()
+    return probe.eval()
+
+
+@torch.no_grad()
+def probe_accuracy(probe: nn.Module, features: Tensor, labels: Tensor) -> float:
+    """Per cent of images that `probe` labels correctly."""
+    predictions = torch.cat([probe(chunk.float()).argmax(dim=1) for chunk in features.split(BATCH_SIZE)])
+    return 100 * int((predictions.cpu() == labels.cpu()).sum()) / len(labels)
