@@ -1,0 +1,75 @@
+"""The same network written the plain way, with `torch.nn`'s transformer layers.
+
+It is the baseline of `make bench`, and the reference that the model is tested against.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from apn_core.config import Config
+from apn_core.model import APN
+
+# Our name for each group of parameters, and torch's.
+NAMES = {
+    "source_attention.norm.": "encoder.norm1.",
+    "source_attention.query_key_value.": "encoder.self_attn.in_proj_",
+    "source_attention.out.": "encoder.self_attn.out_proj.",
+    "source_feed_forward.norm.": "encoder.norm2.",
+    "source_feed_forward.expand.": "encoder.linear1.",
+    "source_feed_forward.out.": "encoder.linear2.",
+    "target_attention.norm.": "decoder.norm1.",
+    "target_attention.query_key_value.": "decoder.self_attn.in_proj_",
+    "target_attention.out.": "decoder.self_attn.out_proj.",
+    "cross_attention.norm_source.": "encoder_norm.",
+    "cross_attention.norm_target.": "decoder.norm2.",
+    "cross_attention.query.": "decoder.multihead_attn.in_proj_",
+    "cross_attention.key_value.": "decoder.multihead_attn.in_proj_",
+    "cross_attention.out.": "decoder.multihead_attn.out_proj.",
+    "target_feed_forward.norm.": "decoder.norm3.",
+    "target_feed_forward.expand.": "decoder.linear1.",
+    "target_feed_forward.out.": "decoder.linear2.",
+}
+
+
+def in_torch_names(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A model's parameters, or their gradients, named and packed as the plain model has them."""
+    packed: dict[str, list[Tensor]] = {}
+    for name, tensor in tensors.items():
+        for ours, theirs in NAMES.items():
+            name = name.replace(ours, theirs)
+        packed.setdefault(name, []).append(tensor)
+    return {name: torch.cat(parts) for name, parts in packed.items()}
+
+
+class DecoderLayer(nn.TransformerDecoderLayer):
+    """torch's decoder layer, but it keeps the cross-attention weights that torch throws away."""
+
+    def _mha_block(self, x: Tensor, mem: Tensor, *_: Any, **__: Any) -> Tensor:
+        mixed, self.weights = self.multihead_attn(x, mem, mem)
+        return mixed
+
+
+class PlainTranslation(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        sizes = (config.dim, config.heads, config.expansion * config.dim)
+        self.encoder = nn.TransformerEncoderLayer(*sizes, dropout=0, batch_first=True, norm_first=True)
+        self.encoder_norm = nn.LayerNorm(config.dim)
+        self.decoder = DecoderLayer(*sizes, dropout=0, batch_first=True, norm_first=True)
+
+    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        target = self.decoder(target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source)))
+        return target, self.decoder.weights
+
+
+def plain_model(model: APN) -> APN:
+    """A copy of `model`, with the same weights, whose translations are torch's own layers."""
+    plain = copy.deepcopy(model)
+    for translations in (plain.translations, plain.separate_translations):
+        for level in range(len(translations)):
+            translations[level] = PlainTranslation(model.config)
+    plain.load_state_dict(in_torch_names(model.state_dict()))
+    return plain
