@@ -1,0 +1,46 @@
+"""Choosing the hardware, and describing it."""
+
+import os
+import platform
+from pathlib import Path
+
+import joblib
+import torch
+
+
+def best_device() -> torch.device:
+    """`APN_DEVICE` if it is set, else CUDA, else Apple's MPS, else the CPU."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    chosen = os.environ.get("APN_DEVICE") or next(kind for kind, there in present.items() if there)
+    kind, _, index = chosen.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if not present.get(kind) or index not in ("", *map(str, range(count))):
+        offered = ", ".join(kind for kind, there in present.items() if there)
+        raise ValueError(f"APN_DEVICE is {chosen!r}, which this machine lacks; it has {offered}")
+    return torch.device(chosen)
+
+
+def cores() -> int:
+    """The physical cores that this process may use, within any container's limit."""
+    return joblib.cpu_count(only_physical_cores=True)
+
+
+def worker_devices(workers: int | None = None) -> list[str]:
+    """One device name a worker: by default one worker for each GPU, or else for each core."""
+    device = best_device()
+    if device.type == "cuda" and device.index is None:
+        names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    else:
+        names = [str(device)] * (cores() if device.type == "cpu" else 1)
+    return [names[worker % len(names)] for worker in range(workers or len(names))]
+
+
+def describe(device: torch.device) -> str:
+    """The name of the processor or GPU, for a record."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    if listing.exists():
+        names = (line.partition(":")[2].strip() for line in listing.read_text().splitlines() if "model name" in line)
+        name = next(names, name)
+    return f"{name} ({'MPS' if device.type == 'mps' else torch.backends.cpu.get_cpu_capability()})"

@@ -1,0 +1,105 @@
+"""Builds and calls kernel.cpp, a faster `attend` for one CPU core."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import subprocess
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from apn_core import layers
+from apn_core.lab import paths
+from apn_core.lab.files import write_atomically
+
+SOURCE = Path(__file__).with_name("kernel.cpp")
+LANES = 8
+
+
+class Tokens(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("image", ctypes.c_int64), ("token", ctypes.c_int64))
+
+
+class Sizes(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("batch", "heads", "targets", "sources", "padded", "width"))
+
+
+@functools.cache
+def library() -> Any:
+    """The compiled kernel, from the cache or built in a few seconds. None where there is no compiler."""
+    avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    command = [os.environ.get("CXX") or "c++", "-O2", "-std=c++17", "-ffp-contract=fast", "-shared", "-fPIC"]
+    command += ["-mavx2", "-mfma"] if avx2 else []
+    digest = hashlib.sha256(SOURCE.read_bytes() + repr([command, platform.machine()]).encode()).hexdigest()
+    built = paths.cache() / "kernels" / f"attention-{digest[:16]}.so"
+    if not built.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / built.name
+            try:
+                subprocess.run([*command, str(SOURCE), "-o", str(output)], check=True, capture_output=True)
+            except (OSError, subprocess.CalledProcessError) as error:
+                warnings.warn(f"no working C++ compiler, so attention runs in plain torch: {error}", stacklevel=2)
+                return None
+            write_atomically(built, output.read_bytes())
+    try:
+        return ctypes.CDLL(str(built))
+    except OSError as error:
+        warnings.warn(f"attention runs in plain torch; delete {built} to build it again: {error}", stacklevel=2)
+        return None
+
+
+def _tokens(*tensors: Tensor) -> list[Tokens]:
+    return [Tokens(x.data_ptr(), x.stride(0) if len(x) > 1 else 0, x.stride(1)) for x in tensors]
+
+
+def _address(tensor: Tensor | None) -> ctypes.c_void_p:
+    return ctypes.c_void_p(None if tensor is None else tensor.data_ptr())
+
+
+class Attention(torch.autograd.Function):
+    """Returns the mixtures, and the weights with their rows padded to a multiple of LANES."""
+
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, heads: int) -> tuple[Tensor, Tensor]:
+        (batch, sources, dim), targets = k.shape, q.shape[1]
+        padded = sources + -sources % LANES
+        ctx.sizes = Sizes(batch, heads, targets, sources, padded, dim // heads)
+        mixed, weights = q.new_empty(batch, targets, dim), q.new_empty(batch, heads, targets, padded)
+        library().attention(ctx.sizes, *_tokens(q, k, v, mixed), _address(weights))
+        ctx.save_for_backward(q, k, v, weights)
+        ctx.set_materialize_grads(False)
+        return mixed, weights
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_mixed: Tensor | None, d_weights: Tensor | None) -> tuple[Tensor, Tensor, Tensor, None]:
+        q, k, v, weights = ctx.saved_tensors
+        d_q, d_k, d_v = q.new_empty(len(k), *q.shape[1:]), k.new_empty(k.shape), v.new_empty(v.shape)
+        d_mixed = torch.zeros_like(d_q) if d_mixed is None else d_mixed.contiguous()
+        d_weights = None if d_weights is None else d_weights.contiguous()
+        tensors = _tokens(q, k, v, d_mixed, d_q, d_k, d_v)
+        library().attention_backward(ctx.sizes, *tensors, _address(weights), _address(d_weights))
+        return d_q.sum_to_size(q.shape), d_k, d_v, None
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> tuple[Tensor, Tensor]:
+    """`apn_core.layers.attend`, through the kernel whenever it can take these tensors."""
+    tensors = (queries, keys, values)
+    fits = (
+        all(x.is_cpu and x.ndim == 3 and x.stride(2) == 1 for x in tensors)
+        and keys.shape == values.shape
+        and len(queries) in (1, len(keys))
+        and queries.shape[2] == keys.shape[2]
+        and keys.shape[2] % (heads * LANES) == 0
+    )
+    if not fits or library() is None:
+        return layers.attend(queries, keys, values, heads)
+    mixed, weights = Attention.apply(queries.float(), keys.float(), values.float(), heads)
+    return mixed, weights[..., : keys.shape[1]]

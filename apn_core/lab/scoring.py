@@ -1,0 +1,123 @@
+"""Scoring a frozen model or raw pixels: probes, clustering, and the measures that go in a record."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from apn_core.lab import measures
+from apn_core.lab.data import Digits, as_images
+from apn_core.model import APN
+from apn_core.probe import fit_probe, probe_accuracy
+
+SAMPLE = 1024  # images behind the feature scale and the attention measures
+COMPONENTS = 50  # of the PCA control, and of what k-means sees
+PCA_IMAGES = 10_000
+
+Scores = dict[str, float]
+
+
+def gather(chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Join chunks of features, centred and given one overall scale by `sample`, as float16 to halve their memory."""
+    centres = {name: values.mean(dim=0) for name, values in sample.items()}
+    scales = {name: (values - centres[name]).std().clamp(min=1e-6) for name, values in sample.items()}
+    joined = {name: values.new_empty(count, values.shape[1], dtype=torch.float16) for name, values in sample.items()}
+    filled = dict.fromkeys(sample, 0)
+    for chunk in chunks:
+        for name, values in chunk.items():
+            start, filled[name] = filled[name], filled[name] + len(values)
+            joined[name][start : filled[name]] = ((values - centres[name]) / scales[name]).clamp(-1e4, 1e4)
+    return joined
+
+
+@torch.no_grad()
+def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
+    """The two ways that an APN represents an image (5.2), flattened."""
+    activations, attention = model.up(images)
+    return {"attention": torch.cat([level.flatten(1) for level in attention], dim=1), "top": activations[-1].flatten(1)}
+
+
+def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
+    """Both representations of every image, from one up pass. The first images set the scale."""
+    sample = representations(model, as_images(pixels[:SAMPLE].to(model.embedding.device)))
+    return gather((representations(model, images) for images in measures.batches(model, pixels)), len(pixels), sample)
+
+
+def principal_components(features: Tensor, train: int) -> Tensor:
+    """All features on the leading principal axes of the first training ones."""
+    from sklearn.decomposition import PCA
+
+    sample = features[: min(train, PCA_IMAGES)].cpu().float().numpy()
+    pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", iterated_power=3, copy=False, random_state=0)
+    pca.fit(sample)
+    return torch.cat([torch.from_numpy(pca.transform(chunk.cpu().float().numpy())) for chunk in features.split(1024)])
+
+
+def matched_accuracy(clusters: np.ndarray, labels: np.ndarray) -> float:
+    """Per cent correct under the best one-to-one naming of clusters (Hungarian matching)."""
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import contingency_matrix
+
+    counts = contingency_matrix(labels, clusters)
+    return 100 * int(counts[linear_sum_assignment(counts, maximize=True)].sum()) / len(labels)
+
+
+def probe_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> Scores:
+    """MLP, linear and k-means accuracy on the validation images. `features` has the training images first."""
+    from sklearn.cluster import KMeans
+
+    seen, scores = len(train), {}
+    for kind in ("mlp", "linear"):
+        probe = fit_probe(features[:seen], train.labels, kind, seed)
+        scores[f"{name}_{kind}"] = probe_accuracy(probe, features[seen:], validation.labels)
+    reduced = principal_components(features, seen).numpy()
+    kmeans = KMeans(len(train.labels.unique()), n_init=10, random_state=seed).fit(reduced[:seen])
+    return scores | {f"{name}_kmeans": matched_accuracy(kmeans.predict(reduced[seen:]), validation.labels.numpy())}
+
+
+def score(
+    model: APN, train: Digits, validation: Digits, progress: Callable[[float], None] = lambda share: None
+) -> Scores:
+    """Everything that a record says about a model. `progress` hears the share that is done."""
+    scores = {
+        "mse": measures.reconstruction_error(model, validation.pixels),
+        "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
+        "swapped_mse": measures.swapped_error(model, validation.pixels[:SAMPLE]),
+        **measures.attention_measures(model, validation.pixels[:SAMPLE]),
+        **measures.generation_measures(model),
+    }
+    progress(0.2)
+    features = model_features(model, torch.cat([train.pixels, validation.pixels]))
+    for name, done in (("attention", 0.5), ("top", 0.75)):
+        progress(done)
+        scores[f"{name}_features"] = features[name].shape[1]
+        scores |= probe_scores(name, features.pop(name), train, validation, model.config.seed)
+    return scores
+
+
+def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.device) -> Scores:
+    """The controls that have no network: raw pixels, their principal components, and the commonest label."""
+
+    def scaled(values: Tensor) -> Tensor:
+        chunks = ({"values": chunk.to(device).float()} for chunk in values.split(SAMPLE))
+        return gather(chunks, len(values), {"values": values[:SAMPLE].to(device).float()})["values"]
+
+    pixels = scaled(torch.cat([train.pixels, validation.pixels]).flatten(1))
+    return {
+        "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
+        "commonest_label": 100 * (validation.labels == train.labels.mode().values).float().mean().item(),
+        "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
+        **probe_scores("pixels", pixels, train, validation, seed),
+        **probe_scores("pca", scaled(principal_components(pixels, len(train))), train, validation, seed),
+    }
+
+
+def collapse(scores: Scores) -> list[str]:
+    """The signs, none of which needs labels, that a trained model has stopped representing its input."""
+    signs = []
+    if scores["mse"] > 0.9 * scores["mean_image_mse"]:
+        signs.append("reconstructs no better than the mean image")
+    variations = [value for name, value in scores.items() if name.endswith("_variation")]
+    signs += [f"level {level} attention ignores the image" for level, v in enumerate(variations, 1) if v < 0.01]
+    return signs

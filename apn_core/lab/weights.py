@@ -1,0 +1,64 @@
+"""Weights files: safetensors, with the config in their metadata. Nothing is unpickled."""
+
+import json
+import os
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from apn_core.config import Config
+from apn_core.lab import paths
+from apn_core.lab.files import write_atomically
+from apn_core.model import APN
+
+WEIGHTS_FORMAT = 1
+SUFFIX = ".safetensors"
+
+
+def to_bytes(model: APN) -> bytes:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
+    # One entry, because safetensors writes several in no fixed order.
+    metadata = {"apn": json.dumps({"format": WEIGHTS_FORMAT, "config": model.config.to_dict()})}
+    return safetensors.torch.save(tensors, metadata)
+
+
+def save(model: APN, path: str | os.PathLike[str]) -> None:
+    """Write a file that `load` opens."""
+    write_atomically(Path(path), to_bytes(model))
+
+
+def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """A file's tensors and metadata, or a `ValueError` that names it."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
+
+
+def load(name: str | os.PathLike[str]) -> APN:
+    """A shipped model by name, such as "thesis", or a weights file by path. In eval mode, on the CPU."""
+    if not isinstance(name, str | os.PathLike):
+        raise ValueError(f"load takes a name or a path, not {type(name).__name__}")
+    shipped = {path.stem: path for path in sorted((paths.RESULTS / "weights").glob("*" + SUFFIX))}
+    path = shipped[name] if isinstance(name, str) and name in shipped else Path(name).expanduser()
+    if not path.is_file():
+        raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")
+    tensors, metadata = read_safetensors(path)
+    try:
+        header = json.loads(metadata["apn"])
+        version, config = header["format"], header["config"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} does not hold an APN: its metadata has no APN config") from error
+    if version != WEIGHTS_FORMAT:
+        raise ValueError(f"{path} has weights format {version}; this apn_core reads format {WEIGHTS_FORMAT}")
+    try:
+        model = APN(Config.from_dict(config))
+        model.load_state_dict(tensors)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} does not match its own config: {error}") from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError(f"{path} holds NaN or infinite weights")
+    return model.eval()

@@ -1,0 +1,130 @@
+"""One run in a process of its own: `python -m apn_core.lab.worker`.
+
+It reads one job as a line of JSON, and answers in lines of JSON: progress and warnings, then a
+record with weights, or an error. It exits when its input closes, so it cannot outlive its parent.
+"""
+
+import base64
+import json
+import os
+import platform
+import subprocess
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from apn_core.lab import devices, fast, paths, scoring, weights
+from apn_core.lab.runs import RECIPE_VERSION, Run
+from apn_core.lab.store import RECORD_FORMAT, Record
+from apn_core.lab.training import DivergedError, train
+
+LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
+
+
+def commit() -> str | None:
+    """The checkout's commit, with "-modified" if `apn_core` differs from it. None without git."""
+    try:
+        head, changes = (
+            subprocess.run(
+                ["git", *arguments],
+                cwd=paths.ROOT,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                check=True,
+            ).stdout.strip()
+            for arguments in (["rev-parse", "HEAD"], ["status", "--porcelain", "--untracked-files=no", "apn_core"])
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return head + ("-modified" if changes else "")
+
+
+def peak_megabytes() -> int:
+    """The most memory that this process has held."""
+    status = Path("/proc/self/status")  # unlike getrusage, it does not count the parent's peak
+    if status.exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) >> 10
+    memory = psutil.Process().memory_info()
+    return getattr(memory, "peak_wset", memory.rss) >> 20
+
+
+def execute(
+    run: Run, device: torch.device, checkpoint: Path | None, progress: Callable[[float], None]
+) -> tuple[Record, bytes]:
+    """Train and score. Returns the record and the weights file. `progress` hears the share of the run that is done."""
+    config, source = run.config, commit()
+    train_digits, validation = run.data.load()
+    scoring_share = replace(run, config=replace(config, epochs=0)).cost / run.cost
+
+    def trained(epochs: float) -> None:
+        progress((1 - scoring_share) * epochs / max(config.epochs, 1))
+
+    if run.pixels:
+        started, curves, content = time.perf_counter(), [], b""
+        scores = scoring.score_pixels(train_digits, validation, config.seed, device)
+    else:
+        model, curves = train(config, train_digits.pixels, validation.pixels, device, checkpoint, trained)
+        started, content = time.perf_counter(), weights.to_bytes(model)
+        scores = scoring.score(model, train_digits, validation, lambda share: progress(1 - scoring_share * (1 - share)))
+    record = {
+        "format": RECORD_FORMAT,
+        "recipe": RECIPE_VERSION,
+        **run.to_dict(),
+        "curves": curves,
+        "scores": scores,
+        "collapsed": scoring.collapse(scores) if config.epochs else [],
+        "seconds": {"training": sum(row["seconds"] for row in curves), "scoring": time.perf_counter() - started},
+        "hardware": {
+            "device": devices.describe(device),
+            "threads": torch.get_num_threads(),
+            "precision": fast.precision(config, device),
+            "peak_megabytes": peak_megabytes(),
+        },
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        "commit": source,
+    }
+    return record, content
+
+
+def exit_with_parent() -> None:
+    os.read(0, 1)  # returns only when the parent's end of the pipe closes
+    os._exit(1)
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints must not land among the answers
+
+    def answer(**message: Any) -> None:
+        print(json.dumps(message), file=answers, flush=True)
+
+    job = json.loads(sys.stdin.readline())
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    warnings.showwarning = lambda message, *_, **__: answer(warning=str(message))
+    try:
+        fast.tune_process()
+        device = devices.best_device()
+        if device.type == "cuda":
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        checkpoint = Path(job["checkpoint"]) if job["checkpoint"] else None
+        record, content = execute(Run.from_dict(job["run"]), device, checkpoint, lambda share: answer(progress=share))
+        answer(record=record, weights=base64.b64encode(content).decode())
+    except (DivergedError, OSError, ValueError) as error:
+        answer(error=str(error))
+    except Exception:
+        answer(error=traceback.format_exc())
+
+
+if __name__ == "__main__":
+    main()
