@@ -31,13 +31,14 @@ class RunError(RuntimeError):
 @dataclass(frozen=True)
 class Job:
     run: dict[str, Any]  # Run.to_dict()
-    checkpoint: str
-    token: str  # from Store.prepare
+    checkpoint: str | None = None
+    token: str | None = None  # from Store.prepare
+    weights: str | None = None  # score this file, and train nothing
 
     def visible_checkpoint(self) -> str | None:
         """The checkpoint's path, if this machine sees the disk that the sweep writes to."""
         with suppress(OSError):
-            if Path(self.checkpoint).with_suffix(".marker").read_text() == self.token:
+            if self.checkpoint and Path(self.checkpoint).with_suffix(".marker").read_text() == self.token:
                 return self.checkpoint
         return None
 
@@ -56,7 +57,7 @@ class Executor(Protocol):
 def run_in_process(job: Job, listen: Listener, cancelled: Callable[[], bool], device: str | None = None) -> Outcome:
     """Run `job` in a new single-threaded process, so that its crash or its memory harms no other run."""
     environment = {**os.environ, **ONE_THREAD, "CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(paths.ROOT), os.environ.get("PYTHONPATH")]))
+    environment["PYTHONPATH"] = paths.python_path()
     if device:
         environment["APN_DEVICE"] = device
     command = [sys.executable, "-m", "apn_core.lab.worker"]
@@ -75,7 +76,8 @@ def run_in_process(job: Job, listen: Listener, cancelled: Callable[[], bool], de
 
         threading.Thread(target=watch, daemon=True).start()
         try:
-            print(json.dumps({"run": job.run, "checkpoint": job.visible_checkpoint()}), file=process.stdin, flush=True)
+            request = {"run": job.run, "checkpoint": job.visible_checkpoint(), "weights": job.weights}
+            print(json.dumps(request), file=process.stdin, flush=True)
             for message in (json.loads(line) for line in process.stdout if line.endswith("\n")):
                 if "record" in message:
                     return message["record"], base64.b64decode(message["weights"])
@@ -122,11 +124,16 @@ class LocalExecutor:
 
 
 def default_executor() -> Executor:
-    """A Dask cluster if `APN_SCHEDULER` names one, else this machine with `APN_WORKERS` workers."""
+    """A Dask cluster if `APN_SCHEDULER` names one, else this machine."""
     if address := os.environ.get("APN_SCHEDULER"):
         from apn_core.lab.cluster import DaskExecutor
 
         return DaskExecutor(address)
+    return local_executor()
+
+
+def local_executor() -> LocalExecutor:
+    """This machine, with `APN_WORKERS` workers if that is set."""
     workers = os.environ.get("APN_WORKERS")
     if workers and not (workers.isdecimal() and int(workers) > 0):
         raise ValueError(f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}")

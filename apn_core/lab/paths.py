@@ -15,6 +15,11 @@ def build() -> Path:
     return Path(os.environ.get("APN_OUTPUT") or ROOT / "build").expanduser().absolute()
 
 
+def python_path() -> str:
+    """A PYTHONPATH under which a child process imports this same `apn_core`."""
+    return os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+
+
 def cache() -> Path:
     """The folder for downloads, locks and compiled kernels: `APN_CACHE`, else ~/.cache/apn."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "apn"

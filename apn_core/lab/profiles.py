@@ -49,9 +49,14 @@ class Profile:
             [self.run(*size, name, seed) for name in CONSTRAINTS for size in SIZES for seed in SEEDS]
         )
 
+    def current(self) -> list[Run]:
+        """The required runs and all others of the grid that have a record, with their controls."""
+        recorded = [run for run in self.grid() if run.config.epochs and self.store.holder(run)]
+        return self.with_controls(self.required() + recorded)
+
     def with_controls(self, runs: list[Run]) -> list[Run]:
         """`runs`, their untrained twins, and the raw-pixel control of each seed, each once."""
-        controls = [control for run in runs for control in (run.twin, Run.on_pixels(self.data, run.config.seed))]
+        controls = [control for run in runs if run.config.epochs for control in run.controls]
         return list(dict.fromkeys(runs + controls))
 
 

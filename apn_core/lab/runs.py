@@ -36,6 +36,11 @@ class Run:
         return Run(replace(self.config, epochs=0, **defaults), self.data)
 
     @property
+    def controls(self) -> "tuple[Run, Run]":
+        """What stands beside this run's scores: its twin, and raw pixels under the same seed."""
+        return self.twin, Run.on_pixels(self.data, self.config.seed)
+
+    @property
     def key(self) -> str:
         """A readable name and a digest. Fields at their defaults are left out, so a new field keeps old keys."""
         config, defaults = self.config, Config().to_dict()

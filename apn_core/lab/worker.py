@@ -26,7 +26,7 @@ import torch
 from apn_core.lab import devices, fast, paths, scoring, weights
 from apn_core.lab.runs import RECIPE_VERSION, Run
 from apn_core.lab.store import RECORD_FORMAT, Record
-from apn_core.lab.training import DivergedError, train
+from apn_core.lab.training import Curves, DivergedError, train
 
 LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
 
@@ -60,9 +60,12 @@ def peak_megabytes() -> int:
 
 
 def execute(
-    run: Run, device: torch.device, checkpoint: Path | None, progress: Callable[[float], None]
+    run: Run, device: torch.device, checkpoint: Path | None, trained_file: str | None, progress: Callable[[float], None]
 ) -> tuple[Record, bytes]:
-    """Train and score. Returns the record and the weights file. `progress` hears the share of the run that is done."""
+    """Train, unless there is a `trained_file`, and score. Returns the record and the weights file.
+
+    `progress` hears the share of the run that is done.
+    """
     config, source = run.config, commit()
     train_digits, validation = run.data.load()
     scoring_share = replace(run, config=replace(config, epochs=0)).cost / run.cost
@@ -70,11 +73,15 @@ def execute(
     def trained(epochs: float) -> None:
         progress((1 - scoring_share) * epochs / max(config.epochs, 1))
 
+    curves: Curves = []
     if run.pixels:
-        started, curves, content = time.perf_counter(), [], b""
+        started, content = time.perf_counter(), b""
         scores = scoring.score_pixels(train_digits, validation, config.seed, device)
     else:
-        model, curves = train(config, train_digits.pixels, validation.pixels, device, checkpoint, trained)
+        if trained_file:
+            model = fast.tuned(weights.load(trained_file).to(device))
+        else:
+            model, curves = train(config, train_digits.pixels, validation.pixels, device, checkpoint, trained)
         started, content = time.perf_counter(), weights.to_bytes(model)
         scores = scoring.score(model, train_digits, validation, lambda share: progress(1 - scoring_share * (1 - share)))
     record = {
@@ -118,7 +125,8 @@ def main() -> None:
         if device.type == "cuda":
             torch.use_deterministic_algorithms(True, warn_only=True)
         checkpoint = Path(job["checkpoint"]) if job["checkpoint"] else None
-        record, content = execute(Run.from_dict(job["run"]), device, checkpoint, lambda share: answer(progress=share))
+        run = Run.from_dict(job["run"])
+        record, content = execute(run, device, checkpoint, job["weights"], lambda share: answer(progress=share))
         answer(record=record, weights=base64.b64encode(content).decode())
     except (DivergedError, OSError, ValueError) as error:
         answer(error=str(error))
