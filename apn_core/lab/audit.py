@@ -1,0 +1,50 @@
+"""Scoring kept weights afresh, and comparing the scores with their records."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from apn_core.lab.executors import Job, local_executor
+from apn_core.lab.runs import Run
+from apn_core.lab.scoring import Scores
+from apn_core.lab.store import Store
+
+
+def tolerance(name: str, value: float, images: int) -> float:
+    """How far a score may move on other hardware. docs/records.md gives the reasons."""
+    if name.endswith(("_mlp", "_linear")):
+        return max(3 * math.sqrt(abs(value * (100 - value)) / images), 0.1)
+    if name.endswith("_kmeans"):
+        return 5.0
+    return 0.005 * abs(value) if name.endswith("mse") else 0.005
+
+
+def disagreements(recorded: Scores, measured: Scores, images: int) -> list[str]:
+    """One line for each measured score that its record lacks or contradicts."""
+    return [
+        f"{name} is {value:.5g}, but its record says {recorded.get(name, math.nan):.5g}"
+        for name, value in measured.items()
+        if not abs(value - recorded.get(name, math.nan)) <= tolerance(name, value, images)
+    ]
+
+
+def audit(runs: Iterable[Run], store: Store, say: Callable[[str], None]) -> None:
+    """Score the weights of each run that keeps them. Raises `ValueError` if any disagree with their record."""
+    kept = sorted((run for run in runs if run.keep_as), key=lambda run: -run.cost)
+    if not kept:
+        return
+    for run in kept:
+        store.model(run)  # a damaged file is named before any long work starts
+    say(f"Scoring the weights of {', '.join(str(run.keep_as) for run in kept)} afresh")
+    faults = []
+    with closing(local_executor()) as executor:
+        files = [(store.holder(run) or store).weights_path(run) for run in kept]
+        jobs = [Job(run.to_dict(), weights=str(file)) for run, file in zip(kept, files, strict=True)]
+        futures = [executor.submit(job, lambda message: None) for job in jobs]
+        for run, file, future in zip(kept, files, futures, strict=True):
+            fresh, _ = future.result()
+            found = disagreements(store.record(run)["scores"], fresh["scores"], run.data.validation)
+            say(f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record")
+            faults += [f"{file.name} ({run.key}): {line}" for line in found]
+    if faults:
+        raise ValueError("\n  ".join(["weights disagree with their records:", *faults]))

@@ -1,0 +1,88 @@
+"""What `make reproduce`, `make retrain`, `make quick`, `make grid` and `make bench` do."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from apn_core.lab import notebooks, paths
+from apn_core.lab.audit import audit
+from apn_core.lab.files import write_atomically
+from apn_core.lab.profiles import Profile, profile
+from apn_core.lab.progress import duration
+from apn_core.lab.store import Store
+from apn_core.lab.sweep import Summary, say_now, sweep
+
+
+@contextmanager
+def from_nothing(folder: Path) -> Iterator[None]:
+    """Empty `folder`, unless an interrupted command left it unfinished: then that work is resumed."""
+    marker = folder / "unfinished"
+    with FileLock(paths.cache() / "locks" / "from-nothing.lock"):
+        if not marker.exists():
+            if folder.exists():
+                shutil.rmtree(folder)
+            write_atomically(marker, "")
+    yield
+    marker.unlink(missing_ok=True)
+
+
+def run_notebooks(chosen: Profile, summary: Summary) -> None:
+    folder = paths.build() / chosen.name / "notebooks"
+    for notebook in sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb")):
+        say_now(f"Running {notebook.name}")
+        started = time.monotonic()
+        notebooks.execute(notebook, folder / notebook.name, {"PROFILE": chosen.name})
+        say_now(f"  done in {duration(time.monotonic() - started)}")
+    say_now(f"Tables: {chosen.tables}\nFigures: {chosen.figures}\nExecuted notebooks: {folder}\n{summary}")
+
+
+def reproduce() -> None:
+    """Train what is missing, check the shipped weights against their records, and run every notebook."""
+    full = profile("full")
+    summary = sweep(full.current(), full.store)
+    say_now(str(summary))
+    audit((run for run in full.required() if run.key in summary.reused), full.store, say_now)
+    run_notebooks(full, summary)
+
+
+def retrain() -> None:
+    """Train every run again, replace the shipped records once all are done, and run every notebook."""
+    full, folder = profile("full"), paths.build() / "retrain"
+    runs, staged = full.current(), Store(folder / "results", folder / "scratch")
+    with from_nothing(folder):
+        summary = sweep(runs, staged)
+        for run in runs:
+            with full.store.lock(run):
+                content = staged.weights_path(run).read_bytes() if run.config.epochs else b""
+                full.store.save(run, staged.record(run), content)
+        run_notebooks(full, summary)
+
+
+def quick() -> None:
+    """Train small models from nothing and run every notebook on them, all inside build/."""
+    small = profile("quick")
+    with from_nothing(paths.build() / small.name):
+        run_notebooks(small, sweep(small.required(), small.store))
+
+
+def grid() -> None:
+    """Train three seeds of every row of the tables. This takes many hours on a CPU."""
+    full = profile("full")
+    say_now(f"{sweep(full.grid(), full.store)}. `make reproduce` puts them in the tables.")
+
+
+def bench() -> None:
+    """Measure the tuned sweep against the plain baseline, on an otherwise idle CPU."""
+    from apn_core.lab.bench.measure import measure
+    from apn_core.lab.bench.report import report
+
+    path, folder = profile("full").store.kept / "bench.json", paths.build() / "bench"
+    with from_nothing(folder):
+        record = measure(folder)
+        write_atomically(path, json.dumps(record, indent=1) + "\n")
+    say_now(f"\n{report(record)}\nThe record is {path}")

@@ -1,0 +1,91 @@
+"""From run records to data frames, and from data frames to CSV, Markdown and LaTeX."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from apn_core.lab import paths
+from apn_core.lab.files import write_atomically
+from apn_core.lab.profiles import Profile
+from apn_core.lab.runs import Run
+
+ROW = ["dim", "layers", "constraints"]
+GAP = "not yet run"
+
+
+def scores(profile: Profile, runs: Iterable[Run] | None = None) -> pd.DataFrame:
+    """One row for each trained run that has a record, out of `runs` or else the whole grid.
+
+    Beside its scores stand its twin's, prefixed `untrained_`, and those of raw pixels for the same seed.
+    """
+    rows = []
+    for run in profile.grid() if runs is None else runs:
+        if run.config.epochs and (record := profile.store.find(run)):
+            config = run.config
+            twin, pixels = (profile.store.find(other) or {} for other in run.controls)
+            row = {"dim": config.dim, "layers": config.layers_name, "constraints": config.constraints}
+            row |= {"seed": config.seed, "key": run.key, "collapsed": "; ".join(record["collapsed"])}
+            row |= {f"untrained_{name}": value for name, value in twin.get("scores", {}).items()}
+            rows.append(row | pixels.get("scores", {}) | record["scores"])
+    return pd.DataFrame(rows)
+
+
+def published(table: str) -> pd.DataFrame:
+    """Table "6.1" or "6.2" as the thesis gives it."""
+    everything = pd.read_csv(paths.RESULTS / "published.csv", dtype={"table": str})
+    if table not in set(everything.table):
+        raise ValueError(f"the published tables are {sorted(set(everything.table))}, not {table!r}")
+    rows = everything[everything.table == table].drop(columns="table")
+    return rows.rename(columns={"mean": "published_mean", "std": "published_std"})
+
+
+def beside_published(runs: pd.DataFrame, table: str, score: str) -> pd.DataFrame:
+    """Every row of a published table, with `score` over our seeds and its controls. A row with no run has n = 0."""
+    ours = runs.groupby(ROW).agg(
+        mean=(score, "mean"),
+        std=(score, "std"),
+        n=(score, "count"),
+        untrained_mean=(f"untrained_{score}", "mean"),
+        pixels_mean=("pixels_mlp", "mean"),
+        collapsed=("collapsed", lambda signs: (signs != "").sum()),
+    )
+    joined = published(table).join(ours, on=ROW).fillna({"n": 0, "collapsed": 0}).astype({"n": int, "collapsed": int})
+    first = [*ROW, "mean", "std", "n", "published_mean", "published_std"]
+    return joined[[*first, "untrained_mean", "pixels_mean", "collapsed"]].reset_index(drop=True)
+
+
+def plus_minus(mean: float, std: float = float("nan")) -> str:
+    if pd.isna(mean):
+        return GAP
+    return f"{mean:.1f}" if pd.isna(std) else f"{mean:.1f} ± {std:.1f}"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """The result of `beside_published` as people read it."""
+
+    def control(column: str) -> pd.Series:
+        return table[column].map(plus_minus).where(table.n > 0, "")
+
+    flags = [f" ({count} collapsed)" if count else "" for count in table.collapsed]
+    return table[ROW].assign(
+        ours=[plus_minus(*pair) + flag for *pair, flag in zip(table["mean"], table["std"], flags, strict=True)],
+        seeds=table.n,
+        published=list(map(plus_minus, table.published_mean, table.published_std)),
+        untrained=control("untrained_mean"),
+        **{"raw pixels": control("pixels_mean")},
+    )
+
+
+def write(profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Write `table` as CSV, and `shown` (by default the same) as Markdown and LaTeX. Returns what is shown."""
+
+    def text(value: object) -> str:
+        return GAP if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) else str(value)
+
+    shown = (table if shown is None else shown).map(text)
+    write_atomically(
+        profile.tables / f"{name}.csv", table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    )
+    write_atomically(profile.tables / f"{name}.md", shown.to_markdown(index=False, disable_numparse=True) + "\n")
+    write_atomically(profile.tables / f"{name}.tex", shown.to_latex(index=False, escape=True).replace("±", r"$\pm$"))
+    return shown
