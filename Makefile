@@ -1,0 +1,55 @@
+PYTHON ?= python3
+
+# $(call python,EXTRA) is Python in an environment that has that extra of pyproject.toml.
+python = $(PYTHON) scripts/run.py $(1)
+comma := ,
+lab = $(call python,reproduce$(if $(APN_SCHEDULER),$(comma)cluster)) -m apn_core.lab
+
+ifdef SCHEDULER
+export APN_SCHEDULER := $(SCHEDULER)
+endif
+ifdef WORKERS
+export APN_WORKERS := $(WORKERS)
+endif
+
+.PHONY: help reproduce retrain quick grid lab check-device bench test test-slow lint notebooks
+
+help: ## List these commands
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+	@echo 'Training also takes WORKERS=n, or SCHEDULER=address for a Dask cluster.'
+
+reproduce: ## Check the shipped weights, train what is missing, write results/ and figures/
+	@$(lab) reproduce
+
+retrain: ## The same, but train every run again from nothing
+	@$(lab) retrain
+
+quick: ## Train small models from nothing and run the notebooks on them, into build/quick/
+	@$(lab) quick
+
+grid: ## Train three seeds of all 24 rows (many hours on a CPU)
+	@$(lab) grid
+
+lab: ## Open the notebooks in JupyterLab
+	@$(call python,reproduce) -m jupyterlab $(ARGS)
+
+check-device: ## Compare your GPU's outputs and gradients with the CPU's
+	@$(lab) check-device
+
+bench: ## Measure training speed against a plain torch.nn baseline
+	@$(lab) bench
+
+test: ## Unit tests, property tests, and every notebook on the quick profile
+	@$(call python,test) -m pytest --nbval $(ARGS)
+
+test-slow: ## Browser, kill, cluster and Colab tests (needs Chromium and a package index)
+	@$(call python,dev) -m pytest -m slow tests $(ARGS)
+
+lint: ## ruff, mypy, and a check that the notebooks are stripped
+	@$(call python,dev) -m ruff check .
+	@$(call python,dev) -m ruff format --check .
+	@$(call python,dev) -m mypy
+	@$(call python,dev) -m nbstripout --verify notebooks/*.ipynb
+
+notebooks: ## Strip the notebooks, and copy scripts/setup_cell.py into each
+	@$(call python,test) scripts/tidy_notebooks.py

@@ -1,0 +1,17 @@
+"""Settings for every test and, under --nbval, every notebook."""
+
+import os
+import tempfile
+
+from apn_core.lab import paths
+
+
+def pytest_configure(config):
+    output = tempfile.TemporaryDirectory(prefix="apn-tests-")
+    config.add_cleanup(output.cleanup)
+    # nbval injects no parameters, so the notebooks read these. They train from nothing, away from results/.
+    os.environ.setdefault("APN_PROFILE", "quick")
+    os.environ["APN_OUTPUT"] = output.name
+    os.environ.setdefault("APN_DATA", str(paths.SHIPPED_MNIST))
+    os.environ["PYTHONPATH"] = paths.python_path()
+    config.option.nbval_current_env = True
