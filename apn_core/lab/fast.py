@@ -64,7 +64,7 @@ def precision(config: Config, device: torch.device) -> str:
     if chosen != "auto":
         return chosen
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return "bfloat16" if device.type == "cpu" and native and config.dim >= 128 else "float32"
+    return "bfloat16" if device.type == "cpu" and native and config.dim >= 64 else "float32"
 
 
 def tune_process() -> None:
