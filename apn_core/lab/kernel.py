@@ -21,10 +21,11 @@ from apn_core.lab.files import write_atomically
 
 SOURCE = Path(__file__).with_name("kernel.cpp")
 LANES = 8
+INSTRUCTIONS = {"AVX2": ["-mavx2", "-mfma"], "AVX512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512vl"]}
 
 
 class Tokens(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("image", ctypes.c_int64), ("token", ctypes.c_int64))
+    _fields_ = (("data", ctypes.c_void_p), *((name, ctypes.c_int64) for name in ("image", "token", "bfloat16")))
 
 
 class Sizes(ctypes.Structure):
@@ -34,9 +35,8 @@ class Sizes(ctypes.Structure):
 @functools.cache
 def library() -> Any:
     """The compiled kernel, from the cache or built in a few seconds. None where there is no compiler."""
-    avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     command = [os.environ.get("CXX") or "c++", "-O2", "-std=c++17", "-ffp-contract=fast", "-shared", "-fPIC"]
-    command += ["-mavx2", "-mfma"] if avx2 else []
+    command += INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), [])
     digest = hashlib.sha256(SOURCE.read_bytes() + repr([command, platform.machine()]).encode()).hexdigest()
     built = paths.cache() / "kernels" / f"attention-{digest[:16]}.so"
     if not built.exists():
@@ -55,8 +55,9 @@ def library() -> Any:
         return None
 
 
-def _tokens(*tensors: Tensor) -> list[Tokens]:
-    return [Tokens(x.data_ptr(), x.stride(0) if len(x) > 1 else 0, x.stride(1)) for x in tensors]
+def _tokens(*tensors: Tensor) -> ctypes.Array:
+    views = ((x.data_ptr(), x.stride(0) if len(x) > 1 else 0, x.stride(1), x.dtype == torch.bfloat16) for x in tensors)
+    return (Tokens * len(tensors))(*views)
 
 
 def _address(tensor: Tensor | None) -> ctypes.c_void_p:
@@ -64,15 +65,16 @@ def _address(tensor: Tensor | None) -> ctypes.c_void_p:
 
 
 class Attention(torch.autograd.Function):
-    """Returns the mixtures, and the weights with their rows padded to a multiple of LANES."""
+    """Returns the mixtures, and float32 weights with their rows padded to a multiple of LANES."""
 
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, heads: int) -> tuple[Tensor, Tensor]:
         (batch, sources, dim), targets = k.shape, q.shape[1]
         padded = sources + -sources % LANES
         ctx.sizes = Sizes(batch, heads, targets, sources, padded, dim // heads)
-        mixed, weights = q.new_empty(batch, targets, dim), q.new_empty(batch, heads, targets, padded)
-        library().attention(ctx.sizes, *_tokens(q, k, v, mixed), _address(weights))
+        mixed = v.new_empty(batch, targets, dim)
+        weights = q.new_empty(batch, heads, targets, padded, dtype=torch.float32)
+        library().attention(ctx.sizes, _tokens(q, k, v, mixed), _address(weights))
         ctx.save_for_backward(q, k, v, weights)
         ctx.set_materialize_grads(False)
         return mixed, weights
@@ -85,7 +87,7 @@ class Attention(torch.autograd.Function):
         d_mixed = torch.zeros_like(d_q) if d_mixed is None else d_mixed.contiguous()
         d_weights = None if d_weights is None else d_weights.contiguous()
         tensors = _tokens(q, k, v, d_mixed, d_q, d_k, d_v)
-        library().attention_backward(ctx.sizes, *tensors, _address(weights), _address(d_weights))
+        library().attention_backward(ctx.sizes, tensors, _address(weights), _address(d_weights))
         return d_q.sum_to_size(q.shape), d_k, d_v, None
 
 
@@ -93,7 +95,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> tuple[T
     """`apn_core.layers.attend`, through the kernel whenever it can take these tensors."""
     tensors = (queries, keys, values)
     fits = (
-        all(x.is_cpu and x.ndim == 3 and x.stride(2) == 1 for x in tensors)
+        all(x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and x.ndim == 3 and x.stride(2) == 1 for x in tensors)
         and keys.shape == values.shape
         and len(queries) in (1, len(keys))
         and queries.shape[2] == keys.shape[2]
@@ -101,5 +103,5 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> tuple[T
     )
     if not fits or library() is None:
         return layers.attend(queries, keys, values, heads)
-    mixed, weights = Attention.apply(queries.float(), keys.float(), values.float(), heads)
+    mixed, weights = Attention.apply(queries, keys, values, heads)
     return mixed, weights[..., : keys.shape[1]]
