@@ -110,12 +110,17 @@ def whole(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def choice(name: str, value: str) -> str:
+    """`value` if it is one of the choices for `name`, or a `ValueError` that lists them."""
+    if value not in CHOICES[name]:
+        raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
+    return value
+
+
 def _checked(name: str, value: Any) -> Any:
     """One field in its one spelling, so that equal configs compare and hash as equal."""
     if name in CHOICES:
-        if value not in CHOICES[name]:
-            raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
-        return value
+        return choice(name, value)
     if name in AT_LEAST:
         return whole(name, value, AT_LEAST[name])
     if name in ("shared_weights", "leaky"):

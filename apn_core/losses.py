@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from apn_core.config import Config
+from apn_core.config import Config, choice
 from apn_core.model import Parse
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
@@ -20,7 +20,7 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     One matrix sums to m and the other to n, so the literal loss is at least (1/m - 1/n)².
     The normalised reading first scales both to the same total, √(mn), and can reach 0.
     """
-    if reading == "normalised":
+    if choice("symmetry", reading) == "normalised":
         ratio = (up.shape[2] / up.shape[1]) ** 0.5
         up, down = up * ratio, down / ratio
     return F.mse_loss(up, down.mT)
@@ -32,7 +32,7 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     Rows sum to 1, so the literal loss is a constant. Reweighted L1 charges small entries more
     than large ones, by weights that the gradient treats as fixed.
     """
-    if reading == "literal":
+    if choice("sparsity", reading) == "literal":
         return attention.abs().mean()
     return (attention / (attention.detach() + REWEIGHTING_FLOOR)).mean()
 

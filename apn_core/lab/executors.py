@@ -20,7 +20,7 @@ from apn_core.lab.devices import worker_devices
 from apn_core.lab.fast import ONE_THREAD
 from apn_core.lab.store import Record
 
-Listener = Callable[[dict[str, Any]], None]  # hears {"progress": share} and {"warning": text}
+Listener = Callable[[dict[str, Any]], None]  # hears {"progress": share, "first": bool} and {"warning": text}
 Outcome = tuple[Record, bytes]  # the record and the weights file
 
 

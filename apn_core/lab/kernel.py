@@ -21,6 +21,7 @@ from apn_core.lab.files import write_atomically
 
 SOURCE = Path(__file__).with_name("kernel.cpp")
 LANES = 8
+TYPES = (torch.float32, torch.bfloat16)
 INSTRUCTIONS = {"AVX2": ["-mavx2", "-mfma"], "AVX512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512vl"]}
 
 
@@ -57,7 +58,7 @@ def library() -> Any:
 
 def _tokens(*tensors: Tensor) -> ctypes.Array:
     views = ((x.data_ptr(), x.stride(0) if len(x) > 1 else 0, x.stride(1), x.dtype == torch.bfloat16) for x in tensors)
-    return (Tokens * len(tensors))(*views)
+    return (Tokens * len(tensors))(*(Tokens(*view) for view in views))
 
 
 def _address(tensor: Tensor | None) -> ctypes.c_void_p:
@@ -95,7 +96,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> tuple[T
     """`apn_core.layers.attend`, through the kernel whenever it can take these tensors."""
     tensors = (queries, keys, values)
     fits = (
-        all(x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and x.ndim == 3 and x.stride(2) == 1 for x in tensors)
+        all(x.is_cpu and x.dtype in TYPES and x.ndim == 3 and x.stride(2) == 1 for x in tensors)
         and keys.shape == values.shape
         and len(queries) in (1, len(keys))
         and queries.shape[2] == keys.shape[2]

@@ -62,7 +62,7 @@ def level_measures(up: Tensor, down: Tensor) -> dict[str, float]:
 def attention_measures(model: APN, pixels: Tensor) -> dict[str, float]:
     """`level_measures` for every level, as level1_spread and so on. Level 1 reads the patches."""
     parses = [model.parse(images) for images in batches(model, pixels)]
-    measures = {}
+    measures: dict[str, float] = {}
     for level in range(len(model.config.layers)):
         up = torch.cat([parse.attention[level].cpu() for parse in parses])
         down = torch.cat([parse.attention_down[level].cpu() for parse in parses])
@@ -88,7 +88,7 @@ def differences(images: Tensor) -> Tensor:
 
 def generation_measures(model: APN) -> dict[str, float]:
     """How much the images of two nodes differ: the mean over pairs, and the closest pair."""
-    measures = {}
+    measures: dict[str, float] = {}
     for layer in ("top", "middle")[: len(model.config.layers)]:
         if len(apart := differences(node_images(model, layer))):
             measures |= {f"{layer}_difference": apart.mean().item(), f"{layer}_closest": apart.min().item()}

@@ -74,7 +74,7 @@ def attention_on_patches(parse: Parse, level: int) -> Tensor:
 
 
 def overlay(image: Tensor, weights: Tensor, config: Config) -> Tensor:
-    """A (3, height, width) picture: `image` in grey, and each patch's weight in orange, the largest at full strength."""
+    """A (3, height, width) picture: `image` in grey, and each patch's share of the largest weight in orange."""
     values = config.channels * config.patch[0] * config.patch[1]
     strength = 0.8 * unpatchify((weights / weights.max())[None, :, None].repeat(1, 1, values), config)[0, :1]
     orange = torch.tensor([1.0, 0.55, 0.0])[:, None, None]

@@ -15,7 +15,11 @@ SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (4
 CONSTRAINTS = ("none", "sparsity", "symmetry", "all")
 SEEDS = (0, 1, 2)
 SMALL = (32, (40, 28))  # the size at which the notebooks compare constraints
-SHIPPED = {(128, (40, 28), "none"): "thesis", (*SMALL, "none"): "small", (*SMALL, "sparsity"): "sparse"}
+SHIPPED: dict[tuple, str] = {
+    (128, (40, 28), "none"): "thesis",
+    (*SMALL, "none"): "small",
+    (*SMALL, "sparsity"): "sparse",
+}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ class Progress:
         self.say = say
         self.costs = {run.key: run.cost for run in runs}
         self.shares = dict.fromkeys(self.costs, 0.0)
-        self.heard: set[str] = set()
         self.work = 0.0  # done by this command, so not what checkpoints or other commands supplied
         self.started = self.last_line = time.monotonic()
 
@@ -29,11 +28,10 @@ class Progress:
             self.say(f"{key}: {message['warning']}")
         elif self.shares[key] < 1:
             share = message["progress"]
-            if key in self.heard:
+            if not message.get("first"):
                 self.work += max(share - self.shares[key], 0) * self.costs[key]
             elif share > 0:
                 self.say(f"{key}: resumed from its checkpoint at {share:.0%}")
-            self.heard.add(key)
             self.shares[key] = share
 
     def finish(self, key: str, ran: bool) -> None:

@@ -1,5 +1,6 @@
 """The training loop (section 4.6). It is handed pixels and never labels."""
 
+import hashlib
 import math
 import time
 import warnings
@@ -82,7 +83,8 @@ def train(
             raise ValueError(f"{name} must be a uint8 tensor of one or more images of shape {shape}")
     device = device or best_device()
     trainer, shuffle = Trainer(config, device), torch.Generator().manual_seed(config.seed)
-    curves = _resume(checkpoint, trainer, shuffle) if checkpoint and checkpoint.exists() else []
+    images = hashlib.sha256(pixels.cpu().contiguous().numpy().data).hexdigest()
+    curves = _resume(checkpoint, trainer, shuffle, images) if checkpoint and checkpoint.exists() else []
     pixels = pixels.to(device)
     progress(len(curves))
     while len(curves) < config.epochs:
@@ -96,18 +98,18 @@ def train(
             raise DivergedError(f"{error} of epoch {len(curves) + 1}; try a lower learning_rate") from None
         curves.append({"epoch": len(curves) + 1, **row, "seconds": time.perf_counter() - started})
         if checkpoint:
-            notes = {"config": config.to_dict(), "curves": curves}
+            notes = {"config": config.to_dict(), "images": images, "curves": curves}
             checkpoints.write(checkpoint, trainer.model, trainer.optimiser, shuffle, notes)
     return trainer.model.eval(), curves
 
 
-def _resume(checkpoint: Path, trainer: Trainer, shuffle: torch.Generator) -> Curves:
+def _resume(checkpoint: Path, trainer: Trainer, shuffle: torch.Generator, images: str) -> Curves:
     try:
         tensors, notes = checkpoints.read(checkpoint)
     except ValueError as error:
         warnings.warn(f"damaged checkpoint, so the run starts again: {error}", stacklevel=3)
         return []
-    if Config.from_dict(notes["config"]) != trainer.model.config:
-        raise ValueError(f"{checkpoint} was written under another config: choose another path")
+    if Config.from_dict(notes["config"]) != trainer.model.config or notes["images"] != images:
+        raise ValueError(f"{checkpoint} was written under another config or for other images: choose another path")
     checkpoints.restore(tensors, trainer.model, trainer.optimiser, shuffle)
     return notes["curves"]

@@ -5,6 +5,7 @@ record with weights, or an error. It exits when its input closes, so it cannot o
 """
 
 import base64
+import itertools
 import json
 import os
 import platform
@@ -126,7 +127,10 @@ def main() -> None:
             torch.use_deterministic_algorithms(True, warn_only=True)
         checkpoint = Path(job["checkpoint"]) if job["checkpoint"] else None
         run = Run.from_dict(job["run"])
-        record, content = execute(run, device, checkpoint, job["weights"], lambda share: answer(progress=share))
+        reports = itertools.count()  # the first one says where a checkpoint let the run start
+        record, content = execute(
+            run, device, checkpoint, job["weights"], lambda share: answer(progress=share, first=not next(reports))
+        )
         answer(record=record, weights=base64.b64encode(content).decode())
     except (DivergedError, OSError, ValueError) as error:
         answer(error=str(error))

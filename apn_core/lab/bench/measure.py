@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import operator
 import os
 import tempfile
 import threading
@@ -58,7 +59,8 @@ def matmul_peak() -> float:
     """GFLOPS of the faster of torch and NumPy on a large float32 product, on all cores."""
     side = 2048
     square = torch.randn(side, side)
-    best = min(min(timeit.repeat(partial(x.__matmul__, x), number=1, repeat=15)) for x in (square, square.numpy()))
+    products = (partial(operator.matmul, x, x) for x in (square, square.numpy()))
+    best = min(min(timeit.repeat(product, number=1, repeat=15)) for product in products)
     return 2 * side**3 / best / 1e9
 
 
