@@ -3,7 +3,10 @@
 import os
 import tempfile
 
-from apn_core.lab import paths
+# One thread, as in a worker: the tuned path is the one that is tested, and a busy machine does not stall it.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from apn_core.lab import paths  # noqa: E402
 
 
 def pytest_configure(config):
@@ -13,5 +16,6 @@ def pytest_configure(config):
     os.environ.setdefault("APN_PROFILE", "quick")
     os.environ["APN_OUTPUT"] = output.name
     os.environ.setdefault("APN_DATA", str(paths.SHIPPED_MNIST))
+    os.environ.pop("APN_SCHEDULER", None)
     os.environ["PYTHONPATH"] = paths.python_path()
     config.option.nbval_current_env = True

@@ -1,4 +1,4 @@
-# The same packages as constraints.txt, from conda-forge. Activate it, and `make` uses it in place of .venv.
+# What `make reproduce` and `make test` need, from conda-forge. Activate it, and `make` uses it in place of .venv.
 name: apn
 channels:
   - conda-forge
@@ -21,6 +21,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
+  - pillow>=10
   - psutil>=5.9
   - pytest>=8
   - safetensors>=0.4

@@ -1,0 +1,63 @@
+"""The notebook runner, and what all notebooks share. `pytest --nbval` runs the notebooks themselves."""
+
+import json
+import os
+import shutil
+import sys
+
+import nbformat
+import pytest
+from helpers import finish
+
+from apn_core.lab import notebooks, paths
+
+NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
+BROKEN_CALLBACK = "import ipywidgets\nb = ipywidgets.Button()\nb.on_click(lambda _: 1 / 0)\nb.click()"
+
+
+def notebook_of(folder, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in ("PROFILE = None", *sources)]
+    cells[0].metadata.tags = ["parameters"]
+    kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), folder / "in.ipynb")
+    return folder / "in.ipynb"
+
+
+def test_a_notebook_runs_in_this_environment_with_its_parameters(tmp_path):
+    notebook = notebook_of(tmp_path, "import sys; print(PROFILE, sys.executable)")
+    notebooks.execute(notebook, tmp_path / "out.ipynb", {"PROFILE": "quick"})
+    assert nbformat.read(tmp_path / "out.ipynb", 4).cells[-1].outputs[0].text == f"quick {sys.executable}\n"
+    with pytest.raises(ValueError, match="PROFLIE"):
+        notebooks.execute(notebook, tmp_path / "out.ipynb", {"PROFLIE": "quick"})
+
+
+@pytest.mark.parametrize("cell", ["assert False", "raise SystemExit(0)", "import os; os._exit(0)", BROKEN_CALLBACK])
+def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
+    with pytest.raises(notebooks.NotebookError, match="in.ipynb"):
+        notebooks.execute(notebook_of(tmp_path, cell, "pass"), tmp_path / "out.ipynb", {})
+    assert not (tmp_path / "out.ipynb").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "sound", "broken", "complaint"),
+    [
+        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "every row of attention sums to 1"),
+        ("model.py", "self.config.leaky and activations", "activations", "nothing leaks around the top"),
+    ],
+)
+def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
+    source = shutil.copytree(paths.ROOT / "apn_core", tmp_path / "apn_core") / file
+    source.write_text(source.read_text(encoding="utf-8").replace(sound, broken), encoding="utf-8")
+    for copied in (paths.NOTEBOOKS / "02_training.ipynb", paths.ROOT / "conftest.py"):
+        shutil.copy(copied, tmp_path)
+    command = [sys.executable, "-m", "pytest", "--nbval", "-x"]
+    status, output = finish(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert status == 1 and f": {complaint}" in output, output
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert "".join(cells[0]["source"]) + "\n" == (paths.ROOT / "scripts" / "setup_cell.py").read_text()
+    assert cells[1]["metadata"]["tags"] == ["parameters"]
+    assert not any(cell["outputs"] or cell["execution_count"] for cell in cells)

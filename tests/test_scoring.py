@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+from helpers import tiny
+
+import apn_core as apn
+from apn_core.lab import measures, scoring
+
+
+def test_the_mlp_probe_solves_what_the_linear_one_cannot():
+    points = torch.randn(9000, 2, generator=torch.Generator().manual_seed(0))
+    labels = (points.prod(dim=1) > 0).long()
+    accuracy = {
+        kind: apn.probe_accuracy(apn.fit_probe(points[:8000], labels[:8000], kind), points[8000:], labels[8000:])
+        for kind in ("mlp", "linear")
+    }
+    assert accuracy["mlp"] > 90 and accuracy["linear"] < 70
+
+
+def test_a_probe_explains_bad_input():
+    with pytest.raises(ValueError, match="one label for each"):
+        apn.fit_probe(torch.zeros(5, 3), torch.zeros(4))
+    with pytest.raises(ValueError, match="kind"):
+        apn.make_probe("svm", 3, 2)
+
+
+def test_each_cluster_gets_its_own_label():
+    assert scoring.matched_accuracy(np.array([2, 2, 0, 1]), np.array([0, 0, 1, 2])) == 100
+    assert scoring.matched_accuracy(np.array([0, 0, 1, 1, 1]), np.array([0, 0, 0, 0, 1])) == 60
+
+
+def test_attention_measures_on_known_matrices():
+    uniform = measures.level_measures(torch.full((4, 2, 4), 0.25), torch.full((4, 4, 2), 0.5))
+    assert (uniform["spread"], uniform["variation"], uniform["peak"]) == pytest.approx((1, 0, 0.25))
+    moving = torch.eye(4)[:, None].repeat(1, 2, 1)  # in image i, both parents read child i
+    found = measures.level_measures(moving, moving.mT)
+    expected = {"spread": 0.25, "peak": 1, "variation": 0.75, "same_winners": 0.5, "winners_share": 0.5}
+    assert found == pytest.approx(expected | {"asymmetry": 0, "agreement": 1})
+
+
+def test_the_mean_image_comes_from_the_training_side():
+    black, white = torch.zeros(4, 1, 2, 2, dtype=torch.uint8), torch.full((4, 1, 2, 2), 255, dtype=torch.uint8)
+    assert measures.mean_image_error(torch.cat([black, white]), white) == pytest.approx(0.25)
+
+
+def test_swapping_tops_tells_a_leak_from_a_code():
+    train, validation = (side.pixels for side in apn.Data(2048, 128).load())
+    ratios = {}
+    for leaky in (False, True):
+        model, _ = apn.train(tiny(leaky=leaky, learning_rate=3e-3, epochs=3), train, validation)
+        ratios[leaky] = measures.swapped_error(model, validation) / measures.mean_image_error(train, validation)
+    assert ratios[True] < 0.7 and ratios[False] > 1
+
+
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:Number of distinct clusters")
+def test_a_blind_model_is_flagged_and_scores_at_chance(digits):
+    model = apn.APN(tiny())
+    with torch.no_grad():
+        model.embedding.zero_()
+    scores = scoring.score(model, *digits)
+    assert scores["attention_mlp"] < 20 and scores["top_mlp"] < 20
+    assert len(scoring.collapse(scores)) == 3
+    assert scoring.collapse(scores | {"mse": 0.01, "level1_variation": 0.3, "level2_variation": 0.3}) == []

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+import safetensors.torch
+import torch
+from helpers import tiny
+
+import apn_core as apn
+from apn_core.lab import measures, paths, profiles
+from apn_core.lab.store import read_record
+
+
+def test_a_saved_model_comes_back_whole(tmp_path, images):
+    model = apn.APN(tiny(layers=(5, 4, 2), shared_weights=False))
+    with torch.no_grad():
+        model.output_bias += 1
+    apn.save(model, path := tmp_path / "new folder" / "modèle.safetensors")
+    loaded = apn.load(str(path))
+    assert loaded.config == model.config and not loaded.training
+    assert torch.equal(loaded(images).reconstruction, model(images).reconstruction)
+
+
+def file_with(tensors=None, **header):
+    header = {"format": 1, "config": tiny().to_dict()} | header
+    return safetensors.torch.save(apn.APN(tiny()).state_dict() | (tensors or {}), {"apn": json.dumps(header)})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (lambda: file_with()[:-100], "truncated"),
+        (lambda: b"", "truncated"),
+        (lambda: safetensors.torch.save({"x": torch.zeros(1)}), "does not hold an APN"),
+        (lambda: file_with(format=2), "weights format 2"),
+        (lambda: file_with(config=tiny(dim=32).to_dict()), "does not match its own config"),
+        (lambda: file_with({"output_bias": torch.full((49,), torch.nan)}), "NaN"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, content, cause):
+    (path := tmp_path / "model.safetensors").write_bytes(content())
+    with pytest.raises(ValueError, match=f"model.safetensors.*{cause}"):
+        apn.load(path)
+
+
+def test_a_pickle_is_refused(tmp_path):
+    torch.save(apn.APN(tiny()).state_dict(), tmp_path / "model.pt")
+    with pytest.raises(ValueError, match="not a safetensors file"):
+        apn.load(tmp_path / "model.pt")
+
+
+def test_an_unknown_name_lists_the_shipped_models():
+    with pytest.raises(ValueError, match="'theses' is neither.*thesis"):
+        apn.load("theses")
+
+
+def test_the_shipped_thesis_model_has_learned():
+    model, (_, validation) = apn.load("thesis"), apn.Data(32, 512).load()
+    assert model.config == profiles.profile("full").showcase.config and not model.config.leaky
+    assert measures.reconstruction_error(model, validation.pixels) <= 0.010
+    assert measures.swapped_error(model, validation.pixels[:64]) > 0.067
+    assert measures.generation_measures(model)["top_difference"] > 0.05
+
+
+def test_every_shipped_record_opens_and_every_required_run_has_one():
+    keys = {read_record(path)["key"] for path in (paths.RESULTS / "runs").glob("*.json")}
+    assert keys >= {run.key for run in profiles.profile("full").required()}
