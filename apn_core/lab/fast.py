@@ -76,3 +76,9 @@ def tune_process() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
+def release_memory() -> None:
+    """Give back what `tune_process` has kept, before a stage that needs much more."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

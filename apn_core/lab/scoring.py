@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from apn_core.lab import measures
-from apn_core.lab.data import Digits, as_images
+from apn_core.lab import fast, measures
+from apn_core.lab.data import Digits
 from apn_core.model import APN
 from apn_core.probe import fit_probe, probe_accuracy
 
@@ -40,7 +40,8 @@ def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
 
 def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
     """Both representations of every image, from one up pass. The first images set the scale."""
-    sample = representations(model, as_images(pixels[:SAMPLE].to(model.embedding.device)))
+    first = [representations(model, images) for images in measures.batches(model, pixels[:SAMPLE])]
+    sample = {name: torch.cat([chunk.pop(name) for chunk in first]) for name in list(first[0])}
     return gather((representations(model, images) for images in measures.batches(model, pixels)), len(pixels), sample)
 
 
@@ -51,7 +52,10 @@ def principal_components(features: Tensor, train: int) -> Tensor:
     sample = features[: min(train, PCA_IMAGES)].cpu().float().numpy()
     pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", iterated_power=3, copy=False, random_state=0)
     pca.fit(sample)
-    return torch.cat([torch.from_numpy(pca.transform(chunk.cpu().float().numpy())) for chunk in features.split(1024)])
+    reduced = torch.empty(len(features), pca.n_components_)  # filled in place: a list of pieces fragments the heap
+    for chunk, place in zip(features.split(256), reduced.split(256), strict=True):
+        place.copy_(torch.from_numpy(pca.transform(chunk.cpu().float().numpy())))
+    return reduced
 
 
 def matched_accuracy(clusters: np.ndarray, labels: np.ndarray) -> float:
@@ -71,6 +75,7 @@ def probe_scores(name: str, features: Tensor, train: Digits, validation: Digits,
     for kind in ("mlp", "linear"):
         probe = fit_probe(features[:seen], train.labels, kind, seed)
         scores[f"{name}_{kind}"] = probe_accuracy(probe, features[seen:], validation.labels)
+    fast.release_memory()
     reduced = principal_components(features, seen).numpy()
     kmeans = KMeans(len(train.labels.unique()), n_init=10, random_state=seed).fit(reduced[:seen])
     return scores | {f"{name}_kmeans": matched_accuracy(kmeans.predict(reduced[seen:]), validation.labels.numpy())}
@@ -88,9 +93,11 @@ def score(
         **measures.generation_measures(model),
     }
     progress(0.2)
+    fast.release_memory()
     features = model_features(model, torch.cat([train.pixels, validation.pixels]))
     for name, done in (("attention", 0.5), ("top", 0.75)):
         progress(done)
+        fast.release_memory()
         scores[f"{name}_features"] = features[name].shape[1]
         scores |= probe_scores(name, features.pop(name), train, validation, model.config.seed)
     return scores
