@@ -105,8 +105,8 @@ def execute(
     return record, content
 
 
-def exit_with_parent() -> None:
-    os.read(0, 1)  # returns only when the parent's end of the pipe closes
+def exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)  # returns only when the parent's end of the pipe closes
     os._exit(1)
 
 
@@ -118,7 +118,9 @@ def main() -> None:
         print(json.dumps(message), file=answers, flush=True)
 
     job = json.loads(sys.stdin.readline())
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of stdin can block loading a library
+    threading.Thread(target=exit_with_parent, args=(pipe,), daemon=True).start()
     warnings.showwarning = lambda message, *_, **__: answer(warning=str(message))
     try:
         fast.tune_process()

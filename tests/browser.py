@@ -1,0 +1,74 @@
+"""Driving the widgets in JupyterLab in Chromium. Run as a script, it times a redraw there."""
+
+import json
+import os
+import shutil
+import socket
+import statistics
+import sys
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from helpers import free_port, started, wait_for
+
+from apn_core.lab import paths
+
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+CELL = """
+import apn_core as apn
+from apn_core.lab.widgets import AttentionExplorer, MaskExplorer
+model = apn.load("thesis")
+display(MaskExplorer(model).view.add_class("masks"))
+display(AttentionExplorer(model, apn.Data(32, 32).load()[1].images(10)).view.add_class("attention"))
+"""
+# Milliseconds from a click to the new picture being decoded.
+TIMED_CLICK = """button => new Promise(done => {
+    const start = performance.now();
+    document.querySelector(".masks img").addEventListener("load", () => done(performance.now() - start), {once: true});
+    button.click();
+})"""
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def widgets_page(folder, python=sys.executable):
+    """A page that shows both widgets, served by the JupyterLab of `python`."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "install Chromium, or give its path in CHROMIUM"
+    kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec})
+    nbformat.write(notebook, folder / "widgets.ipynb")
+    port, token = free_port(), uuid.uuid4().hex
+    command = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
+    command += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--LabApp.extension_manager=readonly"]
+    private = {f"JUPYTER_{name}_DIR": str(folder / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    environment = os.environ | private | {"JUPYTER_TOKEN": token, "PYTHONPATH": paths.python_path()}
+    with started(command, folder / "log", cwd=folder, env=environment), sync_playwright() as playwright:
+        wait_for(lambda: listening(port), "JupyterLab")
+        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        page = browser.new_page(viewport={"width": 1400, "height": 1200})
+        page.set_default_timeout(120_000)
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/widgets.ipynb?token={token}")
+        page.get_by_text("| Idle").wait_for()
+        page.locator(".jp-CodeCell .jp-InputArea-editor").first.click()
+        page.keyboard.press("Shift+Enter")
+        page.locator(".attention img").wait_for()
+        yield page
+        browser.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, widgets_page(Path(folder)) as page:
+        toggles = page.locator(".masks .widget-toggle-button")
+        times = [toggles.nth(node).evaluate(TIMED_CLICK) for node in range(0, toggles.count(), 2)]
+    print(json.dumps({"clicks": len(times), "median_ms": statistics.median(times), "slowest_ms": max(times)}))

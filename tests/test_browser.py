@@ -1,0 +1,75 @@
+"""Both widgets on the shipped model, in JupyterLab in Chromium."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+from browser import widgets_page
+from helpers import wait_for
+from PIL import Image
+
+import apn_core as apn
+from apn_core.lab import plots
+from apn_core.lab.widgets import png
+
+pytestmark = pytest.mark.slow
+READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"
+
+
+def wait_for_picture(view, image):
+    """Until the browser shows `image`, to within rounding."""
+
+    def pixels(content):
+        return np.asarray(Image.open(io.BytesIO(content)), dtype=int)
+
+    def shown():
+        try:
+            return np.abs(pixels(bytes(view.locator("img").evaluate(READ))) - pixels(png(image))).max() <= 2
+        except Exception as error:
+            assert "Failed to fetch" in str(error)  # the picture changed while it was being read
+
+    wait_for(shown, "the right picture", seconds=60)
+
+
+def drag_to_the_end(page, view, label):
+    slider = view.locator(".widget-slider", has_text=label)
+    slider.locator(".noUi-handle, .ui-slider-handle").first.hover()
+    page.mouse.down()
+    box = slider.bounding_box()
+    page.mouse.move(box["x"] + box["width"], box["y"] + box["height"] / 2, steps=8)
+    page.mouse.up()
+
+
+@torch.no_grad()
+def use_both_widgets(page):
+    model, masks, attention = apn.load("thesis"), page.locator(".masks"), page.locator(".attention")
+    top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
+    wait_for_picture(masks, model.generate()[0])
+    drag_to_the_end(page, top, "Only node")
+    wait_for_picture(masks, model.generate(top=[27])[0])
+    top.locator(".widget-toggle-button").nth(27).click()
+    masks.get_by_text("Turn on at least one top node.").wait_for()
+    top.locator(".widget-toggle-button").nth(3).click()
+    wait_for_picture(masks, model.generate(top=[3])[0])
+    drag_to_the_end(page, middle, "Range")
+    wait_for_picture(masks, model.generate(top=[3], middle=[39])[0])
+    middle.get_by_text("All middle nodes").click()
+    wait_for_picture(masks, model.generate(top=[3])[0])
+
+    images = apn.Data(32, 32).load()[1].images(10)
+    lower, upper = model(images).attention
+    drag_to_the_end(page, attention, "Digit")
+    drag_to_the_end(page, attention, "Node")
+    wait_for_picture(attention, plots.overlay(images[9], lower[9, 39], model.config))
+    attention.get_by_role("button", name="top").click()
+    wait_for_picture(attention, plots.overlay(images[9], (upper @ lower)[9, 27], model.config))
+    assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
+
+
+def test_the_widgets_draw_what_their_controls_say(tmp_path):
+    with widgets_page(tmp_path) as page:
+        try:
+            use_both_widgets(page)
+        finally:
+            page.screenshot(path=tmp_path / "page.png")

@@ -1,0 +1,95 @@
+"""The notebooks in a new environment with Colab's package versions (August 2026), cloned from a local git URL.
+
+google.colab is a stand-in. COLAB_PYTHON names the interpreter: Colab's is 3.13.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from browser import widgets_page
+from helpers import finish
+from test_browser import use_both_widgets
+
+from apn_core.lab import paths
+
+pytestmark = pytest.mark.slow
+COLAB = ["torch==2.11.*", "torchvision==0.26.*", "numpy==2.1.*", "pandas==2.2.*", "ipywidgets==7.7.1"]
+FRONT_END = ["jupyterlab==3.5.3", "jupyterlab_widgets<2", "ipykernel<7", "papermill"]  # these can show ipywidgets 7
+GOOGLE_COLAB = """
+import os, sys, types
+drive = types.SimpleNamespace(mount=lambda folder: os.makedirs(folder + "/MyDrive", exist_ok=True))
+sys.modules["google.colab"] = types.SimpleNamespace(drive=drive)
+"""
+
+
+def clean_environment():
+    return {
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "APN_OUTPUT", "APN_PROFILE")
+    }
+
+
+def pip(python, *arguments):
+    status, output = finish([python, "-m", "pip", *arguments], env=clean_environment(), cwd=python.parent)
+    assert status == 0, output
+    return output
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("colab")
+    subprocess.run([os.environ.get("COLAB_PYTHON") or sys.executable, "-m", "venv", folder], check=True)
+    pip(folder / "bin" / "python", "install", "--quiet", "--no-compile", *COLAB, *FRONT_END)
+    yield folder / "bin" / "python"
+    shutil.rmtree(folder)  # several gigabytes
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree as it stands, committed to a new repository."""
+    folder = tmp_path_factory.mktemp("repository")
+    git = ["git", f"--git-dir={folder}", f"--work-tree={paths.ROOT}", "-c", "user.name=test", "-c", "user.email=test"]
+    for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=test"]):
+        subprocess.run([*git, *arguments], check=True, cwd=paths.ROOT)
+    return folder.as_uri()
+
+
+def run_as_on_colab(python, name, folder, repository, drive=False):
+    notebook = nbformat.read(paths.NOTEBOOKS / name, 4)
+    setup = next(cell for cell in notebook.cells if cell.cell_type == "code")
+    lines = setup.source.replace("KEEP_ON_DRIVE = False", f"KEEP_ON_DRIVE = {drive}").splitlines()
+    setup.source = "\n".join(f"REPOSITORY = {repository!r}" if x.startswith("REPOSITORY =") else x for x in lines)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(GOOGLE_COLAB))
+    notebook.cells.append(nbformat.v4.new_code_cell(f"assert sys.executable == {str(python)!r}"))
+    nbformat.write(notebook, folder / name)
+    environment = clean_environment() | {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
+    return finish([python, "-m", "papermill", name, "executed.ipynb"], cwd=folder, env=environment)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in paths.NOTEBOOKS.glob("*.ipynb")))
+def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, tmp_path, name):
+    before, drive = pip(python, "freeze", "--exclude-editable").split(), name.startswith("03")
+    status, output = run_as_on_colab(python, name, tmp_path, repository, drive)
+    assert status == 0, output
+    assert set(before) <= set(pip(python, "freeze", "--exclude-editable").split())
+    executed = nbformat.read(tmp_path / "executed.ipynb", 4)
+    assert any("image/png" in shown.get("data", {}) for cell in executed.cells for shown in cell.get("outputs", []))
+    assert (tmp_path / "drive/MyDrive/apn/full/results/tables/table_6_1.csv").exists() == drive
+
+
+def test_an_empty_address_is_explained(python, tmp_path):
+    status, output = run_as_on_colab(python, "01_data.ipynb", tmp_path, "")
+    assert status != 0 and "ValueError: Set REPOSITORY" in output
+
+
+def test_the_widgets_work_in_ipywidgets_7(python, repository, tmp_path):
+    pip(python, "install", "--quiet", f"apn-core[notebooks] @ git+{repository}")
+    assert "ipywidgets==7.7.1" in pip(python, "freeze").split()
+    with widgets_page(tmp_path, python) as page:
+        try:
+            use_both_widgets(page)
+        finally:
+            page.screenshot(path=tmp_path / "page.png")

@@ -1,0 +1,64 @@
+"""The environment scripts, and the copies that must agree with their sources."""
+
+import json
+import re
+import runpy
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+from helpers import finish
+
+from apn_core.lab import paths, profiles, tables
+from apn_core.lab.bench.report import report
+
+PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
+launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
+
+
+def text(name):
+    return (paths.ROOT / name).read_text(encoding="utf-8")
+
+
+def test_conda_gets_what_pip_gets():
+    renamed = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
+    listed = re.findall(r"- (\S+)>=(\S+)", text("environment.yml"))
+    assert {renamed.get(name, name): least for name, least in listed} == launcher["requirements"](["test"])
+
+
+def test_every_requirement_is_pinned():
+    pinned = {line.partition("==")[0].lower() for line in text("constraints.txt").splitlines()}
+    assert set(launcher["requirements"](["dev"])) <= pinned
+
+
+def test_an_active_environment_is_used_only_if_it_fits():
+    assert launcher["unmet"]({"torch": "2.9", "numpy": "99", "absent": "1"}) == ["absent", "numpy"]
+    command = [sys.executable, paths.ROOT / "scripts" / "run.py", "test", "-c", "import sys; print(sys.prefix)"]
+    assert finish(command) == (0, f"{sys.prefix}\n")
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_help_lists_every_target_and_passes_settings_on():
+    targets = re.search(r"\.PHONY: (.*)", text("Makefile"))[1].split()
+    assert re.findall(r"^make (\S+)", finish(["make", "-s", "help"], cwd=paths.ROOT)[1], re.M) == targets
+    status, output = finish(["make", "grid", "WORKERS=none", f"PYTHON={sys.executable}"], cwd=paths.ROOT)
+    assert status != 0 and "Error: WORKERS (APN_WORKERS) must be a whole number" in output
+
+
+@pytest.mark.parametrize(("number", "score"), [("6.1", "attention_mlp"), ("6.2", "top_mlp")])
+def test_the_committed_tables_are_those_of_the_records(number, score):
+    computed = tables.beside_published(tables.scores(profiles.profile("full")), number, score)
+    committed = pd.read_csv(paths.RESULTS / "tables" / f"table_{number.replace('.', '_')}.csv")
+    pd.testing.assert_frame_equal(committed, computed, check_dtype=False, rtol=1e-4)
+
+
+def test_the_docs_quote_the_records():
+    assert text("results/tables/headline.md") in text("README.md")
+    assert report(json.loads(text("results/bench.json"))) in text("docs/speed.md")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
