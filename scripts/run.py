@@ -53,17 +53,18 @@ def prepare_venv(extras: list[str]) -> Path:
 
     python = VENV / "bin" / "python"
     inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = VENV / f"installed-{'-'.join(extras)}-{hashlib.sha256(inputs).hexdigest()[:12]}"
+    stamp = VENV / f"installed-{hashlib.sha256(inputs).hexdigest()[:12]}"  # lists the packages that are there
     VENV.mkdir(exist_ok=True)
     with (VENV / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (stamp.exists() and python.exists()):
+        installed = set(stamp.read_text().split() if stamp.exists() and python.exists() else [])
+        if missing := set(requirements(extras)) - installed:
             print("Installing the pinned packages into .venv. The first time takes a few minutes.", flush=True)
             if not (python.exists() and python.with_name("pip").exists()):
                 subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
             install = ["install", "--quiet", "--disable-pip-version-check", "-c", "constraints.txt"]
             subprocess.run([python, "-m", "pip", *install, "-e", f".[{','.join(extras)}]"], cwd=ROOT, check=True)
-            stamp.touch()
+            stamp.write_text("\n".join(sorted(installed | missing)))
     return python
 
 

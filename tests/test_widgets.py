@@ -16,7 +16,7 @@ def test_every_control_draws_the_image_of_its_mask():
 
     assert shows(None, None)
     top.one.value = 2
-    assert shows([2], None) and not shows(None, None)
+    assert shows([2], None) and not shows(None, None) and top.span.value == (2, 2)
     middle.span.value = (1, 3)
     assert shows([2], [1, 2, 3])
     middle.toggles[5].value = True

@@ -25,7 +25,7 @@ def execute(notebook: Path, output: Path, parameters: dict[str, str]) -> None:
         raise ValueError(f"{notebook.name} has no parameters called {unknown}")
     with tempfile.TemporaryDirectory() as folder:
         # A kernel of our own, since "python3" may belong to another environment.
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
         kernel = {"argv": command, "display_name": "Python 3", "language": "python"}
         write_atomically(Path(folder, "kernels", KERNEL, "kernel.json"), json.dumps(kernel))
         try:

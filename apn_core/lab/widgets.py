@@ -1,7 +1,7 @@
 """The two interactive views. They use only what ipywidgets 7.7 and 8 have in common."""
 
 import io
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 import ipywidgets as widgets
 import torch
@@ -40,7 +40,7 @@ class LayerMask:
         self.one = widgets.IntSlider(max=size - 1, description="Only node", style=WIDE_LABEL)
         self.span = widgets.IntRangeSlider(value=(0, size - 1), max=size - 1, description="Range", style=WIDE_LABEL)
         self.everything = widgets.Button(description=f"All {name} nodes")
-        self.one.observe(lambda _: self.select([self.one.value]), "value")
+        self.one.observe(lambda _: self.select(range(self.one.value, self.one.value + 1)), "value")
         self.span.observe(lambda _: self.select(range(self.span.value[0], self.span.value[1] + 1)), "value")
         self.everything.on_click(lambda _: self.select(range(size)))
         for toggle in self.toggles:
@@ -55,9 +55,12 @@ class LayerMask:
     def active(self) -> list[int]:
         return [node for node, toggle in enumerate(self.toggles) if toggle.value]
 
-    def select(self, nodes: Container[int]) -> None:
-        """Set every toggle, and redraw once."""
+    def select(self, nodes: range) -> None:
+        """Set every toggle and the range slider, and redraw once."""
+        if self.setting:
+            return
         self.setting = True
+        self.span.value = (nodes[0], nodes[-1])
         for node, toggle in enumerate(self.toggles):
             with toggle.hold_sync():
                 toggle.value = node in nodes
