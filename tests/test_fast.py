@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_core import layers
-from apn_core.lab import device_check, devices, fast, kernel
+from apn_core.lab import device_check, devices, fast, kernel, linear
 from apn_core.lab.bench.plain import in_torch_names, plain_model
 
 needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="the kernel needs a C++ compiler")
@@ -45,6 +45,22 @@ def test_the_kernel_computes_attention(sizes, width, shared_queries, precision, 
     found, wanted = through(kernel.attend, queries, packed), through(layers.attend, queries.double(), packed.double())
     assert type(found[0].grad_fn).__name__ == "AttentionBackward"
     assert max(map(error, found, wanted)) < tolerance
+
+
+@needs_compiler
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16][: 1 + devices.has_bfloat16()])
+@given(st.integers(1, 3), st.integers(1, 150), st.integers(1, 5), st.integers(1, 5))
+def test_the_linear_kernels_compute_a_linear_layer(dtype, batch, tokens, inputs, outputs):
+    torch.manual_seed(0)
+    layer = linear.KernelLinear(*(size * linear.KERNELS[dtype][1] for size in (inputs, outputs)))
+    x, pull = torch.randn(batch, tokens, layer.in_features), torch.randn(batch, tokens, layer.out_features)
+    tensors = (x.requires_grad_(), layer.weight, layer.bias)
+    with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+        found = layer(x)
+    wanted = torch.nn.functional.linear(*(tensor.double() for tensor in tensors))
+    assert type(found.grad_fn).__name__ == "KernelAffineBackward" and found.dtype == dtype
+    found, wanted = ((y, *torch.autograd.grad((y * pull).sum(), tensors)) for y in (found, wanted))
+    assert max(map(error, found, wanted)) < (1e-5 if dtype == torch.float32 else 1e-2)
 
 
 @pytest.mark.parametrize("dtype", kernel.TYPES)
@@ -92,7 +108,7 @@ def test_the_tuned_model_is_the_plain_model(images, monkeypatch, settings, instr
             patch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
         fast.tuned(model)
     assert model.translations[0].cross_attention.attend is kernel.attend
-    assert not instructions or type(model.translations[0].cross_attention.out) is fast.NumpyLinear
+    assert not instructions or type(model.translations[0].cross_attention.out) is linear.NumpyLinear
     found, gradients = step(model, images, bfloat16)
     gradients = in_torch_names(gradients)
     assert gradients.keys() == wanted_gradients.keys()

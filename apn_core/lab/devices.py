@@ -20,6 +20,12 @@ def best_device() -> torch.device:
     return torch.device(chosen)
 
 
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies bfloat16 natively."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return native and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def cores() -> int:
     """The physical cores that this process may use, within any container's limit."""
     return joblib.cpu_count(only_physical_cores=True)

@@ -3,14 +3,12 @@
 import ctypes
 import os
 import platform
-from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
+from torch import nn
 
 from apn_core.config import Config
-from apn_core.lab import kernel
+from apn_core.lab import devices, kernel, linear
 from apn_core.layers import CrossAttention, SelfAttention
 from apn_core.model import APN
 
@@ -19,40 +17,20 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-class NumpyAffine(torch.autograd.Function):
-    """x Wᵀ + b through NumPy's BLAS, on (rows, inputs) x."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return torch.from_numpy(x.detach().numpy() @ weight.detach().numpy().T).add_(bias)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x, weight, d = (tensor.detach().numpy() for tensor in (*ctx.saved_tensors, d_y))
-        return torch.from_numpy(d @ weight), torch.from_numpy(d.T @ x), d_y.sum(dim=0)
-
-
-class NumpyLinear(nn.Linear):
-    """torch's MKL multiplies more slowly on AMD's AVX2 processors than NumPy's OpenBLAS does."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if len(x) == 1 or not x.is_cpu or torch.is_autocast_enabled("cpu"):
-            return super().forward(x)
-        return NumpyAffine.apply(x.flatten(0, -2), self.weight, self.bias).unflatten(0, x.shape[:-1])
-
-
 def tuned(model: APN) -> APN:
     """Switch `model` to the faster routines. They are single-threaded, so with more threads it stays as it is."""
     if torch.get_num_threads() > 1:
         return model
-    through_numpy = model.config.dim >= 64 and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    instructions, stand_in = torch.backends.cpu.get_cpu_capability(), nn.Linear
+    if instructions == "AVX2" and model.config.dim >= 64:
+        stand_in = linear.NumpyLinear
+    elif instructions == "AVX512" and "AMD" in devices.describe(model.embedding.device):
+        stand_in = linear.KernelLinear
     for module in model.modules():
         if isinstance(module, SelfAttention | CrossAttention):
             module.attend = kernel.attend
-        elif through_numpy and type(module) is nn.Linear:
-            module.__class__ = NumpyLinear
+        elif type(module) is nn.Linear:
+            module.__class__ = stand_in
     return model
 
 
@@ -63,8 +41,7 @@ def precision(config: Config, device: torch.device) -> str:
         raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
     if chosen != "auto":
         return chosen
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return "bfloat16" if device.type == "cpu" and native and config.dim >= 64 else "float32"
+    return "bfloat16" if device.type == "cpu" and devices.has_bfloat16() and config.dim >= 64 else "float32"
 
 
 def tune_process() -> None:

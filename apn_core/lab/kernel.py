@@ -1,4 +1,4 @@
-"""Builds and calls kernel.cpp, a faster `attend` for one CPU core."""
+"""Builds the C++ kernels in native/, and calls the one that is a faster `attend` for one CPU core."""
 
 import ctypes
 import functools
@@ -16,10 +16,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from apn_core import layers
-from apn_core.lab import paths
+from apn_core.lab import devices, paths
 from apn_core.lab.files import write_atomically
 
-SOURCE = Path(__file__).with_name("kernel.cpp")
+SOURCES = sorted(Path(__file__).with_name("native").glob("*.[ch]*"))
 LANES = 8
 TYPES = (torch.float32, torch.bfloat16)
 INSTRUCTIONS = {"AVX2": ["-mavx2", "-mfma"], "AVX512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512vl"]}
@@ -38,21 +38,23 @@ def library() -> Any:
     """The compiled kernel, from the cache or built in a few seconds. None where there is no compiler."""
     command = [os.environ.get("CXX") or "c++", "-O2", "-std=c++17", "-ffp-contract=fast", "-shared", "-fPIC"]
     command += INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), [])
-    digest = hashlib.sha256(SOURCE.read_bytes() + repr([command, platform.machine()]).encode()).hexdigest()
-    built = paths.cache() / "kernels" / f"attention-{digest[:16]}.so"
+    command += ["-mavx512bw", "-mavx512bf16"] if devices.has_bfloat16() else []
+    digest = hashlib.sha256(repr([command, platform.machine(), *map(Path.read_bytes, SOURCES)]).encode()).hexdigest()
+    command += [str(source) for source in SOURCES if source.suffix == ".cpp"]
+    built = paths.cache() / "kernels" / f"native-{digest[:16]}.so"
     if not built.exists():
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / built.name
             try:
-                subprocess.run([*command, str(SOURCE), "-o", str(output)], check=True, capture_output=True)
+                subprocess.run([*command, "-o", str(output)], check=True, capture_output=True)
             except (OSError, subprocess.CalledProcessError) as error:
-                warnings.warn(f"no working C++ compiler, so attention runs in plain torch: {error}", stacklevel=2)
+                warnings.warn(f"no working C++ compiler, so training runs in plain torch: {error}", stacklevel=2)
                 return None
             write_atomically(built, output.read_bytes())
     try:
         return ctypes.CDLL(str(built))
     except OSError as error:
-        warnings.warn(f"attention runs in plain torch; delete {built} to build it again: {error}", stacklevel=2)
+        warnings.warn(f"training runs in plain torch; delete {built} to build it again: {error}", stacklevel=2)
         return None
 
 
