@@ -7,12 +7,12 @@ from apn_core.lab.data import Data
 
 def test_speed_adds_up_the_runs_that_train_at_once():
     def run(seconds, megabytes):
-        return {"curves": [{"seconds": seconds}] * 2, "hardware": {"peak_megabytes": megabytes}}
+        return {"curves": [{"seconds": seconds}] * 2, "hardware": {"precision": "float32", "peak_megabytes": megabytes}}
 
     cell = {"size": "any", "train": 1000, "flops_per_image": 1e7}
     cell["baseline"] = [{"runs": [run(10, 900)], "seconds": 30}] * 2
     cell["tuned"] = [{"runs": [run(4, 700), run(5, 800)], "seconds": 15}] * 2
-    row = report.speed_row(cell, peak_gflops=10)
+    row = report.speed_row(cell, peak_gflops={"float32": 10})
     assert list(row.values())[2:] == ["100 → 450 (4.5×)", "30 → 8 (4.0×)", "900 → 800", "10% → 45%"]
 
 

@@ -43,4 +43,5 @@ def baseline_cell(run: Run) -> dict[str, Any]:
             total += loss.item() * len(images)
         curves.append({"reconstruction": total / run.data.train, "seconds": time.perf_counter() - started})
     scores = score(model.eval(), *run.data.load())
-    return {"curves": curves, "scores": scores, "hardware": {"peak_megabytes": peak_megabytes()}}
+    hardware = {"precision": "float32", "peak_megabytes": peak_megabytes()}
+    return {"curves": curves, "scores": scores, "hardware": hardware}

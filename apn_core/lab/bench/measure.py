@@ -9,6 +9,7 @@ import threading
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
@@ -21,11 +22,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from apn_core.config import Config
-from apn_core.lab import devices, fast
+from apn_core.lab import devices, fast, kernel
 from apn_core.lab.bench.baseline import baseline_cell
 from apn_core.lab.data import Data
 from apn_core.lab.executors import LocalExecutor
 from apn_core.lab.files import write_atomically
+from apn_core.lab.linear import KERNELS, KernelLinear
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
 from apn_core.lab.sweep import say_now, sweep
@@ -55,13 +57,20 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.apply(function, arguments)
 
 
-def matmul_peak() -> float:
-    """GFLOPS of the faster of torch and NumPy on a large float32 product, on all cores."""
-    side = 2048
-    square = torch.randn(side, side)
-    products = (partial(operator.matmul, x, x) for x in (square, square.numpy()))
-    best = min(min(timeit.repeat(product, number=1, repeat=15)) for product in products)
-    return 2 * side**3 / best / 1e9
+def matmul_peak(precision: str) -> float:
+    """GFLOPS on all cores, of whichever is fastest: torch, NumPy, or our kernel once on each core."""
+    dtype, cores = getattr(torch, precision), devices.cores()
+    square, tall, layer = torch.randn(2048, 2048).to(dtype), torch.randn(8192, 256).to(dtype), KernelLinear(256, 256)
+
+    def gflops(product: Callable[[], object], multiplications: int) -> float:
+        return 2 * multiplications / min(timeit.repeat(product, number=1, repeat=30)) / 1e9
+
+    squares = (square, square.numpy()) if dtype == torch.float32 else (square,)
+    rates = [gflops(partial(operator.matmul, x, x), len(square) ** 3) for x in squares]
+    if hasattr(kernel.library(), KERNELS[dtype][0]):
+        with ThreadPoolExecutor(cores) as pool:
+            rates.append(gflops(lambda: list(pool.map(layer, [tall] * cores)), cores * tall.numel() * 256))
+    return max(rates)
 
 
 def flops_per_image(config: Config) -> float:
@@ -125,7 +134,8 @@ def measure(
 
     record: dict[str, Any] = {"format": BENCH_FORMAT, "device": devices.describe(CPU), "cores": devices.cores()}
     record |= {"torch": version("torch"), "commit": commit()}
-    record["peak_gflops"] = once("the matrix-multiply peak", in_new_process, matmul_peak)
+    precisions = sorted({"float32", *(fast.precision(run.config, CPU) for run, _ in cells)}, reverse=True)
+    record["peak_gflops"] = {name: once(f"the {name} peak", in_new_process, matmul_peak, name) for name in precisions}
     record["scaling"] = [once(f"one epoch of {data.train} images", one_epoch, data) for data in scaling]
     record["cells"] = []
     for run, rounds in cells:

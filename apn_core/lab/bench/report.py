@@ -19,18 +19,20 @@ def images_a_second(cell: Cell, side: str) -> float:
     return sum(rates) / len(cell[side])
 
 
-def speed_row(cell: Cell, peak_gflops: float) -> dict[str, str]:
+def speed_row(cell: Cell, peak_gflops: dict[str, float]) -> dict[str, str]:
     rates = [images_a_second(cell, side) for side in SIDES]
     seconds = [sum(one["seconds"] for one in cell[side]) / len(runs_of(cell, side)) for side in SIDES]
     memory = [max(run["hardware"]["peak_megabytes"] for run in runs_of(cell, side)) for side in SIDES]
-    shares = [rate * cell["flops_per_image"] / 1e9 / peak_gflops for rate in rates]
+    precisions = [runs_of(cell, side)[0]["hardware"]["precision"] for side in SIDES]
+    shares = [rates[i] * cell["flops_per_image"] / 1e9 / peak_gflops[precisions[i]] for i in range(2)]
     return {
         "size": cell["size"],
         "training images": f"{cell['train']:,}",
         "images a second": f"{rates[0]:,.0f} → {rates[1]:,.0f} ({rates[1] / rates[0]:.1f}×)",
         "seconds a cell": f"{seconds[0]:,.0f} → {seconds[1]:,.0f} ({seconds[0] / seconds[1]:.1f}×)",
         "peak MB a process": f"{memory[0]:,} → {memory[1]:,}",
-        "share of peak": f"{shares[0]:.0%} → {shares[1]:.0%}",
+        "share of peak": f"{shares[0]:.0%} → {shares[1]:.0%}"
+        + (f" of {precisions[1]}'s" if precisions[1] != "float32" else ""),
     }
 
 
@@ -60,9 +62,10 @@ def markdown(rows: list[dict[str, str]]) -> str:
 
 def report(record: dict[str, Any]) -> str:
     cells, (fewer, more) = record["cells"], record["scaling"]
+    peaks = " and ".join(f"{rate:,.0f} GFLOPS in {name}" for name, rate in record["peak_gflops"].items())
     paragraphs = [
-        f"{record['device']}, {record['cores']} cores, torch {record['torch']}. Its float32 matrix-multiply peak "
-        f"measured {record['peak_gflops']:.0f} GFLOPS. Each pair is baseline → tuned.",
+        f"{record['device']}, {record['cores']} cores, torch {record['torch']}. Its matrix-multiply peak "
+        f"measured {peaks}. Each pair is baseline → tuned.",
         markdown([speed_row(cell, record["peak_gflops"]) for cell in cells]),
         "What the two paths learn, as mean ± standard deviation over seeds:",
         markdown([quality_row(cell, side) for cell in cells for side in SIDES]),
