@@ -45,6 +45,7 @@ def test_reproduce_trains_only_what_is_missing(make, store, tmp_path):
     assert (tmp_path / "build/full/notebooks/01_only.ipynb").exists()
 
 
+@pytest.mark.slow
 def test_reproduce_stops_at_a_forged_record_and_retrain_replaces_it(make, store):
     honest = store.record(RUN)["scores"]
     forge(store)
@@ -55,6 +56,7 @@ def test_reproduce_stops_at_a_forged_record_and_retrain_replaces_it(make, store)
     assert store.record(RUN)["scores"] == honest
 
 
+@pytest.mark.slow
 def test_quick_trains_from_nothing_and_leaves_the_results_alone(make, store, tmp_path):
     before = {path: path.read_bytes() for path in store.kept.rglob("*.*")}
     store_in(tmp_path / "build" / "quick").save(RUN, store.record(RUN), store.weights_path(RUN).read_bytes())
