@@ -11,8 +11,16 @@ endif
 ifdef WORKERS
 export APN_WORKERS := $(WORKERS)
 endif
+ifdef RUN
+export APN_RUN := $(RUN)
+endif
+# These reach the shell as variables, so that a path may hold any character.
+unexport DATA OUT SET
+train: export APN_TRAIN_DATA := $(value DATA)
+train: export APN_TRAIN_OUT := $(value OUT)
+train: export APN_TRAIN_SET := $(value SET)
 
-.PHONY: help reproduce retrain quick grid lab check-device bench test test-slow lint notebooks
+.PHONY: help reproduce retrain quick grid experiments verify report train lab check-device bench test test-slow lint notebooks
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -29,6 +37,18 @@ quick: ## Train small models from nothing and run the notebooks on them, into bu
 
 grid: ## Train three seeds of all 24 rows (many hours on a CPU)
 	@$(lab) grid
+
+experiments: ## Train the readings and the other experiments beside the grid (many hours on a CPU)
+	@$(lab) experiments
+
+verify: ## Train one run again and compare it with its record; RUN=name chooses it
+	@$(lab) verify
+
+report: ## Write the replication article and the executed notebooks as HTML, into build/report/
+	@$(lab) report
+
+train: ## Train on your own images: DATA=path, and if you like OUT=folder and SET="dim=32 epochs=20"
+	@$(call python,reproduce) -m apn_core.lab.own --output="$$APN_TRAIN_OUT" --set="$$APN_TRAIN_SET" -- "$$APN_TRAIN_DATA"
 
 lab: ## Open the notebooks in JupyterLab
 	@$(call python,reproduce) -m jupyterlab $(ARGS)

@@ -16,12 +16,14 @@ dependencies:
   - joblib>=1.3
   - jupyterlab>=4
   - matplotlib-base>=3.9
+  - mistune>=3
+  - nbconvert>=7.16
   - nbstripout>=0.7
   - nbval>=0.11
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
-  - pillow>=10
+  - pillow>=10.1
   - psutil>=5.9
   - pytest>=8
   - safetensors>=0.4

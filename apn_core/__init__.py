@@ -15,6 +15,8 @@ from apn_core.probe import fit_probe, make_probe, probe_accuracy
 
 if TYPE_CHECKING:
     from apn_core.lab.data import Data
+    from apn_core.lab.own.fitting import fit
+    from apn_core.lab.own.loading import load_images
     from apn_core.lab.training import train
     from apn_core.lab.weights import load, save
 
@@ -23,8 +25,10 @@ __all__ = [
     "Config",
     "Data",
     "Parse",
+    "fit",
     "fit_probe",
     "load",
+    "load_images",
     "make_probe",
     "patchify",
     "probe_accuracy",
@@ -37,7 +41,14 @@ __all__ = [
     "unpatchify",
 ]
 
-_IN_LAB = {"Data": "data", "load": "weights", "save": "weights", "train": "training"}
+_IN_LAB = {
+    "Data": "data",
+    "fit": "own.fitting",
+    "load": "weights",
+    "load_images": "own.loading",
+    "save": "weights",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 CHOICES = {
     "constraints": ("none", "sparsity", "symmetry", "all"),
     "positions": ("index", "row-column"),
+    "start": ("sharp", "tutorial"),
     "sparsity": ("reweighted", "literal"),
     "symmetry": ("literal", "normalised"),
 }
@@ -57,6 +58,7 @@ class Config:
     learning_rate: float = 5e-4
     weight_decay: float = 0.01
     gradient_clip: float = 1.0
+    start: str = "sharp"  # or the initialisation of the transformer tutorial that the thesis credits
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -46,6 +46,9 @@ class APN(nn.Module):
             self.separate_translations = nn.ModuleList(
                 [] if config.shared_weights else [Translation(config) for _ in config.layers]
             )
+            if config.start == "tutorial":
+                for matrix in (parameter for parameter in self.parameters() if parameter.ndim > 1):
+                    nn.init.xavier_uniform_(matrix)
         self.output_norm = nn.LayerNorm(config.dim)
         self.output_bias = nn.Parameter(torch.zeros(values))
 
@@ -59,6 +62,8 @@ class APN(nn.Module):
     def up(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """The activations of every layer from the embedded patches on, and the attention between them."""
         patches = (patchify(images, self.config) - self.config.pixel_mean) / self.config.pixel_std
+        if self.config.start == "tutorial":
+            patches = patches * self.config.dim**0.5
         activations, attention = [patches @ self.embedding + self.positions()], []
         for translate, queries in zip(self.translations, self.queries, strict=True):
             layer, weights = translate(activations[-1], queries[None])

@@ -22,7 +22,7 @@ def make_probe(kind: str, features: int, classes: int) -> nn.Module:
     )
 
 
-def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0) -> nn.Module:
+def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0, epochs: int = EPOCHS) -> nn.Module:
     """Train a probe on (images, features) values of any float type, on their device."""
     if features.ndim != 2 or labels.shape != features.shape[:1] or len(labels) < 2:
         raise ValueError(
@@ -35,8 +35,8 @@ def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0
         torch.manual_seed(seed)
         probe = make_probe(kind, features.shape[1], int(labels.max()) + 1).to(device)
         optimiser = torch.optim.AdamW(probe.parameters(), LEARNING_RATES[kind], fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=EPOCHS * batches)
-        for _ in range(EPOCHS):
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=epochs * batches)
+        for _ in range(epochs):
             for batch in torch.randperm(len(features)).to(device).tensor_split(batches):
                 loss = F.cross_entropy(probe(features[batch].float()), labels[batch])
                 optimiser.zero_grad()

@@ -56,6 +56,7 @@ DEFAULTS = {
         "learning_rate": 0.0005,
         "weight_decay": 0.01,
         "gradient_clip": 1.0,
+        "start": "sharp",
     }
 }
 

@@ -13,6 +13,9 @@ COMMANDS = {
     "retrain": commands.retrain,
     "quick": commands.quick,
     "grid": commands.grid,
+    "experiments": commands.experiments,
+    "verify": commands.verify,
+    "report": commands.report,
     "bench": commands.bench,
     "check-device": device_check.main,
 }

@@ -1,4 +1,4 @@
-"""Scoring kept weights afresh, and comparing the scores with their records."""
+"""Checking records: against their checksums, and against their weights scored afresh."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -7,7 +7,7 @@ from contextlib import closing
 from apn_core.lab.executors import Job, local_executor
 from apn_core.lab.runs import Run
 from apn_core.lab.scoring import Scores
-from apn_core.lab.store import Store
+from apn_core.lab.store import Store, seal
 
 
 def tolerance(name: str, value: float, images: int) -> float:
@@ -19,7 +19,16 @@ def tolerance(name: str, value: float, images: int) -> float:
     return 0.005 * abs(value) if name.endswith("mse") else 0.005
 
 
-def disagreements(recorded: Scores, measured: Scores, images: int) -> list[str]:
+def check_seals(runs: Iterable[Run], store: Store) -> None:
+    """Raises `ValueError` if a record has changed since it was written. One without a checksum passes."""
+    records = map(store.record, runs)
+    if edited := [record["key"] for record in records if record.get("sha256") not in (None, seal(record))]:
+        raise ValueError(f"these records were edited after they were written: {', '.join(edited)}")
+
+
+def disagreements(
+    recorded: Scores, measured: Scores, images: int, tolerance: Callable[[str, float, int], float] = tolerance
+) -> list[str]:
     """One line for each measured score that its record lacks or contradicts."""
     return [
         f"{name} is {value:.5g}, but its record says {recorded.get(name, math.nan):.5g}"
@@ -38,7 +47,7 @@ def audit(runs: Iterable[Run], store: Store, say: Callable[[str], None]) -> None
     say(f"Scoring the weights of {', '.join(str(run.keep_as) for run in kept)} afresh")
     faults = []
     with closing(local_executor()) as executor:
-        files = [(store.holder(run) or store).weights_path(run) for run in kept]
+        files = [store.weights_file(run) for run in kept]
         jobs = [Job(run.to_dict(), weights=str(file)) for run, file in zip(kept, files, strict=True)]
         futures = [executor.submit(job, lambda message: None) for job in jobs]
         for run, file, future in zip(kept, files, futures, strict=True):

@@ -1,6 +1,7 @@
-"""What `make reproduce`, `make retrain`, `make quick`, `make grid` and `make bench` do."""
+"""What the Makefile's commands do."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -10,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from apn_core.lab import notebooks, paths
-from apn_core.lab.audit import audit
+from apn_core.lab import verify as verification
+from apn_core.lab.audit import audit, check_seals
 from apn_core.lab.files import write_atomically
 from apn_core.lab.profiles import Profile, profile
 from apn_core.lab.progress import duration
@@ -46,6 +48,7 @@ def reproduce() -> None:
     full = profile("full")
     summary = sweep(full.current(), full.store)
     say_now(str(summary))
+    check_seals(full.current(), full.store)
     audit((run for run in full.required() if run.key in summary.reused), full.store, say_now)
     run_notebooks(full, summary)
 
@@ -76,13 +79,42 @@ def grid() -> None:
     say_now(f"{sweep(full.grid(), full.store)}. `make reproduce` puts them in the tables.")
 
 
+def experiments() -> None:
+    """Train the readings and the other experiments beside the grid. This takes many hours on a CPU."""
+    full = profile("full")
+    say_now(f"{sweep(full.experiments(), full.store)}. `make reproduce` puts them in the tables.")
+
+
+def verify() -> None:
+    """Train one run again from nothing (the one in APN_RUN, else a cheap one), and compare it with its record."""
+    full = profile("full")
+    run = verification.choose(full, os.environ.get("APN_RUN"))
+    folder = paths.build() / "verify" / run.key
+    fresh = Store(folder, folder)
+    if fresh.record_path(run).exists():  # only an interrupted training is taken up again
+        shutil.rmtree(folder)
+    verification.verify(run, full.store, fresh, say_now)
+
+
+def report() -> None:
+    """Run every notebook, and write them and the replication article as HTML."""
+    from apn_core.lab.report import write_report
+
+    full = profile("full")
+    summary = sweep(full.current(), full.store)
+    check_seals(full.current(), full.store)
+    run_notebooks(full, summary)
+    page = write_report(full, paths.build() / full.name / "notebooks", paths.build() / "report")
+    say_now(f"The report is {page}")
+
+
 def bench() -> None:
     """Measure the tuned sweep against the plain baseline, on an otherwise idle CPU."""
     from apn_core.lab.bench.measure import measure
-    from apn_core.lab.bench.report import report
+    from apn_core.lab.bench.report import report as summarise
 
     path, folder = profile("full").store.kept / "bench.json", paths.build() / "bench"
     with from_nothing(folder):
         record = measure(folder)
         write_atomically(path, json.dumps(record, indent=1) + "\n")
-    say_now(f"\n{report(record)}\nThe record is {path}")
+    say_now(f"\n{summarise(record)}\nThe record is {path}")

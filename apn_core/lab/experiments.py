@@ -1,4 +1,4 @@
-"""The experiments beside the grid. Each changes one thing in a row of Table 6.1, and is compared with that row."""
+"""The experiments beside the grid. Each changes a row of Table 6.1, and is compared with that row."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,6 +20,9 @@ READINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "normalised symmetry": ("symmetry", {"symmetry": "normalised"}),
     "separate weights": ("none", {"shared_weights": False}),
     "one head": ("none", {"heads": 1}),
+    "tutorial start": ("none", {"start": "tutorial"}),
+    "tutorial start, leaky": ("none", {"start": "tutorial", "leaky": True}),
+    "tutorial start, leaky, with symmetry": ("symmetry", {"start": "tutorial", "leaky": True}),
 }
 PATCHES = {"2x2": (2, 2), "7x7": (7, 7), "14x14": (14, 14), "rows": (1, 28), "columns": (28, 1)}
 LOSS_WEIGHTS = {"sparsity": (0.1, 10.0), "symmetry": (100.0,)}

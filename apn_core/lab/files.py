@@ -2,16 +2,20 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Write under a temporary name, flush to disk, then rename. On failure the old file stays."""
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file under a temporary name, flushed to disk and renamed at the end. On failure the old file stays."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -19,3 +23,9 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """`writing`, for content that is already in memory."""
+    with writing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)

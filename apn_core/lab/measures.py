@@ -6,25 +6,26 @@ import torch
 from torch import Tensor
 
 from apn_core.lab.data import as_images
+from apn_core.lab.pixel_file import Pixels
 from apn_core.losses import symmetry_loss
 from apn_core.model import APN
 
 BATCH = 64
 
 
-def batches(model: APN, pixels: Tensor) -> Iterator[Tensor]:
+def batches(model: APN, pixels: Pixels) -> Iterator[Tensor]:
     """Images in [0, 1] on the model's device, a few at a time."""
     return (as_images(chunk.to(model.embedding.device)) for chunk in pixels.split(BATCH))
 
 
 @torch.no_grad()
-def reconstruction_error(model: APN, pixels: Tensor) -> float:
+def reconstruction_error(model: APN, pixels: Pixels) -> float:
     """Mean squared error on [0, 1] pixels, with no clamping."""
     errors = ((model.parse(images).reconstruction - images).square().sum() for images in batches(model, pixels))
     return sum(error.item() for error in errors) / pixels.numel()
 
 
-def mean_image_error(train: Tensor, validation: Tensor) -> float:
+def mean_image_error(train: Pixels, validation: Pixels) -> float:
     """The error of always answering with the mean training image."""
     mean = torch.stack([as_images(chunk).sum(dim=0) for chunk in train.split(1024)]).sum(dim=0) / len(train)
     return sum((as_images(chunk) - mean).square().sum().item() for chunk in validation.split(1024)) / validation.numel()

@@ -8,6 +8,7 @@ RESULTS = ROOT / "results"
 FIGURES = ROOT / "figures"
 NOTEBOOKS = ROOT / "notebooks"
 SHIPPED_MNIST = ROOT / "data" / "mnist"
+PACKAGED_WEIGHTS = ROOT / "apn_core" / "shipped"  # where a wheel carries results/weights
 
 
 def build() -> Path:

@@ -7,13 +7,13 @@ from pathlib import Path
 from apn_core.config import Config
 from apn_core.lab import paths
 from apn_core.lab.data import Data
+from apn_core.lab.experiments import SEEDS, Arm, arms
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
 
 NAMES = ("full", "quick")
 SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (40, 28)))
 CONSTRAINTS = ("none", "sparsity", "symmetry", "all")
-SEEDS = (0, 1, 2)
 SMALL = (32, (40, 28))  # the size at which the notebooks compare constraints
 SHIPPED: dict[tuple, str] = {
     (128, (40, 28), "none"): "thesis",
@@ -53,10 +53,21 @@ class Profile:
             [self.run(*size, name, seed) for name in CONSTRAINTS for size in SIZES for seed in SEEDS]
         )
 
+    def arms(self) -> list[Arm]:
+        """The settings of the experiments beside the grid."""
+        return arms(self.run(*SIZES[0]), SIZES)
+
+    def experiments(self) -> list[Run]:
+        """Every seed of every arm, with its baseline and controls."""
+        rows = {run: run for run in self.grid()}  # these know which weights are kept
+        runs = [run for arm in self.arms() for run in arm.runs + arm.twins + self.with_controls(arm.baselines)]
+        return [rows.get(run, run) for run in dict.fromkeys(runs)]
+
     def current(self) -> list[Run]:
-        """The required runs and all others of the grid that have a record, with their controls."""
+        """The required runs and all others that have a record. Those of the grid come with their controls."""
         recorded = [run for run in self.grid() if run.config.epochs and self.store.holder(run)]
-        return self.with_controls(self.required() + recorded)
+        others = filter(self.store.holder, self.grid() + self.experiments())
+        return list(dict.fromkeys([*self.with_controls(self.required() + recorded), *others]))
 
     def with_controls(self, runs: list[Run]) -> list[Run]:
         """`runs`, their untrained twins, and the raw-pixel control of each seed, each once."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from apn_core.lab import fast, measures
 from apn_core.lab.data import Digits
 from apn_core.model import APN
-from apn_core.probe import fit_probe, probe_accuracy
+from apn_core.probe import EPOCHS, fit_probe, probe_accuracy
 
 SAMPLE = 1024  # images behind the feature scale and the attention measures
 COMPONENTS = 50  # of the PCA control, and of what k-means sees
@@ -29,6 +29,12 @@ def gather(chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Te
             start, filled[name] = filled[name], filled[name] + len(values)
             joined[name][start : filled[name]] = ((values - centres[name]) / scales[name]).clamp(-1e4, 1e4)
     return joined
+
+
+def scaled(values: Tensor, device: torch.device) -> Tensor:
+    """`gather` for one (images, features) tensor."""
+    chunks = ({"values": chunk.to(device).float()} for chunk in values.split(SAMPLE))
+    return gather(chunks, len(values), {"values": values[:SAMPLE].to(device).float()})["values"]
 
 
 @torch.no_grad()
@@ -67,18 +73,31 @@ def matched_accuracy(clusters: np.ndarray, labels: np.ndarray) -> float:
     return 100 * int(counts[linear_sum_assignment(counts, maximize=True)].sum()) / len(labels)
 
 
-def probe_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> Scores:
+def probe_scores(
+    name: str, features: Tensor, train: Digits, validation: Digits, seed: int, epochs: int = EPOCHS
+) -> Scores:
     """MLP, linear and k-means accuracy on the validation images. `features` has the training images first."""
     from sklearn.cluster import KMeans
 
     seen, scores = len(train), {}
     for kind in ("mlp", "linear"):
-        probe = fit_probe(features[:seen], train.labels, kind, seed)
+        probe = fit_probe(features[:seen], train.labels, kind, seed, epochs)
         scores[f"{name}_{kind}"] = probe_accuracy(probe, features[seen:], validation.labels)
     fast.release_memory()
     reduced = principal_components(features, seen).numpy()
     kmeans = KMeans(len(train.labels.unique()), n_init=10, random_state=seed).fit(reduced[:seen])
     return scores | {f"{name}_kmeans": matched_accuracy(kmeans.predict(reduced[seen:]), validation.labels.numpy())}
+
+
+def unscaled_accuracy(model: APN, train: Digits, validation: Digits) -> float:
+    """The MLP probe on attention as it comes, neither centred nor scaled. The thesis mentions neither step."""
+
+    def attention(pixels: Tensor) -> Tensor:
+        return torch.cat([representations(model, images)["attention"] for images in measures.batches(model, pixels)])
+
+    fast.release_memory()
+    probe = fit_probe(attention(train.pixels), train.labels, "mlp", model.config.seed)
+    return probe_accuracy(probe, attention(validation.pixels), validation.labels)
 
 
 def score(
@@ -100,23 +119,20 @@ def score(
         fast.release_memory()
         scores[f"{name}_features"] = features[name].shape[1]
         scores |= probe_scores(name, features.pop(name), train, validation, model.config.seed)
+    if model.config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
+        scores["unscaled_attention_mlp"] = unscaled_accuracy(model, train, validation)
     return scores
 
 
 def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.device) -> Scores:
     """The controls that have no network: raw pixels, their principal components, and the commonest label."""
-
-    def scaled(values: Tensor) -> Tensor:
-        chunks = ({"values": chunk.to(device).float()} for chunk in values.split(SAMPLE))
-        return gather(chunks, len(values), {"values": values[:SAMPLE].to(device).float()})["values"]
-
-    pixels = scaled(torch.cat([train.pixels, validation.pixels]).flatten(1))
+    pixels = scaled(torch.cat([train.pixels, validation.pixels]).flatten(1), device)
     return {
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
         "commonest_label": 100 * (validation.labels == train.labels.mode().values).float().mean().item(),
         "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
         **probe_scores("pixels", pixels, train, validation, seed),
-        **probe_scores("pca", scaled(principal_components(pixels, len(train))), train, validation, seed),
+        **probe_scores("pca", scaled(principal_components(pixels, len(train)), device), train, validation, seed),
     }
 
 

@@ -25,6 +25,12 @@ class DamagedRecordError(ValueError):
     """A record cannot be read, or is not the record of the run that it is filed under."""
 
 
+def seal(record: Record) -> str:
+    """A checksum of all else in a record. It shows an edit, though not one by somebody who computes it again."""
+    rest = {name: value for name, value in record.items() if name != "sha256"}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
+
+
 def read_record(path: Path) -> Record:
     """A record, checked against its own key and its file name."""
     try:
@@ -78,11 +84,15 @@ class Store:
             return record
         raise ValueError(f"{run.key} has not been run: there is no finished record in {self.kept / 'runs'}")
 
+    def weights_file(self, run: Run) -> Path:
+        """Where the weights of `run` are read from, which may be the shipped store."""
+        return (self.holder(run) or self).weights_path(run)
+
     def model(self, run: Run) -> APN:
         """The network that `run` produced."""
         if run.config.epochs == 0:
             return APN(run.config).eval()
-        path = (self.holder(run) or self).weights_path(run)
+        path = self.weights_file(run)
         model = weights.load(path)
         if model.config != run.config:
             raise ValueError(f"{path} holds another config than {run.key}: delete it to train it again")
@@ -116,6 +126,7 @@ class Store:
         if run.config.epochs or run.keep_as:
             self.record_path(run).unlink(missing_ok=True)
             write_atomically(self.weights_path(run), content)
-        write_atomically(self.record_path(run), json.dumps(record, indent=1, allow_nan=False) + "\n")
+        sealed = record | {"sha256": seal(record)}
+        write_atomically(self.record_path(run), json.dumps(sealed, indent=1, allow_nan=False) + "\n")
         for leftover in (self.checkpoint_path(run), self.checkpoint_path(run).with_suffix(".marker")):
             leftover.unlink(missing_ok=True)

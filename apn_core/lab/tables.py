@@ -5,12 +5,14 @@ from collections.abc import Iterable
 import pandas as pd
 
 from apn_core.lab import paths
+from apn_core.lab.experiments import changed
 from apn_core.lab.files import write_atomically
 from apn_core.lab.profiles import Profile
 from apn_core.lab.runs import Run
 
 ROW = ["dim", "layers", "constraints"]
 GAP = "not yet run"
+SCORES = {"6.1": "attention_mlp", "6.2": "top_mlp"}  # what each published table reports
 
 
 def scores(profile: Profile, runs: Iterable[Run] | None = None) -> pd.DataFrame:
@@ -27,6 +29,29 @@ def scores(profile: Profile, runs: Iterable[Run] | None = None) -> pd.DataFrame:
             row |= {"seed": config.seed, "key": run.key, "collapsed": "; ".join(record["collapsed"])}
             row |= {f"untrained_{name}": value for name, value in twin.get("scores", {}).items()}
             rows.append(row | pixels.get("scores", {}) | record["scores"])
+    return pd.DataFrame(rows)
+
+
+def experiment_scores(profile: Profile) -> pd.DataFrame:
+    """One row for each seed of each arm, run or not. A score that has no record yet is NaN.
+
+    Prefixes mark the scores of its `baseline_`, of that row `unconstrained_`, and of its `untrained_` twin.
+    """
+    names = [*profile.store.record(profile.required()[0])["scores"], "unscaled_attention_mlp"]
+
+    def prefixed(prefix: str, run: Run, wanted: list[str] = names) -> dict[str, float]:
+        found = (profile.store.find(run) or {}).get("scores", {})
+        return {prefix + name: found.get(name, float("nan")) for name in wanted}
+
+    rows = []
+    for arm in profile.arms():
+        for run, baseline, twin in zip(arm.runs, arm.baselines, arm.twins, strict=True):
+            config, signs = run.config, (profile.store.find(run) or {}).get("collapsed", [])
+            row = {"experiment": arm.experiment, "setting": arm.name, "dim": config.dim, "layers": config.layers_name}
+            row |= {"constraints": config.constraints, "images": run.data.train, "seed": config.seed, "key": run.key}
+            row |= {"collapsed": "; ".join(signs)} | prefixed("", run) | prefixed("baseline_", baseline)
+            row |= prefixed("unconstrained_", changed(baseline, constraints="none")) | prefixed("untrained_", twin)
+            rows.append(row | prefixed("", run.controls[1], ["pixels_mlp"]))
     return pd.DataFrame(rows)
 
 

@@ -15,6 +15,7 @@ from apn_core.lab import checkpoints, fast
 from apn_core.lab.data import as_images
 from apn_core.lab.devices import best_device
 from apn_core.lab.measures import reconstruction_error
+from apn_core.lab.pixel_file import PixelFile, Pixels
 from apn_core.losses import training_losses
 from apn_core.model import APN
 
@@ -50,7 +51,7 @@ class Trainer:
         self.optimiser.step()
         return {name: term.detach() for name, term in terms.items()}
 
-    def epoch(self, pixels: Tensor, shuffle: torch.Generator, progress: Callable[[float], None]) -> dict[str, float]:
+    def epoch(self, pixels: Pixels, shuffle: torch.Generator, progress: Callable[[float], None]) -> dict[str, float]:
         """One pass over `pixels` in a random order. Returns the mean of each loss term."""
         batches = torch.randperm(len(pixels), generator=shuffle).to(pixels.device).split(self.model.config.batch_size)
         sums: dict[str, Tensor] = {}
@@ -64,10 +65,17 @@ class Trainer:
         return {name: total.item() / len(pixels) for name, total in sums.items()}
 
 
+def fingerprint(pixels: Pixels) -> str:
+    digest = hashlib.sha256()
+    for chunk in pixels.split(256):
+        digest.update(chunk.cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
 def train(
     config: Config,
-    pixels: Tensor,
-    validation: Tensor,
+    pixels: Pixels,
+    validation: Pixels,
     device: torch.device | None = None,
     checkpoint: Path | None = None,
     progress: Callable[[float], None] = lambda epochs: None,
@@ -79,11 +87,12 @@ def train(
     """
     shape = (config.channels, *config.image_size)
     for name, given in (("pixels", pixels), ("validation", validation)):
-        if not isinstance(given, Tensor) or given.dtype != torch.uint8 or given.shape[1:] != shape or not len(given):
+        is_bytes = isinstance(given, Tensor | PixelFile) and given.dtype == torch.uint8
+        if not is_bytes or given.shape[1:] != shape or not len(given):
             raise ValueError(f"{name} must be a uint8 tensor of one or more images of shape {shape}")
     device = device or best_device()
     trainer, shuffle = Trainer(config, device), torch.Generator().manual_seed(config.seed)
-    images = hashlib.sha256(pixels.cpu().contiguous().numpy().data).hexdigest()
+    images = fingerprint(pixels) if checkpoint else ""
     curves = _resume(checkpoint, trainer, shuffle, images) if checkpoint and checkpoint.exists() else []
     pixels = pixels.to(device)
     progress(len(curves))

@@ -42,7 +42,8 @@ def load(name: str | os.PathLike[str]) -> APN:
     """A shipped model by name, such as "thesis", or a weights file by path. In eval mode, on the CPU."""
     if not isinstance(name, str | os.PathLike):
         raise ValueError(f"load takes a name or a path, not {type(name).__name__}")
-    shipped = {path.stem: path for path in sorted((paths.RESULTS / "weights").glob("*" + SUFFIX))}
+    folder = paths.PACKAGED_WEIGHTS if paths.PACKAGED_WEIGHTS.is_dir() else paths.RESULTS / "weights"
+    shipped = {path.stem: path for path in sorted(folder.glob("*" + SUFFIX))}
     path = shipped[name] if isinstance(name, str) and name in shipped else Path(name).expanduser()
     if not path.is_file():
         raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")

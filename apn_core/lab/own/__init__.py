@@ -1,0 +1,1 @@
+"""Your own images: reading them, bringing them into a model's form, and training on them."""

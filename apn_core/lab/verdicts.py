@@ -1,0 +1,50 @@
+"""From numbers to verdicts, as docs/claims.md lays down."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE, WAITING = "reproduced", "not reproduced", "inconclusive", "awaits runs"
+
+
+@dataclass(frozen=True)
+class Finding:
+    measured: str
+    verdict: str
+
+
+def fact(holds: bool, measured: str) -> Finding:
+    """A finding that no seed can change."""
+    return Finding(measured, REPRODUCED if holds else NOT_REPRODUCED)
+
+
+def above(values: pd.Series, limit: float, what: str) -> Finding:
+    """Whether the mean of `values` is above `limit`. There is a value for each planned seed or row, NaN if not run."""
+    return _compare(values, limit, what, 1)
+
+
+def below(values: pd.Series, limit: float, what: str) -> Finding:
+    """The opposite of `above`."""
+    return _compare(values, limit, what, -1)
+
+
+def _compare(values: pd.Series, limit: float, what: str, sign: int) -> Finding:
+    known, unit = values.dropna(), "seeds" if values.index.name == "seed" else "rows"
+    if known.empty:
+        return Finding(f"0 of {len(values)} {unit}", WAITING)
+    mean, error = known.mean(), known.sem()
+    shown = f"{what} {mean:.3g}" + (f", standard error {error:.2g}" if len(known) > 1 else "")
+    if len(known) < len(values):
+        return Finding(f"{shown} ({len(known)} of {len(values)} {unit})", WAITING)
+    if not abs(mean - limit) >= 2 * error:
+        return Finding(shown, INCONCLUSIVE)
+    return fact(sign * (mean - limit) > 0, shown)
+
+
+def cell(mean: float, std: float, published_mean: float, published_std: float) -> str:
+    """The verdict on one published cell, given all of our seeds."""
+    pooled = math.sqrt((std**2 + published_std**2) / 2)
+    if abs(mean - published_mean) <= max(1.0, 2 * pooled):
+        return REPRODUCED
+    return f"{NOT_REPRODUCED}: ours is {'higher' if mean > published_mean else 'lower'}"
