@@ -21,6 +21,11 @@ class Parse:
     top: Tensor  # (batch, top nodes, dim)
     reconstruction: Tensor  # like the images; not clamped, so it can stray outside [0, 1]
 
+    @property
+    def parents(self) -> list[Tensor]:
+        """(batch, children): for each child, the parent that attends to it most."""
+        return [level.argmax(dim=1) for level in self.attention]
+
 
 class APN(nn.Module):
     """Translates patches up through layers of learned queries, and back down again."""

@@ -20,7 +20,9 @@ FLAGS = ["--disable-background-networking", "--disable-component-update", "--dis
 CELL = """
 import apn_core as apn
 from apn_core.lab.widgets import AttentionExplorer, MaskExplorer
+from apn_core.lab.own.upload import Uploader
 model = apn.load("thesis")
+display(Uploader(model).view.add_class("upload"))
 display(MaskExplorer(model).view.add_class("masks"))
 display(AttentionExplorer(model, apn.Data(32, 32).load()[1].images(10)).view.add_class("attention"))
 """
@@ -38,12 +40,22 @@ def listening(port):
 
 
 @contextmanager
-def widgets_page(folder, python=sys.executable):
-    """A page that shows both widgets, served by the JupyterLab of `python`."""
+def chromium_page():
     from playwright.sync_api import sync_playwright
 
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "install Chromium, or give its path in CHROMIUM"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        page = browser.new_page(viewport={"width": 1400, "height": 1700})
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()
+
+
+@contextmanager
+def widgets_page(folder, python=sys.executable):
+    """A page that shows the widgets, served by the JupyterLab of `python`."""
     kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec})
     nbformat.write(notebook, folder / "widgets.ipynb")
@@ -53,18 +65,14 @@ def widgets_page(folder, python=sys.executable):
     command += ["--LabApp.extension_manager=readonly"]
     private = {f"JUPYTER_{name}_DIR": str(folder / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     environment = os.environ | private | {"JUPYTER_TOKEN": token, "PYTHONPATH": paths.python_path()}
-    with started(command, folder / "log", cwd=folder, env=environment), sync_playwright() as playwright:
+    with started(command, folder / "log", cwd=folder, env=environment), chromium_page() as page:
         wait_for(lambda: listening(port), "JupyterLab")
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 1400, "height": 1200})
-        page.set_default_timeout(120_000)
         page.goto(f"http://127.0.0.1:{port}/lab/tree/widgets.ipynb?token={token}")
         page.get_by_text("| Idle").wait_for()
         page.locator(".jp-CodeCell .jp-InputArea-editor").first.click()
         page.keyboard.press("Shift+Enter")
         page.locator(".attention img").wait_for()
         yield page
-        browser.close()
 
 
 if __name__ == "__main__":

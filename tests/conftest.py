@@ -1,9 +1,11 @@
 import shutil
+import subprocess
 
 import pytest
 from helpers import store_in, tiny_run
 from hypothesis import settings
 
+from apn_core.lab import paths
 from apn_core.lab.data import Data
 from apn_core.lab.sweep import sweep
 
@@ -33,3 +35,13 @@ def finished(tmp_path_factory):
 def store(finished, tmp_path):
     """A copy of that sweep's store, free to be damaged."""
     return store_in(shutil.copytree(finished, tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """The working tree as it stands, committed to a new repository."""
+    folder = tmp_path_factory.mktemp("repository")
+    git = ["git", f"--git-dir={folder}", f"--work-tree={paths.ROOT}", "-c", "user.name=test", "-c", "user.email=test"]
+    for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=test"]):
+        subprocess.run([*git, *arguments], check=True, cwd=paths.ROOT)
+    return folder.as_uri()

@@ -1,4 +1,4 @@
-"""One MNIST digit as people's files hold it. Each disguise takes (28, 28) bytes and gives a picture and how to save it."""
+"""One MNIST digit as people's files hold it. A disguise turns (28, 28) bytes into a picture, perhaps with options."""
 
 import numpy as np
 from PIL import Image, ImageOps

@@ -1,7 +1,8 @@
-"""Both widgets on the shipped model, in JupyterLab in Chromium."""
+"""The widgets on the shipped model, in JupyterLab in Chromium."""
 
 import io
 
+import disguises
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from PIL import Image
 
 import apn_core as apn
 from apn_core.lab import plots
+from apn_core.lab.own.loading import load_image
 from apn_core.lab.widgets import png
 
 pytestmark = pytest.mark.slow
@@ -25,7 +27,7 @@ def wait_for_picture(view, image):
 
     def shown():
         try:
-            return np.abs(pixels(bytes(view.locator("img").evaluate(READ))) - pixels(png(image))).max() <= 2
+            return np.abs(pixels(bytes(view.locator("img").first.evaluate(READ))) - pixels(png(image))).max() <= 2
         except Exception as error:
             assert "Failed to fetch" in str(error)  # the picture changed while it was being read
 
@@ -41,8 +43,14 @@ def drag_to_the_end(page, view, label):
     page.mouse.up()
 
 
+def upload(page, view, name, content):
+    with page.expect_file_chooser() as chooser:
+        view.get_by_role("button").click()
+    chooser.value.set_files({"name": name, "mimeType": "image/png", "buffer": content})
+
+
 @torch.no_grad()
-def use_both_widgets(page):
+def use_the_widgets(page):
     model, masks, attention = apn.load("thesis"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
     wait_for_picture(masks, model.generate()[0])
@@ -64,12 +72,19 @@ def use_both_widgets(page):
     wait_for_picture(attention, plots.overlay(images[9], lower[9, 39], model.config))
     attention.get_by_role("button", name="top").click()
     wait_for_picture(attention, plots.overlay(images[9], (upper @ lower)[9, 27], model.config))
+
+    uploader, photo = page.locator(".upload"), io.BytesIO()
+    disguises.photo((255 * images[0, 0]).byte().numpy()).save(photo, "JPEG")
+    upload(page, uploader, "<b>notes.png", b"words")
+    uploader.get_by_text("<b>notes.png is not a PNG").wait_for()
+    upload(page, uploader, "mon numéro.JPG", photo.getvalue())
+    wait_for_picture(uploader, load_image(photo.getvalue(), "", model.config))
     assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
 
 
 def test_the_widgets_draw_what_their_controls_say(tmp_path):
     with widgets_page(tmp_path) as page:
         try:
-            use_both_widgets(page)
+            use_the_widgets(page)
         finally:
             page.screenshot(path=tmp_path / "page.png")

@@ -12,7 +12,7 @@ import nbformat
 import pytest
 from browser import widgets_page
 from helpers import finish
-from test_browser import use_both_widgets
+from test_browser import use_the_widgets
 
 from apn_core.lab import paths
 
@@ -45,16 +45,6 @@ def python(tmp_path_factory):
     pip(folder / "bin" / "python", "install", "--quiet", "--no-compile", *COLAB, *FRONT_END)
     yield folder / "bin" / "python"
     shutil.rmtree(folder)  # several gigabytes
-
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """The working tree as it stands, committed to a new repository."""
-    folder = tmp_path_factory.mktemp("repository")
-    git = ["git", f"--git-dir={folder}", f"--work-tree={paths.ROOT}", "-c", "user.name=test", "-c", "user.email=test"]
-    for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=test"]):
-        subprocess.run([*git, *arguments], check=True, cwd=paths.ROOT)
-    return folder.as_uri()
 
 
 def run_as_on_colab(python, name, folder, repository, drive=False):
@@ -90,6 +80,6 @@ def test_the_widgets_work_in_ipywidgets_7(python, repository, tmp_path):
     assert "ipywidgets==7.7.1" in pip(python, "freeze").split()
     with widgets_page(tmp_path, python) as page:
         try:
-            use_both_widgets(page)
+            use_the_widgets(page)
         finally:
             page.screenshot(path=tmp_path / "page.png")

@@ -1,4 +1,4 @@
-"""`make reproduce`, `retrain` and `quick`, on one tiny run and one notebook."""
+"""`make reproduce`, `retrain`, `quick` and `verify`, on one tiny run and one notebook."""
 
 import json
 
@@ -33,9 +33,38 @@ def make(store, tmp_path, monkeypatch, capsys):
 
 
 def forge(store):
+    """A false score under a checksum that fits it."""
     record = store.record(RUN)
     record["scores"]["top_mlp"] = 99.9
+    store.save(RUN, record, store.weights_path(RUN).read_bytes())
+
+
+@pytest.mark.parametrize("command", ["reproduce", "verify", "report"])
+def test_the_smallest_edit_to_a_record_is_named_at_once(make, store, command):
+    record = store.record(RUN)
+    record["curves"][0]["reconstruction"] *= 1.000001
     store.record_path(RUN).write_text(json.dumps(record))
+    status, output = make(command)
+    assert status == 1 and f"edited after they were written: {RUN.key}" in output and "started" not in output
+
+
+def test_verify_trains_again_and_leaves_the_results_alone(make, store, monkeypatch):
+    before = {path: path.read_bytes() for path in store.kept.rglob("*.*")}
+    monkeypatch.setenv("APN_RUN", "tiny")
+    status, output = make("verify")
+    assert status == 0 and f"{RUN.key}: started" in output and "agrees with its record" in output
+    assert {path: path.read_bytes() for path in store.kept.rglob("*.*")} == before
+    monkeypatch.setenv("APN_RUN", "huge")
+    status, output = make("verify")
+    assert status == 1 and "no recorded run is called 'huge'" in output
+
+
+@pytest.mark.slow
+def test_verify_sees_through_a_new_checksum_and_trains_every_time(make, store):
+    assert make("verify")[0] == 0
+    forge(store)
+    status, output = make("verify")
+    assert status == 1 and f"{RUN.key}: started" in output and "but its record says 99.9" in output
 
 
 def test_reproduce_trains_only_what_is_missing(make, store, tmp_path):

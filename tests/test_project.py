@@ -5,13 +5,16 @@ import re
 import runpy
 import shutil
 import sys
+import tomllib
 
 import pandas as pd
 import pytest
 from helpers import finish
 
-from apn_core.lab import paths, profiles, tables
+from apn_core.lab import claims, paths, profiles, tables
 from apn_core.lab.bench.report import report
+from apn_core.lab.store import seal
+from apn_core.lab.verdicts import Finding
 
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
@@ -62,3 +65,22 @@ def test_the_docs_quote_the_records():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_shipped_record_belongs_to_a_planned_run_and_is_unedited():
+    full = profiles.profile("full")
+    assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {run.key for run in full.current()}
+    assert all(record["sha256"] == seal(record) for record in map(full.store.record, full.current()))
+
+
+def test_the_committed_verdicts_are_those_of_the_records():
+    full = profiles.profile("full")
+    findings = claims.on_the_grid(tables.scores(full)) | claims.on_the_experiments(tables.experiment_scores(full))
+    committed = pd.read_csv(paths.RESULTS / "tables" / "claims.csv").set_index("claim")
+    assert {claim: Finding(*committed.loc[claim, ["measured", "verdict"]]) for claim in findings} == findings
+
+
+def test_a_wheel_gets_every_package():
+    listed = tomllib.loads(text("pyproject.toml"))["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(paths.ROOT).parts) for path in paths.ROOT.glob("apn_core/**/__init__.py")}
+    assert found <= set(listed)

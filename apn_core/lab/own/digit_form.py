@@ -10,6 +10,7 @@ SIDE, BOX = 28, 20
 CENTRE = 14.5  # MNIST puts the centre of mass in the middle of pixel 14, counted from 0
 WORKING_SIDE = 512  # a larger picture is searched at this size, then cut down to its digit
 FAINTEST = 0.06  # of the full scale: less contrast than this is a blank page
+THINNEST = 1.6  # in MNIST's pixels: a finer stroke is thickened to this, or it would fade away
 EDGE = 0.25  # the share of full ink at which a stroke ends
 
 
@@ -63,17 +64,33 @@ def extent(profile: np.ndarray) -> tuple[float, float]:
     return first - 0.5 - before, last - 0.5 + after
 
 
+def bounds(ink: np.ndarray) -> tuple[float, float, float, float, float]:
+    """The left, top, right and bottom of the ink, and its longer side."""
+    (top, bottom), (left, right) = extent(ink.max(axis=1)), extent(ink.max(axis=0))
+    return left, top, right, bottom, max(bottom - top, right - left)
+
+
+def thickened(ink: np.ndarray, width: float) -> np.ndarray:
+    """`ink` with strokes of about `width` pixels or more. A stroke's width is twice its area over its outline."""
+    outline = np.hypot(*np.gradient(np.pad(ink, 2))).sum()
+    growth = (width - 2 * ink.sum() / outline) / 2
+    if growth < 1:
+        return ink
+    away = ndimage.distance_transform_edt(np.pad(ink, int(growth) + 1) < EDGE)
+    return (growth + 0.5 - away).clip(0, 1)
+
+
 def digit_form(picture: Image.Image, name: str) -> np.ndarray:
     """(28, 28) floats in [0, 1] from a picture in mode L or RGB. A blank one raises `ValueError`."""
     step = -(-max(picture.size) // WORKING_SIDE)
     ink = ink_of(picture.reduce(step), name)
-    (top, bottom), (left, right) = extent(ink.max(axis=1)), extent(ink.max(axis=0))
-    size = max(bottom - top, right - left)
+    left, top, right, bottom, size = bounds(ink)
     if step > 1 and size < WORKING_SIDE / 6:  # too small to judge here: look again at its neighbourhood
         corners = step * np.array([left - size - 4, top - size - 4, right + size + 4, bottom + size + 4])
         box = corners.clip(0, picture.size * 2).astype(int).tolist()
         return digit_form(picture.crop(tuple(box)), name)
-    pixel = size / BOX
+    ink = thickened(ink, THINNEST * size / BOX)
+    pixel = bounds(ink)[-1] / BOX
     border = int(SIDE * pixel) + 1
     y, x = np.array(ndimage.center_of_mass(ink)) + 0.5 + border - CENTRE * pixel
     frame = (x, y, x + SIDE * pixel, y + SIDE * pixel)

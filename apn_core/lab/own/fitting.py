@@ -47,7 +47,8 @@ def choose_config(shape: Shape, settings: dict[str, Any]) -> Config:
     """`settings`, and for each field that they leave open, what suits pictures of this shape."""
     channels, *sides = shape
     shrink = min(1, LONGEST_SIDE / max(sides))
-    chosen = {"channels": channels, "image_size": [max(1, round(side * shrink)) for side in sides]} | settings
+    chosen: dict[str, Any] = {"channels": channels, "image_size": [max(1, round(side * shrink)) for side in sides]}
+    chosen |= settings
     if "patch" not in settings:
         size = Config(image_size=chosen["image_size"], patch=(1, 1)).image_size
         stride = [-(-side // PATCHES_A_SIDE) for side in size]
@@ -79,7 +80,7 @@ def measured(config: Config, pixels: PixelFile, settings: dict[str, Any]) -> Con
     levels = np.arange(256) / 255
     mean = np.average(levels, weights=counts)
     steps = -(-len(pixels) // config.batch_size)
-    found = {
+    found: dict[str, Any] = {
         "pixel_mean": mean,
         "pixel_std": np.average((levels - mean) ** 2, weights=counts) ** 0.5,
         "epochs": min(MOST_EPOCHS, max(config.epochs, STEPS // steps)),
@@ -115,6 +116,7 @@ def fit(
     config: Config | None = None,
     *,
     output: str | os.PathLike[str] | None = None,
+    runs: str | os.PathLike[str] = "apn-runs",
     say: Callable[[str], None] = say_now,
     **settings: Any,
 ) -> Fit:
@@ -122,7 +124,7 @@ def fit(
 
     `settings` are fields of `Config`. They, and the fields that `config` changes, are used as given; size, colour,
     patches, pixel statistics and epochs otherwise follow from the data. Results go to `output`, or to a folder of
-    their own in ./apn-runs. The same call again resumes. docs/your_images.md describes the inputs and the files.
+    their own in `runs`. The same call again resumes. docs/your_images.md describes the inputs and the files.
     """
     if config is not None and not isinstance(config, Config):
         raise ValueError(f"config must be a Config, not {type(config).__name__}; a folder for results goes in output=")
@@ -133,7 +135,7 @@ def fit(
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
     source = open_source(data)
     config = choose_config(source.shape, settings)
-    place = Path(output or "apn-runs").expanduser()
+    place = Path(output or runs).expanduser()
     if place.exists() and not place.is_dir():
         raise ValueError(f"output must be a folder, but {place} is a file")
     place.mkdir(parents=True, exist_ok=True)

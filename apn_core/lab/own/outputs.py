@@ -58,7 +58,7 @@ def write_reconstructions(folder: Path, model: APN, pixels: Tensor) -> None:
     figure.suptitle("Held-out images above their reconstructions")
     pictures = torch.cat([images, model(images).reconstruction.cpu().clamp(0, 1)])
     for axes, image in zip(figure.subplots(2, len(images), squeeze=False).flat, pictures, strict=True):
-        axes.imshow(image.permute(1, 2, 0).squeeze(2), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+        axes.imshow(image.permute(1, 2, 0).squeeze(2).numpy(), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         axes.set_axis_off()
     write_figure(folder / "reconstructions.png", figure)
 

@@ -50,6 +50,6 @@ def probe_table(
         for name, features in scoring.model_features(network, everything).items()
     ]
     lines.append(line("raw pixels", scoring.scaled(everything.flatten(1), first.device)))
-    commonest = 100 * (validation.labels == train.labels.mode().values).float().mean().item()
+    commonest = 100 * int((validation.labels == train.labels.mode().values).sum()) / len(validation)
     lines.append({"features": "none: the commonest class", **dict.fromkeys(("mlp", "linear", "kmeans"), commonest)})
     return [line | {"training_images": len(train), "held_out_images": len(validation)} for line in lines]

@@ -144,6 +144,14 @@ def csv_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise ValueError(f"{path} cannot be read as CSV text ({error})") from None
 
 
+def is_word(cell: str) -> bool:
+    try:
+        float(cell or 0)
+    except ValueError:
+        return True
+    return False
+
+
 def from_csv(path: Path) -> Source:
     """One square grey image a line. A header is optional, and so is a label, which comes first unless it is named."""
     _, first = next(csv_lines(path), (0, []))
@@ -152,7 +160,7 @@ def from_csv(path: Path) -> Source:
         raise ValueError(f"{path} has {len(first)} columns, not a square number of pixels with or without one label")
     named = [place for place, cell in enumerate(first) if cell.strip().lower() in LABEL_COLUMNS]
     numbered = first == [str(place) for place in range(len(first))]  # as pandas writes columns with no names
-    header = bool(named) or numbered or any(letter in first[-2].lower() for letter in "abcdfghjklmopqrstuvwxyz")
+    header = bool(named) or numbered or is_word(first[-2])
     column = (named or [0])[0] if len(first) > side**2 else None
 
     def rows() -> Iterator[tuple[str, str, np.ndarray]]:

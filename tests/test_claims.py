@@ -1,0 +1,106 @@
+"""The rules, on invented scores: one world in which the thesis is right, and one in which it is wrong."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from apn_core import Config
+from apn_core.lab import claims, looks, profiles, verdicts
+
+
+def grid(sign):
+    noise, rows = np.random.RandomState(0), []
+    for dim, layers, constraints, seed in itertools.product(claims.DIMS, claims.LAYERS, profiles.CONSTRAINTS, range(3)):
+        constrained, small = constraints != "none", layers == "28x10"
+        accuracy = 90 + sign * (3 + dim / 64 - small - constrained * (5 + 5 * small))
+        row = {
+            "attention_mlp": accuracy + (seed - 1) * (0.3 + 0.2 * sign * constrained),
+            "top_mlp": accuracy - 9 * sign,
+            "attention_kmeans": 95.7 + sign,
+            "level1_spread": 0.25 - 0.1 * sign * (1 + (constraints == "sparsity")),
+            "level2_spread": 0.5 + 0.1 * sign,
+            "level1_agreement": 0.5 + 0.2 * sign * (constraints == "symmetry"),
+            "level2_agreement": 0.5,
+            "level2_same_winners": 0.9 + 0.05 * sign,
+            "attention_features": 100,
+            "top_features": 100 + sign,
+        }
+        row = {name: value + noise.normal(0, 0.003) for name, value in row.items()}
+        rows.append({"dim": dim, "layers": layers, "constraints": constraints, "seed": seed} | row)
+    return pd.DataFrame(rows)
+
+
+def arms(sign):
+    gains = {"1x1": -3, "2x2": -3, "7x7": 1 - sign / 2, "14x14": -3, "rows": -0.5 + sign / 4}
+    gains |= {"row-column positions": -sign, "literal L1": 0}
+    same = {"baseline_attention_mlp": 90, "unconstrained_level1_spread": 0.5, "unconstrained_level2_spread": 0.5}
+    return pd.DataFrame(
+        {"setting": setting, "seed": seed, "attention_mlp": 90 + gain + seed / 100}
+        | {"level1_spread": 0.5 - sign / 10, "level2_spread": 0.5, **same}
+        for setting, gain in gains.items()
+        for seed in range(3)
+    )
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "reproduced"), (-1, "not reproduced")])
+def test_every_rule_can_go_either_way(sign, verdict):
+    findings = claims.on_the_grid(grid(sign)) | claims.on_the_experiments(arms(sign))
+    assert {claim: finding.verdict for claim, finding in findings.items()} == dict.fromkeys(findings, verdict)
+
+
+def test_a_missing_run_withholds_just_the_verdicts_that_need_it():
+    runs = grid(1).query("not (dim == 64 and layers == '28x10' and constraints == 'all' and seed == 2)")
+    waiting = {claim for claim, finding in claims.on_the_grid(runs).items() if finding.verdict == "awaits runs"}
+    assert waiting == {"Constraints cost accuracy", "They cost most at 28x10", "They raise the spread over seeds"}
+    unfinished = arms(1)
+    unfinished.loc[0, "attention_mlp"] = np.nan
+    finding = claims.on_the_experiments(unfinished)["4x4 tiles work well"]
+    assert finding.verdict == "awaits runs" and finding.measured.endswith("(2 of 3 seeds)")
+
+
+def test_two_standard_errors_divide_inconclusive_from_decided():
+    values = pd.Series([-1.0, 0.0, 1.0])  # a standard error of 0.577
+    assert [verdicts.above(values, limit, "").verdict for limit in (-1.2, -1.1, 1.1, 1.2)] == [
+        *("reproduced", "inconclusive", "inconclusive", "not reproduced")
+    ]
+    assert verdicts.below(0 * values, 0, "").verdict == "not reproduced"
+
+
+def test_a_cell_is_judged_by_one_point_or_two_pooled_deviations():
+    assert verdicts.cell(90.9, 0.1, 90, 0.1) == verdicts.cell(97, 3, 90, 4) == "reproduced"
+    assert verdicts.cell(97.2, 3, 90, 4) == "not reproduced: ours is higher"
+    assert verdicts.cell(88.9, 0.1, 90, 0.1) == "not reproduced: ours is lower"
+
+
+def test_a_rule_without_a_finding_is_an_error():
+    with pytest.raises(ValueError, match="Middle nodes are local"):
+        claims.table(claims.on_the_grid(grid(1)) | claims.on_the_experiments(arms(1)))
+
+
+def test_the_experiments_differ_from_their_baselines_only_as_named():
+    full = profiles.profile("full")
+    assert all(arm.run.data == arm.baseline.data and arm.run != arm.baseline for arm in full.arms())
+    assert len({arm.run for arm in full.arms()}) == len(full.arms())
+    leaky = {(arm.run.config.dim, arm.run.config.layers) for arm in full.arms() if arm.name == "leaky down pass"}
+    assert leaky == set(profiles.SIZES)
+    assert {run.keep_as for run in full.experiments()} == {None, *profiles.SHIPPED.values()}
+
+
+def test_looks_tell_digits_spots_and_seams_from_noise(digits):
+    config, real = Config(), digits[1].images(40)
+    noise = torch.rand(40, 1, 28, 28, generator=torch.Generator().manual_seed(0))
+    assert looks.nearest_correlation(real, digits[0].pixels).median() > 0.7
+    assert looks.nearest_correlation(torch.cat([noise, 0 * noise + 0.3]), digits[0].pixels).max() < 0.2
+
+    spots = torch.zeros(36, 1, 28, 28)
+    for index, (row, column) in enumerate(itertools.product(range(0, 24, 4), repeat=2)):
+        spots[index, 0, row : row + 8, column : column + 8] = 1
+    assert looks.locality(spots, config).min() > 0.8 and looks.locality(noise, config).max() < 0.3
+
+    blocks = noise[..., :7, :7].repeat_interleave(4, dim=2).repeat_interleave(4, dim=3)
+    assert looks.seam_ratio(noise, config) == pytest.approx(1, abs=0.05)
+    assert looks.seam_ratio(real + blocks / 2, config) > 2
+    assert looks.seam_ratio(real + blocks.roll((2, 2), (2, 3)) / 2, config) < 1

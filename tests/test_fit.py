@@ -1,0 +1,152 @@
+"""`apn.fit` and `make train`."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import finish
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import apn_core as apn
+from apn_core.lab import paths
+from apn_core.lab.own import fitting
+from apn_core.lab.own.__main__ import settings
+
+SMALL = {"dim": 16, "layers": (6, 4), "epochs": 2, "say": lambda text: None}
+NAMES = ["=1+1", '@a,"b"', "plain é"]
+
+
+def bars(count, height=10, width=18):
+    """Colour noise with a white bar whose place is the label."""
+    images, labels = np.random.RandomState(0).randint(0, 90, (count, height, width, 3), np.uint8), np.arange(count) % 3
+    for image, label in zip(images, labels, strict=True):
+        image[:, 6 * label : 6 * label + 3] = 255
+    return images, labels
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my 'pictures' $HOME")
+    for index, (image, label) in enumerate(zip(*bars(90), strict=True)):
+        (folder / NAMES[label]).mkdir(exist_ok=True)
+        picture = Image.fromarray(image)
+        (picture.resize((90, 50)).convert("L") if index == 7 else picture).save(folder / NAMES[label] / f"{index}.png")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fitted(folder, tmp_path_factory):
+    return apn.fit(folder, output=tmp_path_factory.mktemp("out"), **SMALL | {"epochs": 30})
+
+
+def test_it_learns_and_probes_beside_controls(fitted):
+    assert all((fitted.folder / name).stat().st_size for name in fitting.FILES)
+    assert fitted.errors["mse"] < 0.7 * fitted.errors["untrained_mse"] and len(fitted.curves) == 30
+    probes = pd.read_csv(fitted.folder / "probes.csv").set_index("features").mlp
+    assert probes["attention, trained"] > 90 and probes["raw pixels"] > 90 and probes["none: the commonest class"] < 50
+
+
+def test_features_and_parses_are_those_of_the_saved_model_on_the_named_files(fitted, folder):
+    model, table = apn.load(fitted.folder / "weights.safetensors"), pd.read_csv(fitted.folder / "features.csv")
+    assert set(table.label) == {"'=1+1", '\'@a,"b"', "plain é"} and (table.split == "held out").sum() == 18
+    assert table.file[0] == "'=1+1/0.png"
+    parse = model(torch.cat([apn.load_images(folder / name.removeprefix("'"), like=model) for name in table.file]))
+    np.testing.assert_allclose(table.iloc[:, 3:], parse.top.detach().flatten(1), atol=1e-3)
+    for level, attention in enumerate(parse.attention, start=1):
+        np.testing.assert_allclose(np.load(fitted.folder / f"attention_{level}.npy"), attention.detach(), atol=1e-3)
+
+
+def test_labels_do_not_reach_the_model_and_the_disk_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    images, labels = bars(20)
+    np.savez("bars.npz", images=images, labels=labels)
+    with_labels, without = apn.fit("bars.npz", **SMALL), apn.fit(images, **SMALL)
+    assert with_labels.probes and not without.probes and not (without.folder / "probes.csv").exists()
+    seen = torch.from_numpy(images[np.random.RandomState(0).permutation(20)[4:]]).permute(0, 3, 1, 2)
+    in_memory, _ = apn.train(without.model.config, seen, seen)
+    for fit in (with_labels, without):
+        torch.testing.assert_close(fit.model.state_dict(), in_memory.state_dict(), rtol=0, atol=0)
+
+
+def test_the_same_call_resumes_and_another_overwrites_nothing(tmp_path, monkeypatch):
+    images, _ = bars(8)
+    first = apn.fit(images, output=tmp_path, **SMALL)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert apn.fit(images, output=tmp_path, **SMALL).curves == first.curves  # even the seconds
+    for other, changes in ((images[1:], {}), (images, {"seed": 1})):
+        with pytest.raises(ValueError, match="choose another output"):
+            apn.fit(other, output=tmp_path, **SMALL | changes)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_config_keeps_what_it_changes_and_the_data_decides_the_rest(tmp_path):
+    config = apn.fit(bars(4)[0], apn.Config(dim=8, epochs=1), output=tmp_path, seed=3).model.config
+    assert (config.dim, config.layers, config.epochs, config.seed) == (8, (40, 28), 1, 3)
+    assert (config.channels, config.image_size) == (3, (10, 18)) and config.pixel_mean != apn.Config().pixel_mean
+
+
+@given(st.integers(1, 5000), st.integers(1, 5000))
+def test_any_size_gets_patches_that_cover_it(height, width):
+    config = fitting.choose_config((3, height, width), {})
+    assert config.patches <= 64 and max(config.image_size) <= 128
+    assert max(height, width) > 128 or config.image_size == (height, width)
+
+
+@pytest.mark.parametrize(
+    ("images", "changes", "cause"),
+    [
+        (bars(1)[0], {}, "at least 2 images"),
+        (0 * bars(5)[0], {}, "blank"),
+        (bars(5)[0], {"dim": 30}, "multiple of heads"),
+        (bars(5)[0], {"patch": 4}, "does not cover"),
+        (bars(5)[0], {"epoch": 1}, "unknown config fields"),
+        (bars(5)[0], {"config": "out"}, "output="),
+    ],
+)
+def test_impossible_requests_are_named(tmp_path, images, changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        apn.fit(images, output=tmp_path, **SMALL | changes)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_settings_from_words():
+    assert settings("dim=32 layers=8 patch=4,7 leaky=True positions=row-column") == {
+        **{"dim": 32, "layers": (8,), "patch": (4, 7), "leaky": True, "positions": "row-column"}
+    }
+    with pytest.raises(ValueError, match="'dims=3'"):
+        settings("dims=3")
+
+
+@pytest.mark.slow
+def test_make_train(folder, tmp_path):
+    make = ["make", "train", f"PYTHON={sys.executable}"]
+    status, output = finish([*make, f"DATA={folder}", f"OUT={tmp_path}", "SET=dim=16 epochs=1"], cwd=paths.ROOT)
+    assert status == 0 and apn.load(tmp_path / "weights.safetensors").config.dim == 16, output
+    status, output = finish(make, cwd=paths.ROOT)
+    assert status != 0 and "make train DATA=path" in output and "Traceback" not in output
+
+
+PEAK = """
+import sys, apn_core as apn
+from apn_core.lab.worker import peak_megabytes
+apn.fit(sys.argv[1], output=sys.argv[2], dim=8, layers=(4,), patch=64, epochs=1)
+print(peak_megabytes())
+"""
+
+
+@pytest.mark.slow
+def test_memory_does_not_grow_with_the_folder(tmp_path):
+    Image.fromarray(bars(1, 128, 128)[0][0]).save(tmp_path / "one.bmp")
+    peaks = []
+    for count in (3000, 12_000):  # 440 MB more of pixels
+        (data := tmp_path / str(count)).mkdir()
+        for index in range(count):
+            (data / f"{index}.bmp").symlink_to(tmp_path / "one.bmp")
+        status, output = finish([sys.executable, "-c", PEAK, data, data / "out"])
+        assert status == 0, output
+        peaks.append(int(output.split()[-1]))
+    assert peaks[1] - peaks[0] < 150, peaks

@@ -1,0 +1,49 @@
+"""The package away from its checkout: from a wheel built from the source distribution, and from a git URL."""
+
+import os
+import sys
+
+import pytest
+from helpers import finish
+
+pytestmark = pytest.mark.slow
+USE = """
+import sys
+sys.modules.update(dict.fromkeys(["pandas", "seaborn", "ipywidgets", "IPython"]))  # extras, which a user may lack
+import numpy as np, torch
+from PIL import Image, ImageDraw
+import apn_core as apn
+
+assert apn.__file__.startswith(sys.argv[1]), apn.__file__
+picture = Image.new("L", (90, 90), 255)
+ImageDraw.Draw(picture).ellipse((25, 15, 65, 75), outline=0, width=8)
+picture.save("zero.png")
+model = apn.load("thesis")
+images = apn.load_images("zero.png", like=model)
+assert (model(images).reconstruction - images).square().mean() < 0.005
+assert not torch.equal(model.generate(top=[3]), model.generate(top=[4]))
+
+np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
+fit = apn.fit("mine.npz", dim=16, epochs=1)
+assert fit.probes and apn.load(fit.folder / "weights.safetensors").config == fit.model.config
+
+from apn_core.lab import kernel
+assert kernel.library() is not None
+"""
+
+
+def succeed(*command, **options):
+    status, output = finish(command, **options)
+    assert status == 0, output
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_package_loads_parses_generates_and_fits(repository, tmp_path, origin):
+    wanted, site = f"git+{repository}", tmp_path / "site"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("APN_", "PYTHONPATH"))}
+    if origin == "wheel":
+        succeed("git", "clone", "--quiet", repository, tmp_path / "clone")
+        succeed(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone", env=environment, cwd=tmp_path)
+        (wanted,) = tmp_path.glob("*.whl")
+    succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wanted, env=environment)
+    succeed(sys.executable, "-c", USE, site, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})
