@@ -1,0 +1,23 @@
+"""Files that a release wrote must open whole in every later one. Never write the fixtures again: add new ones."""
+
+from pathlib import Path
+
+import pytest
+
+import apn_core as apn
+from apn_core.lab import audit, measures
+from apn_core.lab.runs import Run
+from apn_core.lab.store import Store, read_record
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"  # written by commit f734024
+
+
+def test_weights_and_a_record_of_format_1_open_and_still_agree():
+    (path,) = (FORMAT_1 / "runs").iterdir()
+    record, model = read_record(path), apn.load(FORMAT_1 / "weights" / "tiny.safetensors")
+    run = Run.from_dict(record)
+    assert record["format"] == 1 and len(record["curves"]) == 20 and model.config == run.config
+    audit.check_seals([run], Store(FORMAT_1, FORMAT_1))
+    pixels = run.data.load()[1].pixels
+    measured = {"mse": measures.reconstruction_error(model, pixels), **measures.attention_measures(model, pixels)}
+    assert measured == pytest.approx({name: record["scores"][name] for name in measured}, rel=1e-3)
