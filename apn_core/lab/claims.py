@@ -132,8 +132,7 @@ def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits
 def rules() -> pd.DataFrame:
     """The section, claim and rule of each line of the table in docs/claims.md."""
     page = (paths.ROOT / "docs" / "claims.md").read_text(encoding="utf-8").partition("## Rules")[2]
-    lines = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("|")]
-    return pd.DataFrame(lines[2:], columns=["section", "claim", "rule"])
+    return tables.markdown_table(page).rename(columns={"it holds when": "rule"})
 
 
 def table(findings: Findings) -> pd.DataFrame:

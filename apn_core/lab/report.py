@@ -5,7 +5,7 @@ import html
 import io
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jinja2
@@ -19,6 +19,7 @@ from nbconvert import HTMLExporter
 from apn_core.lab import paths
 from apn_core.lab.files import write_atomically
 from apn_core.lab.profiles import Profile
+from apn_core.lab.tables import GAP, markdown_table
 
 TEMPLATES = paths.ROOT / "report"
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -79,8 +80,13 @@ def table_readers(folder: Path) -> dict[str, Callable]:
     def number(value: float, style: str = ".1f") -> str:
         return "[not yet run]" if pd.isna(value) else format(value, style)
 
-    def shown(name: str) -> str:
-        return f'<div class="table">{markdown((folder / f"{name}.md").read_text("utf-8"))}</div>'
+    def shown(name: str, without: Sequence[str] = ()) -> str:
+        """A table as people read it. Its lines that have no run yet are counted beneath it."""
+        table = markdown_table((folder / f"{name}.md").read_text("utf-8")).drop(columns=list(without))
+        gaps = (table == GAP).any(axis=1)
+        lines = table[~gaps].to_html(index=False, border=0, justify="left") if not gaps.all() else ""
+        note = f"<p><em>{gaps.sum()} of this table's {len(table)} lines are {GAP}.</em></p>" if gaps.any() else ""
+        return f'<div class="table {name}">{lines}{note}</div>'
 
     return {"rows": rows, "number": number, "shown": shown}
 

@@ -101,6 +101,12 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def markdown_table(text: str) -> pd.DataFrame:
+    """The cells of the Markdown table in `text`, as text."""
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|")]
+    return pd.DataFrame(lines[2:], columns=lines[0])
+
+
 def write(profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
     """Write `table` as CSV, and `shown` (by default the same) as Markdown and LaTeX. Returns what is shown."""
 
