@@ -9,7 +9,6 @@ from helpers import finish
 pytestmark = pytest.mark.slow
 USE = """
 import sys
-sys.modules.update(dict.fromkeys(["pandas", "seaborn", "ipywidgets", "IPython"]))  # extras, which a user may lack
 import numpy as np, torch
 from PIL import Image, ImageDraw
 import apn_core as apn
@@ -46,4 +45,6 @@ def test_an_installed_package_loads_parses_generates_and_fits(repository, tmp_pa
         succeed(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone", env=environment, cwd=tmp_path)
         (wanted,) = tmp_path.glob("*.whl")
     succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wanted, env=environment)
+    for extra in ("pandas", "seaborn", "ipywidgets", "IPython"):  # a user may lack these
+        (site / f"{extra}.py").write_text("raise ImportError")
     succeed(sys.executable, "-c", USE, site, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})

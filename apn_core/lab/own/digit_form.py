@@ -30,8 +30,8 @@ def ink_of(picture: Image.Image, name: str) -> np.ndarray:
     # A closing wipes out dark strokes and an opening light ones. The right one leaves bare paper.
     light, dark = paper(ndimage.grey_closing), paper(ndimage.grey_opening)
     dark_ink = roughness(light) < roughness(dark)
-    contrast = (light - colours if dark_ink else colours - dark).max(axis=2)
-    ink = contrast / light.max(axis=2).clip(0.1) if dark_ink else contrast  # shade dims paper and ink alike
+    contrast = (light - colours if dark_ink else colours - dark).mean(axis=2)
+    ink = contrast / light.mean(axis=2).clip(0.1) if dark_ink else contrast  # shade dims paper and ink alike
     # Ink may cover half of a tight crop, so the paper's grain is judged from the palest quarter, as if it were normal.
     palest, pale = np.quantile(ink, [0.05, 0.25])
     noise = pale - palest
@@ -43,7 +43,7 @@ def ink_of(picture: Image.Image, name: str) -> np.ndarray:
 
 
 def without_specks(ink: np.ndarray) -> np.ndarray:
-    """Only the heaviest stroke, the strokes that are near it or nearly as heavy, and their soft edges."""
+    """Only the heaviest stroke, the strokes that are near it or nearly as heavy, and their soft edges, less any haze."""
     strokes, count = ndimage.label(ink > EDGE * ink.max(), np.ones((3, 3)))
     numbers = np.arange(1, count + 1)
     weights = ndimage.sum_labels(ink, strokes, numbers)
@@ -52,7 +52,10 @@ def without_specks(ink: np.ndarray) -> np.ndarray:
     gaps = ndimage.minimum(ndimage.distance_transform_edt(~main), strokes, numbers)
     shares = weights / weights.max()
     kept = numbers[((gaps < size / 3) & (shares > 0.02)) | ((gaps < size) & (shares > 0.2))]
-    return ink * ndimage.maximum_filter(np.isin(strokes, kept), 2 * max(1, round(size / 12)) + 1)
+    away, edge = ndimage.distance_transform_edt(~np.isin(strokes, kept)), max(1.5, size / 12)
+    around = ink[(away > edge) & (away <= 2 * edge)]
+    haze = np.quantile(around, 0.75) if around.size else 0  # JPEG's ringing makes the paper near ink seem darker
+    return (ink - haze).clip(0) * (away <= edge)
 
 
 def extent(profile: np.ndarray) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import ipywidgets as widgets
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from apn_core.lab import measures, scoring
 from apn_core.lab.data import Digits
@@ -18,12 +19,17 @@ Labeller = Callable[[Tensor], Tensor]  # from images to their labels
 
 
 def labeller(model: APN, train: Digits) -> Labeller:
-    """The thesis's probe on the model's attention, fitted to `train`."""
+    """The thesis's probe on the model's attention, fitted to `train` as softened by resampling, like an upload."""
+    random = torch.Generator().manual_seed(0)
+
+    def softened(images: Tensor) -> Tensor:
+        share = torch.rand(len(images), 1, 1, 1, generator=random).to(images)
+        return images.lerp(F.avg_pool2d(images, 3, stride=1, padding=1), share / 2)
 
     def attention(images: Tensor) -> Tensor:
         return scoring.representations(model, images.to(model.embedding.device))["attention"]
 
-    features = torch.cat([attention(images) for images in measures.batches(model, train.pixels)])
+    features = torch.cat([attention(softened(images)) for images in measures.batches(model, train.pixels)])
     centre = features.mean(dim=0)
     scale = features.sub_(centre).std()
     probe = fit_probe(features.div_(scale), train.labels).requires_grad_(False)
