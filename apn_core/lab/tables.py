@@ -82,7 +82,7 @@ def beside_published(runs: pd.DataFrame, table: str, score: str) -> pd.DataFrame
 def plus_minus(mean: float, std: float = float("nan")) -> str:
     if pd.isna(mean):
         return GAP
-    return f"{mean:.1f}" if pd.isna(std) else f"{mean:.1f} ± {std:.1f}"
+    return f"{mean:z.1f}" if pd.isna(std) else f"{mean:z.1f} ± {std:.1f}"
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
