@@ -77,7 +77,7 @@ def two_shapes(count: int, seed: int = 0, side: int = 48) -> Scenes:
     """Canvases with two of `SHAPES`, each at a random place, size and angle."""
     random, margin, shapes = np.random.RandomState(seed), 13, list(SHAPES.values())
     room = whole("side", side, 44) - 2 * margin
-    points = np.stack(np.mgrid[:side, :side], axis=2) + 0.5
+    points = np.indices((side, side)).transpose(1, 2, 0) + 0.5
 
     def stroke(start: np.ndarray, end: np.ndarray) -> np.ndarray:
         along = ((points - start) @ (end - start) / np.square(end - start).sum()).clip(0, 1)
