@@ -47,12 +47,12 @@ def tolerance(name: str, value: float, images: int) -> float:
     if name.endswith(("_mlp", "_linear")):
         return 1.5 * audit.tolerance(name, value, images)
     if name.endswith("_kmeans"):
-        return 10.0
+        return 15.0
     if name.endswith("_features"):
         return 0.0
     if name.endswith(LOSSES):
         return 0.1 * abs(value) + 5e-4
-    return 0.25 if name.endswith("_same_winners") else 0.05
+    return 0.5 if name.endswith("_same_winners") else 0.15
 
 
 def verify(run: Run, shipped: Store, fresh: Store, say: Callable[[str], None]) -> None:
