@@ -10,7 +10,7 @@ from apn_core.lab.scoring import Scores
 from apn_core.lab.store import Record, Store
 from apn_core.lab.sweep import sweep
 
-LOSSES = ("mse", "reconstruction", "sparsity", "symmetry")
+LOSSES = ("mse", " reconstruction", " sparsity", " symmetry")  # the spaces keep out level1_asymmetry
 
 
 def choose(profile: Profile, name: str | None) -> Run:

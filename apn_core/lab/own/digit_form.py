@@ -43,7 +43,7 @@ def ink_of(picture: Image.Image, name: str) -> np.ndarray:
 
 
 def without_specks(ink: np.ndarray) -> np.ndarray:
-    """Only the heaviest stroke, the strokes that are near it or nearly as heavy, and their soft edges, less any haze."""
+    """The heaviest stroke and those near it or nearly as heavy, with their soft edges and without haze."""
     strokes, count = ndimage.label(ink > EDGE * ink.max(), np.ones((3, 3)))
     numbers = np.arange(1, count + 1)
     weights = ndimage.sum_labels(ink, strokes, numbers)
