@@ -141,9 +141,10 @@ def table(findings: Findings) -> pd.DataFrame:
         {"claim": name.partition(" (")[0], "name": name, "measured": finding.measured, "verdict": finding.verdict}
         for name, finding in findings.items()
     )
-    if unmatched := sorted(set(found.claim) ^ set(rules().claim)):
+    written = rules()
+    if unmatched := sorted(set(found.claim) ^ set(written.claim)):
         raise ValueError(f"these claims have a rule and no finding, or a finding and no rule: {unmatched}")
-    joined = rules().merge(found, on="claim")
+    joined = written.merge(found, on="claim")
     return joined.assign(claim=joined.name)[["claim", "section", "rule", "measured", "verdict"]]
 
 

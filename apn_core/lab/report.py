@@ -23,7 +23,7 @@ from apn_core.lab.tables import GAP, markdown_table
 
 TEMPLATES = paths.ROOT / "report"
 WIDGET = "application/vnd.jupyter.widget-view+json"
-markdown = mistune.create_markdown(escape=False, plugins=["table"])
+markdown = mistune.create_markdown(escape=False)
 
 
 def formulas_as_pictures(text: str) -> str:

@@ -59,8 +59,9 @@ def verify(run: Run, shipped: Store, fresh: Store, say: Callable[[str], None]) -
     """Train `run` into `fresh`. Raises `ValueError` if its record in `shipped` was edited or is not borne out."""
     audit.check_seals([run], shipped)
     recorded = figures(shipped.record(run))
-    sweep([replace(run, keep_as=None)], fresh, say=say)
-    measured, images = figures(fresh.record(replace(run, keep_as=None))), run.data.validation
+    again = replace(run, keep_as=None)
+    sweep([again], fresh, say=say)
+    measured, images = figures(fresh.record(again)), run.data.validation
     say(f"{'':28}{'record':>11}{'again':>11}{'tolerance':>11}")
     for name, value in measured.items():
         if name in recorded and not name.startswith("epoch"):

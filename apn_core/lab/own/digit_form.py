@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-SIDE, BOX = 28, 20
+from apn_core.lab.data import SIDE
+
+BOX = 20
 CENTRE = 14.5  # MNIST puts the centre of mass in the middle of pixel 14, counted from 0
 WORKING_SIDE = 512  # a larger picture is searched at this size, then cut down to its digit
 FAINTEST = 0.06  # of the full scale: less contrast than this is a blank page

@@ -29,7 +29,18 @@ LONGEST_SIDE = 128  # larger pictures are scaled down to this, unless image_size
 PATCHES_A_SIDE = 8
 STEPS, MOST_EPOCHS = 1500, 200  # a small set gets more epochs, until it has had this many updates
 HELD_OUT = 0.2
-FILES = ("weights.safetensors", "curves.csv", "curves.png", "reconstructions.png", "features.csv", "probes.csv")
+FILES = (
+    "weights.safetensors",
+    "curves.csv",
+    "curves.png",
+    "reconstructions.png",
+    "features.csv",
+    "probes.csv",
+    pictures.OUTPUT_MARKER,
+    "errors.csv",
+    "checkpoint.safetensors",
+    "attention_1.npy",
+)
 
 
 @dataclass(frozen=True)
@@ -93,8 +104,7 @@ def claim(folder: Path, identity: dict[str, Any]) -> None:
     marker, text = folder / pictures.OUTPUT_MARKER, json.dumps(identity, indent=1) + "\n"
     if marker.exists() and marker.read_text(encoding="utf-8") == text:
         return
-    ours = (*FILES, marker.name, "errors.csv", "checkpoint.safetensors", "attention_1.npy")
-    if taken := [name for name in ours if (folder / name).exists()]:
+    if taken := [name for name in FILES if (folder / name).exists()]:
         raise ValueError(f"{folder} already has {taken[0]} from other images or settings: choose another output")
     write_atomically(marker, text)
 

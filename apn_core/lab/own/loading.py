@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from apn_core.config import Config
+from apn_core.lab.data import SIDE
 from apn_core.lab.own import pictures
-from apn_core.lab.own.digit_form import SIDE, digit_form
+from apn_core.lab.own.digit_form import digit_form
 from apn_core.model import APN
 
 
