@@ -27,9 +27,11 @@ def wait_for_picture(view, image):
 
     def shown():
         try:
-            return np.abs(pixels(bytes(view.locator("img").first.evaluate(READ))) - pixels(png(image))).max() <= 2
+            content = bytes(view.locator("img").first.evaluate(READ))
         except Exception as error:
             assert "Failed to fetch" in str(error)  # the picture changed while it was being read
+            return False
+        return content and np.abs(pixels(content) - pixels(png(image))).max() <= 2  # empty until the first is drawn
 
     wait_for(shown, "the right picture", seconds=60)
 
