@@ -20,7 +20,7 @@ train: export APN_TRAIN_DATA := $(value DATA)
 train: export APN_TRAIN_OUT := $(value OUT)
 train: export APN_TRAIN_SET := $(value SET)
 
-.PHONY: help reproduce retrain quick grid experiments verify report train lab check-device bench test test-slow lint notebooks
+.PHONY: help reproduce retrain quick grid experiments trees verify report train lab check-device bench test test-slow lint notebooks
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -40,6 +40,9 @@ grid: ## Train three seeds of all 24 rows (many hours on a CPU)
 
 experiments: ## Train the readings and the other experiments beside the grid (many hours on a CPU)
 	@$(lab) experiments
+
+trees: ## Train the parse trees, with their ablations and controls (two hours on two cores)
+	@$(lab) trees
 
 verify: ## Train one run again and compare it with its record; RUN=name chooses it
 	@$(lab) verify

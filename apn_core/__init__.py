@@ -7,11 +7,12 @@ parse = model(images)
 
 from typing import TYPE_CHECKING, Any
 
-from apn_core.config import Config
+from apn_core.config import Config, tree_config
 from apn_core.losses import reconstruction_loss, sparsity_loss, symmetry_loss, training_losses
 from apn_core.model import APN, Parse
 from apn_core.patches import patchify, unpatchify
 from apn_core.probe import fit_probe, make_probe, probe_accuracy
+from apn_core.tree.options import Tree
 
 if TYPE_CHECKING:
     from apn_core.lab.data import Data
@@ -25,6 +26,7 @@ __all__ = [
     "Config",
     "Data",
     "Parse",
+    "Tree",
     "fit",
     "fit_probe",
     "load",
@@ -38,6 +40,7 @@ __all__ = [
     "symmetry_loss",
     "train",
     "training_losses",
+    "tree_config",
     "unpatchify",
 ]
 

@@ -1,6 +1,6 @@
 """Checks on what callers hand to a model. Each raises a `ValueError` that names the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -45,3 +45,27 @@ def node_indices(name: str, nodes: Nodes, size: int) -> list[int]:
     if indices[-1] >= size:
         raise ValueError(f"{name} has nodes 0 to {size - 1}, so there is no node {indices[-1]}")
     return indices
+
+
+def layer_masks(config: Config, top: Nodes, middle: Nodes, lower: Sequence[Nodes]) -> list[list[int]]:
+    """The active nodes of every layer, bottom first, from the arguments of `generate`."""
+    depth = len(config.layers)
+    if depth == 1 and middle is not None:
+        raise ValueError("this model has only a top layer, so middle must be None")
+    if len(lower) not in (0, max(depth - 2, 0)):
+        raise ValueError(f"lower has {len(lower)} masks, but {max(depth - 2, 0)} layers lie below the middle one")
+    below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
+    masks = [*below, ("middle", middle), ("top", top)][-depth:]
+    return [node_indices(name, nodes, size) for (name, nodes), size in zip(masks, config.layers, strict=True)]
+
+
+def check_parents(parents: Sequence[Tensor], batch: int, config: Config) -> None:
+    """`parents` must be like `Parse.parents` for `batch` images."""
+    if not isinstance(parents, Sequence) or len(parents) != len(config.layers):
+        raise ValueError(f"parents must list one tensor for each of the {len(config.layers)} layers")
+    sizes = zip(parents, (config.patches, *config.layers), config.layers, strict=False)
+    for level, (edges, children, nodes) in enumerate(sizes):
+        if not isinstance(edges, Tensor) or edges.dtype != torch.long or edges.shape != (batch, children):
+            raise ValueError(f"parents[{level}] must be an int64 tensor of shape {(batch, children)}")
+        if edges.min() < 0 or edges.max() >= nodes:
+            raise ValueError(f"parents[{level}] must hold node numbers from 0 to {nodes - 1}")

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from numbers import Integral, Real
 from typing import Any
+
+from apn_core.tree.options import Tree
+from apn_core.values import finite, not_negative
+from apn_core.values import whole as whole
 
 CHOICES = {
     "constraints": ("none", "sparsity", "symmetry", "all"),
@@ -16,6 +19,10 @@ CHOICES = {
 AT_LEAST = {"dim": 1, "heads": 1, "expansion": 1, "channels": 1, "batch_size": 1, "epochs": 0, "seed": 0}
 POSITIVE = ("pixel_std", "sharpness", "learning_rate", "gradient_clip")
 NOT_NEGATIVE = ("sparsity_weight", "symmetry_weight", "weight_decay")
+THESIS_ONLY = (
+    *("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start"),
+    *("sparsity", "symmetry", "sparsity_weight", "symmetry_weight"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,9 @@ class Config:
     gradient_clip: float = 1.0
     start: str = "sharp"  # or the initialisation of the transformer tutorial that the thesis credits
 
+    # Beyond the thesis: see `tree_config`
+    tree: Tree | None = None
+
     def __post_init__(self) -> None:
         for field in fields(self):
             object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name)))
@@ -72,6 +82,10 @@ class Config:
                 raise ValueError(
                     f"patch {self.patch} with stride {self.step} does not cover image_size {self.image_size} exactly"
                 )
+        if self.tree and (unused := [name for name in THESIS_ONLY if name in self.changes()]):
+            raise ValueError(f"a tree has no use for {unused}: leave them at their defaults")
+        if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
+            raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
 
     @property
     def step(self) -> tuple[int, int]:
@@ -95,7 +109,13 @@ class Config:
         return "x".join(map(str, self.layers))
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """Every field, but for a `tree` that is None."""
+        return {name: value for name, value in asdict(self).items() if name != "tree" or value}
+
+    def changes(self) -> dict[str, Any]:
+        """`to_dict` without the fields that are at their defaults."""
+        defaults = {field.name: field.default for field in fields(self)}
+        return {name: value for name, value in self.to_dict().items() if value != defaults[name]}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Config":
@@ -105,11 +125,10 @@ class Config:
         return cls(**values)
 
 
-def whole(name: str, value: object, least: int = 1) -> int:
-    """`value` as an int, or a `ValueError` that names it."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
+def tree_config(**changes: Any) -> Config:
+    """The recipe of the shipped model "tree", with `changes` to fields of `Config`."""
+    recipe: dict[str, Any] = {"layers": (24, 10), "epochs": 6, "batch_size": 128, "learning_rate": 3e-3}
+    return Config.from_dict(recipe | {"gradient_clip": 2.0, "tree": Tree()} | changes)
 
 
 def choice(name: str, value: str) -> str:
@@ -140,10 +159,8 @@ def _checked(name: str, value: Any) -> Any:
         if len(sides) != 2:
             raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
         return tuple(whole(name, side) for side in sides)
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
-    if name in POSITIVE and value <= 0:
+    if name == "tree":
+        return None if value is None else Tree.of(value)
+    if name in POSITIVE and finite(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, not {value!r}")
-    if name in NOT_NEGATIVE and value < 0:
-        raise ValueError(f"{name} must not be negative, but is {value!r}")
-    return float(value)
+    return not_negative(name, value) if name in NOT_NEGATIVE else finite(name, value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from apn_core.checks import Nodes, check_floats, check_images, node_indices
+from apn_core.checks import Nodes, check_floats, check_images, layer_masks
 from apn_core.config import Config
 from apn_core.layers import START_SCALE, Translation
 from apn_core.patches import patchify, unpatchify
@@ -29,6 +29,12 @@ class Parse:
 
 class APN(nn.Module):
     """Translates patches up through layers of learned queries, and back down again."""
+
+    def __new__(cls, config: Config | None = None, *_: object, **__: object) -> "APN":
+        """A config with a `tree` gives the network of apn_core/tree, which the thesis does not describe."""
+        from apn_core.tree.model import TreeAPN
+
+        return super().__new__(TreeAPN if cls is APN and getattr(config, "tree", None) else cls)
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -116,15 +122,6 @@ class APN(nn.Module):
         any layers beneath them, bottom first. None means all. A masked node is taken out of its
         layer, so it has no effect on self-attention either.
         """
-        depth = len(self.config.layers)
-        if depth == 1 and middle is not None:
-            raise ValueError("this model has only a top layer, so middle must be None")
-        if len(lower) not in (0, max(depth - 2, 0)):
-            raise ValueError(f"lower has {len(lower)} masks, but {max(depth - 2, 0)} layers lie below the middle one")
-        below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
-        masks = [*below, ("middle", middle), ("top", top)][-depth:]
-        active = [
-            queries[None, node_indices(name, nodes, len(queries))]
-            for (name, nodes), queries in zip(masks, self.queries, strict=True)
-        ]
+        masks = layer_masks(self.config, top, middle, lower)
+        active = [queries[None, mask] for mask, queries in zip(masks, self.queries, strict=True)]
         return self.descend(active[-1], [self.positions()[None], *active[:-1]])[0]

@@ -14,6 +14,7 @@ COMMANDS = {
     "quick": commands.quick,
     "grid": commands.grid,
     "experiments": commands.experiments,
+    "trees": commands.trees,
     "verify": commands.verify,
     "report": commands.report,
     "bench": commands.bench,

@@ -18,6 +18,7 @@ from apn_core.lab.profiles import Profile, profile
 from apn_core.lab.progress import duration
 from apn_core.lab.store import Store
 from apn_core.lab.sweep import Summary, say_now, sweep
+from apn_core.lab.trees import plan
 
 
 @contextmanager
@@ -49,7 +50,7 @@ def reproduce() -> None:
     summary = sweep(full.current(), full.store)
     say_now(str(summary))
     check_seals(full.current(), full.store)
-    audit((run for run in full.required() if run.key in summary.reused), full.store, say_now)
+    audit((run for run in full.current() if run.key in summary.reused), full.store, say_now)
     run_notebooks(full, summary)
 
 
@@ -83,6 +84,11 @@ def experiments() -> None:
     """Train the readings and the other experiments beside the grid. This takes many hours on a CPU."""
     full = profile("full")
     say_now(f"{sweep(full.experiments(), full.store)}. `make reproduce` puts them in the tables.")
+
+
+def trees() -> None:
+    """Train the parse trees, their ablations and their controls. This takes about two hours on two cores."""
+    say_now(f"{sweep(plan.runs(), profile('full').store)}. `make reproduce` puts them in the tables.")
 
 
 def verify() -> None:

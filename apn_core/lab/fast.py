@@ -39,6 +39,8 @@ def precision(config: Config, device: torch.device) -> str:
     chosen = os.environ.get("APN_PRECISION") or "auto"
     if chosen not in ("auto", "float32", "bfloat16"):
         raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
+    if config.tree:  # its geometry subtracts nearly equal moments
+        return "float32"
     if chosen != "auto":
         return chosen
     return "bfloat16" if device.type == "cpu" and devices.has_bfloat16() and config.dim >= 64 else "float32"

@@ -10,6 +10,7 @@ from apn_core.lab.data import Data
 from apn_core.lab.experiments import SEEDS, Arm, arms
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
+from apn_core.lab.trees import plan
 
 NAMES = ("full", "quick")
 SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (40, 28)))
@@ -66,7 +67,7 @@ class Profile:
     def current(self) -> list[Run]:
         """The required runs and all others that have a record. Those of the grid come with their controls."""
         recorded = [run for run in self.grid() if run.config.epochs and self.store.holder(run)]
-        others = filter(self.store.holder, self.grid() + self.experiments())
+        others = filter(self.store.holder, self.grid() + self.experiments() + plan.runs())
         return list(dict.fromkeys([*self.with_controls(self.required() + recorded), *others]))
 
     def with_controls(self, runs: list[Run]) -> list[Run]:

@@ -24,32 +24,32 @@ class Run:
     data: Data = field(default_factory=Data)
     pixels: bool = False  # a control with no network: the same probes on raw pixels and on PCA
     keep_as: str | None = field(default=None, compare=False)  # ship the weights under this name
+    study: str = ""  # other images or scores than the thesis's: a name in `studies.STUDIES`
 
     @classmethod
-    def on_pixels(cls, data: Data, seed: int = 0) -> "Run":
-        return cls(Config(seed=seed, epochs=0), data, pixels=True)
+    def on_pixels(cls, data: Data, seed: int = 0, study: str = "") -> "Run":
+        return cls(Config(seed=seed, epochs=0), data, pixels=True, study=study)
 
     @property
     def twin(self) -> "Run":
         """The same network at the same initialisation, untrained. Runs that differ only in training share one."""
         defaults = {name: getattr(Config(), name) for name in TRAINING_ONLY}
-        return Run(replace(self.config, epochs=0, **defaults), self.data)
+        return Run(replace(self.config, epochs=0, **defaults), self.data, study=self.study)
 
     @property
     def controls(self) -> "tuple[Run, Run]":
         """What stands beside this run's scores: its twin, and raw pixels under the same seed."""
-        return self.twin, Run.on_pixels(self.data, self.config.seed)
+        return self.twin, Run.on_pixels(self.data, self.config.seed, self.study)
 
     @property
     def key(self) -> str:
         """A readable name and a digest. Fields at their defaults are left out, so a new field keeps old keys."""
-        config, defaults = self.config, Config().to_dict()
-        changed = {name: value for name, value in config.to_dict().items() if value != defaults[name]}
-        identity = json.dumps([RECIPE_VERSION, changed, asdict(self.data), self.pixels], sort_keys=True)
-        name = f"d{config.dim}-{config.layers_name}-{config.constraints if config.epochs else 'untrained'}"
-        return (
-            f"{'pixels' if self.pixels else name}-s{config.seed}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-        )
+        config, study = self.config, [self.study] if self.study else []
+        changes = config.changes() | ({"tree": config.tree.changes()} if config.tree else {})
+        identity = json.dumps([RECIPE_VERSION, changes, asdict(self.data), self.pixels, *study], sort_keys=True)
+        kind = "untrained" if not config.epochs else "tree" if config.tree else config.constraints
+        name = "pixels" if self.pixels else f"d{config.dim}-{config.layers_name}-{kind}"
+        return "-".join([*study, name, f"s{config.seed}", hashlib.sha256(identity.encode()).hexdigest()[:10]])
 
     @property
     def cost(self) -> float:
@@ -62,12 +62,14 @@ class Run:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {"key": self.key, "config": self.config.to_dict(), "data": asdict(self.data), "pixels": self.pixels}
+        values = {"key": self.key, "config": self.config.to_dict(), "data": asdict(self.data), "pixels": self.pixels}
+        return values | ({"study": self.study} if self.study else {})
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Run":
         """The run that a record or a job describes. Its key must be the one that this code would give it."""
-        run = cls(Config.from_dict(values["config"]), Data(**values["data"]), values["pixels"])
+        config, data = Config.from_dict(values["config"]), Data(**values["data"])
+        run = cls(config, data, values["pixels"], study=values.get("study", ""))
         if run.key != values["key"]:
             raise ValueError(f"the key {values['key']} does not fit its settings, which give {run.key} here")
         return run

@@ -38,13 +38,16 @@ def read_record(path: Path) -> Record:
         if (found := record["format"]) <= RECORD_FORMAT:
             if Run.from_dict(record).key != path.stem:
                 raise ValueError(f"it describes {record['key']}")
-            wanted = ("pixels_mlp", "pca_mlp") if record["pixels"] else ("mse", "attention_mlp", "top_mlp")
+            wanted: tuple[str, ...] = (
+                ("pixels_mlp", "pca_mlp") if record["pixels"] else ("mse", "attention_mlp", "top_mlp")
+            )
+            wanted = () if record.get("study") else wanted
             absent = [name for name in RECORD_FIELDS if name not in record]
             if absent := absent or [name for name in wanted if name not in record["scores"]]:
                 raise ValueError(f"it lacks {absent}")
-            if len(record["curves"]) != record["config"]["epochs"] or not all(
-                map(math.isfinite, record["scores"].values())
-            ):
+            only_scored = record.get("study") and not record["curves"]  # a study of a shipped model
+            whole = only_scored or len(record["curves"]) == record["config"]["epochs"]
+            if not whole or not all(map(math.isfinite, record["scores"].values())):
                 raise ValueError("its curves or scores are incomplete")
             return record
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from apn_core.config import Config
 from apn_core.lab import checkpoints, fast
@@ -34,6 +34,7 @@ class Trainer:
 
     def __init__(self, config: Config, device: torch.device) -> None:
         self.model = fast.tuned(APN(config).to(device))
+        self.state: nn.Module = self.model  # what a checkpoint holds, beside the optimiser
         self.parameters = list(self.model.parameters())
         self.optimiser = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
@@ -51,12 +52,16 @@ class Trainer:
         self.optimiser.step()
         return {name: term.detach() for name, term in terms.items()}
 
+    def update(self, pixels: Pixels, batch: Tensor, shuffle: torch.Generator) -> dict[str, Tensor]:
+        """`step` on the images numbered in `batch`."""
+        return self.step(as_images(pixels[batch]))
+
     def epoch(self, pixels: Pixels, shuffle: torch.Generator, progress: Callable[[float], None]) -> dict[str, float]:
         """One pass over `pixels` in a random order. Returns the mean of each loss term."""
         batches = torch.randperm(len(pixels), generator=shuffle).to(pixels.device).split(self.model.config.batch_size)
         sums: dict[str, Tensor] = {}
         for step, batch in enumerate(batches, start=1):
-            for name, term in self.step(as_images(pixels[batch])).items():
+            for name, term in self.update(pixels, batch, shuffle).items():
                 sums[name] = sums.get(name, 0) + term * len(batch)
             if step % CHECK_EVERY == 0 or step == len(batches):
                 if broken := [name for name, total in sums.items() if not math.isfinite(total)]:
@@ -91,7 +96,7 @@ def train(
         if not is_bytes or given.shape[1:] != shape or not len(given):
             raise ValueError(f"{name} must be a uint8 tensor of one or more images of shape {shape}")
     device = device or best_device()
-    trainer, shuffle = Trainer(config, device), torch.Generator().manual_seed(config.seed)
+    trainer, shuffle = _trainer(config, device, pixels), torch.Generator().manual_seed(config.seed)
     images = fingerprint(pixels) if checkpoint else ""
     curves = _resume(checkpoint, trainer, shuffle, images) if checkpoint and checkpoint.exists() else []
     pixels = pixels.to(device)
@@ -108,8 +113,16 @@ def train(
         curves.append({"epoch": len(curves) + 1, **row, "seconds": time.perf_counter() - started})
         if checkpoint:
             notes = {"config": config.to_dict(), "images": images, "curves": curves}
-            checkpoints.write(checkpoint, trainer.model, trainer.optimiser, shuffle, notes)
+            checkpoints.write(checkpoint, trainer.state, trainer.optimiser, shuffle, notes)
     return trainer.model.eval(), curves
+
+
+def _trainer(config: Config, device: torch.device, pixels: Pixels) -> Trainer:
+    if not config.tree:
+        return Trainer(config, device)
+    from apn_core.lab.trees.training import TreeTrainer
+
+    return TreeTrainer(config, device, pixels)
 
 
 def _resume(checkpoint: Path, trainer: Trainer, shuffle: torch.Generator, images: str) -> Curves:
@@ -120,5 +133,5 @@ def _resume(checkpoint: Path, trainer: Trainer, shuffle: torch.Generator, images
         return []
     if Config.from_dict(notes["config"]) != trainer.model.config or notes["images"] != images:
         raise ValueError(f"{checkpoint} was written under another config or for other images: choose another path")
-    checkpoints.restore(tensors, trainer.model, trainer.optimiser, shuffle)
+    checkpoints.restore(tensors, trainer.state, trainer.optimiser, shuffle)
     return notes["curves"]

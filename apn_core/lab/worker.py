@@ -27,6 +27,7 @@ import torch
 from apn_core.lab import devices, fast, paths, scoring, weights
 from apn_core.lab.runs import RECIPE_VERSION, Run
 from apn_core.lab.store import RECORD_FORMAT, Record
+from apn_core.lab.studies import study_of, thesis_study
 from apn_core.lab.training import Curves, DivergedError, train
 
 LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
@@ -68,23 +69,24 @@ def execute(
     `progress` hears the share of the run that is done.
     """
     config, source = run.config, commit()
-    train_digits, validation = run.data.load()
     scoring_share = replace(run, config=replace(config, epochs=0)).cost / run.cost
 
     def trained(epochs: float) -> None:
         progress((1 - scoring_share) * epochs / max(config.epochs, 1))
 
+    def scored(share: float) -> None:
+        progress(1 - scoring_share * (1 - share))
+
+    study = study_of(run) if run.study else thesis_study(run, scored)
     curves: Curves = []
     if run.pixels:
-        started, content = time.perf_counter(), b""
-        scores = scoring.score_pixels(train_digits, validation, config.seed, device)
+        model = None
+    elif file := trained_file or study.shipped:
+        model = fast.tuned(weights.load(file).to(device))
     else:
-        if trained_file:
-            model = fast.tuned(weights.load(trained_file).to(device))
-        else:
-            model, curves = train(config, train_digits.pixels, validation.pixels, device, checkpoint, trained)
-        started, content = time.perf_counter(), weights.to_bytes(model)
-        scores = scoring.score(model, train_digits, validation, lambda share: progress(1 - scoring_share * (1 - share)))
+        model, curves = train(config, study.pixels, study.validation, device, checkpoint, trained)
+    started, content = time.perf_counter(), b"" if model is None else weights.to_bytes(model)
+    scores = study.score(model, device)
     record = {
         "format": RECORD_FORMAT,
         "recipe": RECIPE_VERSION,

@@ -138,9 +138,7 @@ def fit(
     """
     if config is not None and not isinstance(config, Config):
         raise ValueError(f"config must be a Config, not {type(config).__name__}; a folder for results goes in output=")
-    defaults = Config().to_dict()
-    given = {} if config is None else config.to_dict()
-    settings = {name: value for name, value in given.items() if value != defaults[name] or name == "layers"} | settings
+    settings = ({} if config is None else config.changes() | {"layers": config.layers}) | settings
     # Settings that are wrong for any images are named before the images are read.
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
     source = open_source(data)

@@ -1,0 +1,156 @@
+"""One level of the tree, going up and going down. Only the tokens in use are computed."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from apn_core.config import Config
+from apn_core.tree import geometry
+from apn_core.tree.options import Tree
+
+NEVER = -1e4  # a score that no softmax picks
+GROUND = 0  # the node of the lowest layer that takes the blank tiles, and draws them blank
+SHARPNESS = 8.0  # scale of the cosine between a query and a key. Unbounded scores let one parent take every child
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def take(values: Tensor, index: Tensor) -> Tensor:
+    """Rows `index` (batch, picked) of `values` (batch, rows, width)."""
+    return values.gather(1, index[..., None].expand(-1, -1, values.shape[2]))
+
+
+def in_front(used: Tensor) -> tuple[Tensor, Tensor]:
+    """Each image's used tokens, padded with unused ones to the longest list: their numbers, and which are used."""
+    index = used.byte().argsort(dim=1, descending=True, stable=True)[:, : max(1, int(used.sum(dim=1).max()))]
+    return index, used.gather(1, index)
+
+
+def padded(rows: Tensor, used: Tensor) -> Tensor:
+    """The inverse of `values[used]`, with zeros elsewhere."""
+    places = used.flatten().nonzero()[:, 0]
+    return rows.new_zeros(used.numel(), rows.shape[1]).index_copy_(0, places, rows).unflatten(0, used.shape)
+
+
+def unpadded(values: Tensor, used: Tensor) -> Tensor:
+    """`values[used]`, with a faster gradient."""
+    return values.flatten(0, 1).index_select(0, used.flatten().nonzero()[:, 0])
+
+
+@dataclass
+class Layer:
+    """The tokens that a batch uses, out of a layer of `size`."""
+
+    size: int
+    index: Tensor  # (batch, tokens): their numbers
+    used: Tensor  # (batch, tokens): False for padding
+    values: Tensor  # (batch, tokens, dim)
+    moments: Tensor  # (batch, tokens, 6), zero for padding
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From (batch, tokens, width) to (batch, size, width), with zeros for the tokens that are not in use."""
+        whole = values.new_zeros(len(values), self.size, values.shape[2])
+        return whole.scatter_(1, self.index[..., None].expand_as(values), values * self.used[..., None])
+
+
+@dataclass
+class Choice:
+    """How the tokens of one layer chose their parents."""
+
+    children: Layer
+    scores: Tensor  # (batch, parents, tokens)
+    attention: Tensor  # the softmax of the scores over parents
+    parents: Tensor  # (batch, tokens): the winners
+    likeness: Tensor  # (batch, tokens, tokens), cosines
+
+
+class Block(nn.Module):
+    """Self-attention, then a feed-forward layer."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.query_key_value = nn.Sequential(nn.LayerNorm(config.dim), nn.Linear(config.dim, 3 * config.dim))
+        self.out = nn.Linear(config.dim, config.dim)
+        self.feed_forward = mlp(config.dim, config.expansion * config.dim, config.dim)
+
+    def forward(self, rows: Tensor, used: Tensor, bias: Tensor) -> Tensor:
+        heads = padded(self.query_key_value(rows), used).unflatten(2, (3, bias.shape[1], -1))
+        queries, keys, values = (part.transpose(1, 2) for part in heads.unbind(dim=2))
+        mixed = F.scaled_dot_product_attention(queries, keys, values, bias).transpose(1, 2).flatten(2)
+        rows = rows + self.out(unpadded(mixed, used))
+        return rows + self.feed_forward(rows)
+
+
+class Up(nn.Module):
+    """Learned queries compete for each child, and each gathers only the children that it wins."""
+
+    def __init__(self, config: Config, options: Tree, level: int) -> None:
+        super().__init__()
+        dim, self.options, self.heads, self.lowest = config.dim, options, config.heads, level == 0
+        self.blocks = nn.ModuleList(Block(config) for _ in range(options.depth if self.lowest else 1))
+        self.norm = nn.LayerNorm(dim)
+        self.queries = nn.Parameter(0.3 * torch.randn(config.layers[level], dim))
+        self.key, self.kin, self.value = nn.Linear(dim, dim), nn.Linear(dim, 16), nn.Linear(dim, dim)
+        self.nearness = nn.Parameter(torch.tensor(0.3))
+        self.pose = nn.Linear(6, dim)
+        self.feed_forward = mlp(dim, 2 * config.expansion * dim, dim)
+
+    def mix(self, children: Layer) -> Tensor:
+        """The children after they have read each other. The first head sees all alike, and the last only the near."""
+        centres = geometry.per_mass(children.moments)[..., 1:3]
+        distances = torch.cdist(centres, centres, compute_mode="donot_use_mm_for_euclid_dist")
+        slopes = 1.5 * torch.linspace(0, 1, self.heads, device=centres.device).square()
+        bias = NEVER * ~children.used[:, None, None] - slopes[:, None, None] * distances[:, None]
+        rows = unpadded(children.values, children.used)
+        for block in self.blocks:
+            rows = block(rows, children.used, bias)
+        return padded(self.norm(rows), children.used)
+
+    def choose(self, children: Layer, mixed: Tensor) -> Choice:
+        """Children choose by content, and then again by what each parent has gathered: its ellipse, and their kin."""
+        content = SHARPNESS * F.normalize(self.queries, dim=1) @ F.normalize(self.key(mixed), dim=2).mT
+        if self.lowest:
+            content = content.index_fill(1, children.index.new_tensor([GROUND]), NEVER)
+        kin, scores = F.normalize(self.kin(mixed), dim=2), content
+        likeness = kin @ kin.mT
+        for _ in range(self.options.rounds):
+            attention = scores.softmax(dim=1)
+            gathered = attention @ children.moments
+            shares = attention * children.moments[:, None, :, 0] / (gathered[..., :1] + 1e-3)
+            scores = content + self.nearness * geometry.likelihood(gathered, children.moments)
+            scores = scores + self.options.kinship * shares @ likeness
+        return Choice(children, scores, scores.softmax(dim=1), scores.detach().max(dim=1).indices, likeness)
+
+    def forward(self, children: Layer) -> tuple[Layer, Choice]:
+        mixed = self.mix(children)
+        choice = self.choose(children, mixed)
+        soft = choice.attention * children.used[:, None]
+        hard = torch.zeros_like(soft).scatter_(1, choice.parents[:, None], 1.0) * children.used[:, None]
+        index, used = in_front(hard.sum(dim=2) > 0)
+        edges = take(hard + (soft - soft.detach()), index)  # hard, with the gradient of the soft choice
+        moments = take(hard, index) @ children.moments
+        values = F.embedding(index, self.queries) + self.value(edges @ mixed / 3) + self.pose(geometry.pose(moments))
+        rows = unpadded(values, used)
+        return Layer(len(self.queries), index, used, padded(rows + self.feed_forward(rows), used), moments), choice
+
+
+class Down(nn.Module):
+    """Each child's learned query picks one parent, and the child is made from the two."""
+
+    def __init__(self, config: Config, queries: Tensor, outputs: int) -> None:
+        super().__init__()
+        self.queries = nn.Parameter(queries)
+        self.norm, self.key = nn.LayerNorm(config.dim), nn.Linear(config.dim, config.dim)
+        self.feed_forward = mlp(config.dim, 2 * config.expansion * config.dim, outputs)
+
+    def scores(self, parents: Tensor) -> Tensor:
+        """(batch, children, parents). A parent that is all zeros is not in use, and is never picked."""
+        return self.key(self.queries) @ self.norm(parents).mT / 4 + NEVER * ~parents.any(dim=2)[:, None]
+
+    def forward(self, parents: Tensor, edges: Tensor) -> Tensor:
+        """(batch, children, dim): each child's query and what its parent hands down."""
+        return self.queries + take(self.norm(parents), edges)

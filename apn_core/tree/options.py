@@ -1,0 +1,60 @@
+"""The settings that only a tree has. They go in `Config(tree=...)`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from apn_core.values import not_negative, whole
+
+AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A weight of 0 switches its ingredient off."""
+
+    objects: int = 1  # in each training image. With one, roots learn classes; with more, to tell objects apart
+
+    # The network
+    context: int = 1  # a tile is embedded with this many rings of tiles around it
+    depth: int = 1  # blocks of self-attention among the tiles
+    rounds: int = 2  # times that children choose again, knowing what each parent has gathered
+    kinship: float = 8.0  # how strongly a child is drawn to the parent of children like it
+
+    # Weights of the losses
+    reconstruction: float = 20.0
+    edges: float = 0.2
+    strokes: float = 1.0
+    branching: float = 2.0
+    crispness: float = 1.0
+    variety: float = 0.3
+    contrast: float = 1.0
+    roots: float = 1.0
+
+    # Training
+    warp: float = 1.0  # strength of the random distortions
+    smudge: float = 0.3  # chance of an erased box, and of a stray stroke
+    neighbours: float = 0.7  # chance that an image is contrasted with a near neighbour, once those are known
+    muon_rate: float = 0.01  # Muon's learning rate for the weight matrices; 0 leaves them to AdamW
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            checked = whole(name, value, AT_LEAST[name]) if name in AT_LEAST else not_negative(name, value)
+            if name in ("smudge", "neighbours") and checked > 1:
+                raise ValueError(f"{name} is a chance, so it cannot be above 1, but is {value!r}")
+            object.__setattr__(self, name, checked)
+
+    def changes(self) -> dict[str, float]:
+        """The fields that are not at their defaults."""
+        return {name: value for name, value in vars(self).items() if value != getattr(Tree, name)}
+
+    @classmethod
+    def of(cls, value: Any) -> "Tree":
+        """`value` itself, or the options that a mapping spells out."""
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, Mapping):
+            raise ValueError(f"tree must be a Tree, a dict of its fields or None, not {value!r}")
+        if unknown := sorted(set(value) - {field.name for field in fields(cls)}):
+            raise ValueError(f"unknown tree fields {unknown}: misspelt, or from a newer apn_core?")
+        return cls(**value)
