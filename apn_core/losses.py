@@ -39,6 +39,8 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
 
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
+    if config.tree:
+        raise ValueError("a tree has losses of its own, which need more than a parse: train it with apn.train")
     terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
     for up, down in zip(parse.attention, parse.attention_down, strict=True):
         if config.constraints in ("symmetry", "all"):

@@ -21,10 +21,12 @@ CELL = """
 import apn_core as apn
 from apn_core.lab.widgets import AttentionExplorer, MaskExplorer
 from apn_core.lab.own.upload import Uploader
-model = apn.load("thesis")
+from apn_core.lab.trees.editor import SubtreeEditor
+model, images = apn.load("thesis"), apn.Data(32, 32).load()[1].images(10)
 display(Uploader(model).view.add_class("upload"))
 display(MaskExplorer(model).view.add_class("masks"))
-display(AttentionExplorer(model, apn.Data(32, 32).load()[1].images(10)).view.add_class("attention"))
+display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))
+display(AttentionExplorer(model, images).view.add_class("attention"))
 """
 # Milliseconds from a click to the new picture being decoded.
 TIMED_CLICK = """button => new Promise(done => {
@@ -47,7 +49,7 @@ def chromium_page():
     assert chromium, "install Chromium, or give its path in CHROMIUM"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 1400, "height": 1700})
+        page = browser.new_page(viewport={"width": 1400, "height": 2400})
         page.set_default_timeout(120_000)
         yield page
         browser.close()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from apn_core import Config
+from apn_core import Config, tree_config
 from apn_core.lab.data import Data
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
@@ -22,6 +22,10 @@ TINY = {"dim": 16, "heads": 2, "layers": (6, 4), "patch": 7}
 
 def tiny(**changes):
     return Config(**TINY | changes)
+
+
+def tiny_tree(**changes):
+    return tree_config(**TINY | changes)
 
 
 def tiny_run(keep_as=None, train=256, **changes):

@@ -13,13 +13,14 @@ from PIL import Image
 import apn_core as apn
 from apn_core.lab import plots
 from apn_core.lab.own.loading import load_image
+from apn_core.lab.trees.subtrees import ImageTree
 from apn_core.lab.widgets import png
 
 pytestmark = pytest.mark.slow
 READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"
 
 
-def wait_for_picture(view, image):
+def wait_for_picture(view, image, which=0):
     """Until the browser shows `image`, to within rounding."""
 
     def pixels(content):
@@ -27,7 +28,7 @@ def wait_for_picture(view, image):
 
     def shown():
         try:
-            content = bytes(view.locator("img").first.evaluate(READ))
+            content = bytes(view.locator("img").nth(which).evaluate(READ))
         except Exception as error:
             assert "Failed to fetch" in str(error)  # the picture changed while it was being read
             return False
@@ -37,7 +38,7 @@ def wait_for_picture(view, image):
 
 
 def drag_to_the_end(page, view, label):
-    slider = view.locator(".widget-slider", has_text=label)
+    slider = view.locator(".widget-slider", has_text=label).first
     slider.locator(".noUi-handle, .ui-slider-handle").first.hover()
     page.mouse.down()
     box = slider.bounding_box()
@@ -49,6 +50,23 @@ def upload(page, view, name, content):
     with page.expect_file_chooser() as chooser:
         view.get_by_role("button").click()
     chooser.value.set_files({"name": name, "mimeType": "image/png", "buffer": content})
+
+
+def edit_subtrees(page, images):
+    def largest_part(tree):
+        return max(((0, node) for node in tree.nodes(0)), key=lambda node: tree.tiles(node).sum())
+
+    editor, model = page.locator(".editor"), apn.load("tree")
+    first, second, last = (ImageTree(model, images[index]) for index in (0, 1, 9))
+    wait_for_picture(editor, first.without(largest_part(first)), which=1)
+    drag_to_the_end(page, editor, "Digit")
+    wait_for_picture(editor, last.without(largest_part(last)), which=1)
+    editor.locator("select").first.select_option(index=len(last.nodes(0)))  # the root
+    wait_for_picture(editor, torch.zeros_like(images[0]), which=1)
+    editor.locator("select").first.select_option(index=0)
+    editor.get_by_role("button", name="Swap").click()
+    wait_for_picture(editor, last.grafted(largest_part(last), second, largest_part(second)), which=1)
+    wait_for_picture(editor, second.grafted(largest_part(second), last, largest_part(last)), which=3)
 
 
 @torch.no_grad()
@@ -74,6 +92,8 @@ def use_the_widgets(page):
     wait_for_picture(attention, plots.overlay(images[9], lower[9, 39], model.config))
     attention.get_by_role("button", name="top").click()
     wait_for_picture(attention, plots.overlay(images[9], (upper @ lower)[9, 27], model.config))
+
+    edit_subtrees(page, images)
 
     uploader, photo = page.locator(".upload"), io.BytesIO()
     disguises.photo((255 * images[0, 0]).byte().numpy()).save(photo, "JPEG")

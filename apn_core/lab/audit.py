@@ -9,10 +9,12 @@ from apn_core.lab.runs import Run
 from apn_core.lab.scoring import Scores
 from apn_core.lab.store import Store, seal
 
+ACCURACIES = ("_mlp", "_linear", "_classes")
+
 
 def tolerance(name: str, value: float, images: int) -> float:
     """How far a score may move on other hardware. docs/records.md gives the reasons."""
-    if name.endswith(("_mlp", "_linear")):
+    if name.endswith(ACCURACIES):
         return max(3 * math.sqrt(abs(value * (100 - value)) / images), 0.1)
     if name.endswith("_kmeans"):
         return 5.0

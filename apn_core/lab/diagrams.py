@@ -13,12 +13,13 @@ Point = tuple[float, float]
 
 
 class Diagram:
-    def __init__(self, width: float, height: float, title: str, note: str = "") -> None:
+    def __init__(self, width: float, height: float, title: str, note: str = "", drawn_from_thesis: bool = True) -> None:
         self.figure = plt.figure(figsize=(width, height), layout="none")
         self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self.axes.set_axis_off()
         self.text((width / 2, height - 0.2), title, size=12)
-        self.text((width / 2, 0.15), f"Redrawn from the thesis's caption and text. {note}", size=8, colour="0.35")
+        credit = "Redrawn from the thesis's caption and text. " if drawn_from_thesis else ""
+        self.text((width / 2, 0.15), credit + note, size=8, colour="0.35")
 
     def text(self, at: Point, words: str, size: float = 9, colour: str = "black", align: str = "center") -> None:
         self.axes.text(*at, words, ha=align, va="center", size=size, color=colour, zorder=5)

@@ -43,7 +43,9 @@ def show_image(axes: Axes, image: Tensor, title: str = "") -> None:
     axes.spines[:].set_visible(False)
 
 
-def image_grid(figure: FigureBase, images: Tensor, columns: int, titles: Sequence[str] = ()) -> np.ndarray:
+def image_grid(
+    figure: FigureBase, images: Tensor | Sequence[Tensor], columns: int, titles: Sequence[str] = ()
+) -> np.ndarray:
     """Fill `figure` with images in reading order. Returns the (rows, columns) axes."""
     grid = figure.subplots(-(-len(images) // columns), columns, squeeze=False)
     for index, axes in enumerate(grid.flat):
@@ -58,7 +60,7 @@ def image_rows(rows: dict[str, Tensor], title: str, titles: Sequence[str] = ()) 
     """Labelled rows of equally many images."""
     columns = len(next(iter(rows.values())))
     figure = plt.figure(figsize=(0.85 * columns + 1.3, 0.9 * len(rows) + 0.5))
-    grid = image_grid(figure, torch.cat(list(rows.values())), columns, titles)
+    grid = image_grid(figure, [image for row in rows.values() for image in row], columns, titles)
     for axes, label in zip(grid[:, 0], rows, strict=True):
         axes.set_ylabel(label, rotation=0, ha="right", va="center")
     figure.suptitle(title)

@@ -44,7 +44,9 @@ def figures(record: Record) -> Scores:
 
 def tolerance(name: str, value: float, images: int) -> float:
     """How far a figure may move when training is repeated on other hardware. docs/records.md gives the reasons."""
-    if name.endswith(("_mlp", "_linear")):
+    if name.endswith("_classes"):  # a group of odd digits can fall on either side of the cut
+        return 2.0
+    if name.endswith(audit.ACCURACIES):
         return 1.5 * audit.tolerance(name, value, images)
     if name.endswith("_kmeans"):
         return 15.0

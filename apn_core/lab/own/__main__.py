@@ -16,7 +16,7 @@ def settings(text: str) -> dict[str, Any]:
     found = {}
     for word in shlex.split(text):
         name, equals, value = word.partition("=")
-        if not equals or name not in Config().to_dict():
+        if not equals or name not in vars(Config()):
             raise ValueError(f"{word!r} is not a field of Config and its value, such as dim=32 or layers=16,8")
         try:
             found[name] = ast.literal_eval(value + "," * (name == "layers" and value.isdecimal()))

@@ -1,1 +1,1 @@
-"""Judging parse trees: measures of their shape, scenes whose true tree is known, and controls."""
+"""Parse trees: training them, judging them, and showing them."""

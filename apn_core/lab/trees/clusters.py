@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from sklearn.cluster import KMeans
 from torch import Tensor
@@ -24,6 +25,24 @@ def neighbours_of(vectors: Tensor) -> Tensor:
     return nearest(vectors, vectors, NEIGHBOURS + 1)[:, 1:]
 
 
+def leading_vectors(graph: sparse.csr_array, count: int, seed: int) -> np.ndarray:
+    """The eigenvectors of the largest eigenvalues. An island of under a tenth of a cluster's size gets none.
+
+    Each island is solved alone, because they all share the eigenvalue 1, and ARPACK would miss its repeats.
+    """
+    islands = connected_components(graph, directed=False)[1]
+    sizes, values, vectors = np.bincount(islands), [], []
+    for island in np.flatnonzero(sizes >= min(len(islands) / count / 10, sizes.max())):
+        members = np.flatnonzero(islands == island)
+        block = graph if len(sizes) == 1 else graph[members][:, members]
+        start = np.random.RandomState(seed).randn(len(members))
+        found, inside = eigsh(block, min(count, len(members) - 1), which="LA", v0=start, tol=1e-5)
+        values.append(found)
+        vectors.append(np.zeros((len(islands), len(found))))
+        vectors[-1][members] = inside
+    return np.hstack(vectors)[:, np.concatenate(values).argsort(kind="stable")[-count:]]
+
+
 def cut_graph(neighbours: Tensor, clusters: int, seed: int) -> Tensor:
     """A cluster for each row of `neighbours`, by spectral clustering (Ng, Jordan and Weiss).
 
@@ -36,8 +55,6 @@ def cut_graph(neighbours: Tensor, clusters: int, seed: int) -> Tensor:
     links.resize(count, count)
     links = links + links.T
     scale = sparse.diags_array(links.sum(axis=1) ** -0.5)
-    start = np.random.RandomState(seed).randn(count)
-    _, vectors = eigsh(scale @ links @ scale, clusters, which="LA", v0=start, tol=1e-5)
-    places = F.normalize(torch.from_numpy(vectors), dim=1).numpy()
+    places = F.normalize(torch.from_numpy(leading_vectors(scale @ links @ scale, clusters, seed)), dim=1).numpy()
     with warnings.catch_warnings(action="ignore"):  # copies of one image give fewer distinct points than clusters
         return torch.from_numpy(KMeans(clusters, n_init=10, random_state=seed).fit_predict(places)).long()

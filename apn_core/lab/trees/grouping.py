@@ -15,7 +15,7 @@ def on_pixels(nodes: Tensor, config: Config) -> Tensor:
     """From a (batch, tiles) node for each tile to a (batch, height, width) node for each pixel."""
     if config.stride is not None:
         raise ValueError("where patches overlap, a pixel has no single ancestor")
-    return nodes.view(-1, *config.grid).repeat_interleave(config.patch[0], 1).repeat_interleave(config.patch[1], 2)
+    return nodes.reshape(-1, *config.grid).repeat_interleave(config.patch[0], 1).repeat_interleave(config.patch[1], 2)
 
 
 def foreground_ari(groups: Tensor, truth: Tensor) -> Tensor:

@@ -56,7 +56,8 @@ def ablations() -> dict[str, Run]:
 def on_scenes(study: str) -> list[Run]:
     """The recipe on scenes: a larger canvas with finer tiles and more parts, and two objects an image."""
     config = tree_config(image_size=SCENE_SIDE, patch=3, layers=(32, 10), batch_size=64, tree=Tree(objects=2))
-    return [Run(replace(config, seed=seed), SCENE_DATA, study=study) for seed in SEEDS]
+    names = {0: f"tree-{study}"}
+    return [Run(replace(config, seed=seed), SCENE_DATA, keep_as=names.get(seed), study=study) for seed in SEEDS]
 
 
 def thesis_on_scenes(study: str) -> Run:

@@ -79,11 +79,16 @@ def measure(attention: Sequence[Tensor], ink: Tensor, grid: tuple[int, int]) -> 
     return found
 
 
+def target(name: str) -> tuple[float, int]:
+    """The entry of `TARGETS` for a measure at any level."""
+    return next(entry for kind, entry in TARGETS.items() if name.endswith(kind))
+
+
 def misses(measures: dict[str, float]) -> list[str]:
     """The names of those measures that miss their target."""
     return [
         name
         for name, value in measures.items()
-        for kind, (target, sign) in TARGETS.items()
-        if name.endswith(kind) and not sign * (value - target) >= 0
+        for kind, (limit, sign) in TARGETS.items()
+        if name.endswith(kind) and not sign * (value - limit) >= 0
     ]

@@ -1,0 +1,138 @@
+"""The tree network: that it is a tree, that nothing goes around it, and that the shipped one meets its targets."""
+
+import copy
+import json
+
+import pytest
+import torch
+from helpers import tiny_tree
+
+import apn_core as apn
+from apn_core.lab import fast
+from apn_core.lab.scoring import matched_accuracy
+from apn_core.lab.trees import scoring, shape
+from apn_core.tree import geometry
+from apn_core.tree.layers import GROUND
+from apn_core.tree.model import TreeAPN
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return apn.load("tree").requires_grad_(False)
+
+
+def test_the_config_selects_the_tree_and_survives_json_and_a_file(tmp_path, images):
+    config = tiny_tree(tree=apn.Tree(rounds=1))
+    assert apn.Config.from_dict(json.loads(json.dumps(config.to_dict()))) == config
+    model = apn.APN(config)
+    assert type(model) is type(copy.deepcopy(model)) is TreeAPN and type(apn.APN(apn.Config())) is apn.APN
+    apn.save(model, tmp_path / "model")
+    assert torch.equal(apn.load(tmp_path / "model")(images).reconstruction, model(images).reconstruction)
+    assert "tree" not in apn.Config().to_dict()
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"tree": True}, "tree must be"),
+        ({"tree": {"stroke": 1}}, "stroke"),
+        ({"tree": {"strokes": -1}}, "strokes"),
+        ({"tree": {"smudge": 2}}, "chance"),
+        ({"tree": {"objects": 11}}, "a root for each object"),
+        ({"layers": (10,)}, "layers"),
+        ({"constraints": "all", "stride": 2}, "no use for .'constraints', 'stride'"),
+    ],
+)
+def test_a_bad_setting_is_named(changes, named):
+    with pytest.raises(ValueError, match=named):
+        apn.tree_config(**changes)
+
+
+@pytest.mark.parametrize("changes", [{}, {"layers": (8, 5, 3), "channels": 3, "image_size": (12, 20), "patch": (3, 4)}])
+def test_each_child_has_one_parent_and_the_top_alone_gives_the_reconstruction(changes):
+    config = tiny_tree(**changes)
+    images = torch.rand(3, config.channels, *config.image_size, generator=torch.Generator().manual_seed(0))
+    images[..., :8] = 0
+    model = apn.APN(config)
+    parse = model(images)
+    sizes = zip(config.layers, (config.patches, *config.layers), strict=False)
+    for up, down, parents, (nodes, children) in zip(
+        parse.attention, parse.attention_down, parse.parents, sizes, strict=True
+    ):
+        assert up.shape == down.mT.shape == (3, nodes, children) and parents.shape == (3, children)
+        torch.testing.assert_close(up.sum(dim=1), torch.ones(3, children))
+    assert torch.equal(parse.parents[0] == GROUND, ~apn.patchify(images, config).any(dim=2))
+    assert torch.equal(model.down(parse.top), parse.reconstruction)
+    assert model.draw(parse.top, parse.parents).shape == images.shape == (3, *model.generate(top=[1]).shape[1:])
+
+
+def test_the_roots_in_use_are_the_ancestors_of_the_tiles(shipped, images):
+    parse = shipped(images)
+    roots = shape.ancestors(parse.parents)[-1]
+    assert torch.equal(shape.tiles_under(roots, parse.parents[0] != GROUND, 10) > 0, parse.top.any(dim=2))
+
+
+def test_a_parse_does_not_depend_on_the_rest_of_the_batch(shipped, images):
+    batch = shipped(torch.cat([images, torch.ones_like(images[:1]), torch.zeros_like(images[:1])]))
+    torch.testing.assert_close(batch.top[:1], shipped(images[:1]).top, atol=1e-3, rtol=1e-3)
+    assert batch.reconstruction.isfinite().all()
+
+
+def test_a_blank_image_has_no_tree_and_comes_back_blank(shipped):
+    for model in (shipped, fast.tuned(copy.deepcopy(shipped))):
+        parse = model(torch.zeros(1, 1, 28, 28))
+        assert not parse.top.any() and not parse.reconstruction.any() and not parse.parents[0].any()
+
+
+def test_a_tile_hears_only_its_own_ancestors(shipped, images):
+    parse = shipped(images[:2])
+    lowest, upper = (edges[:1].clone() for edges in parse.parents)
+    part, spare = lowest.max(), int(parse.top[0].any(dim=1).byte().argmin())
+    upper[0, part], top = spare, parse.top[:1].clone()
+    top[0, spare] = parse.top[1].sum(dim=0)  # one part now hangs from another image's root
+    change = shipped.draw(top, [lowest, upper]) - shipped.draw(parse.top, parse.parents)[:1]
+    assert torch.equal(apn.patchify(change, shipped.config).abs().amax(dim=2) > 1e-4, lowest == part)
+
+
+def test_bad_edges_and_masks_are_named(shipped, images):
+    parse = shipped(images)
+    lowest, upper = parse.parents
+    for parents, named in (
+        ([lowest], "each of the 2"),
+        ([lowest[:1], upper], "shape"),
+        ([lowest, upper + 10], "0 to 9"),
+    ):
+        with pytest.raises(ValueError, match=named):
+            shipped.draw(parse.top, parents)
+    with pytest.raises(ValueError, match="empty"):
+        shipped.generate(top=[])
+    with pytest.raises(ValueError, match="apn.train"):
+        apn.training_losses(parse, images, shipped.config)
+
+
+def test_each_root_generates_a_digit_that_goes_back_to_it_and_masked_parts_draw_nothing(shipped):
+    drawn = torch.cat([shipped.generate(top=[root]) for root in range(10)]).clamp(0, 1)
+    assert shipped(drawn).top.norm(dim=2).argmax(dim=1).tolist() == list(range(10))
+    assert not shipped.generate(top=[3], middle=[GROUND]).any()
+
+
+def test_the_geometry_is_that_of_a_gaussian():
+    config, random = apn.tree_config(), torch.Generator().manual_seed(0)
+    image = torch.rand(1, 1, 28, 28, generator=random) * torch.ones(28, 28).tril(3).triu(-6)
+    tiles = torch.einsum("btv,tvm->btm", apn.patchify(image, config), geometry.pixel_moments(config))
+    points, ink = (torch.cartesian_prod(torch.arange(28.0), torch.arange(28.0)) - 13.5) / 4, image.flatten()
+    covariance = points.T.cov(correction=0, aweights=ink) + geometry.SLACK * torch.eye(2)
+    density = torch.distributions.MultivariateNormal(ink @ points / ink.sum(), covariance).log_prob(points)
+    expected = ink @ density / ink.sum() + torch.tensor(2 * torch.pi).log()
+    whole = tiles.sum(dim=1, keepdim=True)
+    assert geometry.likelihood(whole, whole).item() == pytest.approx(expected.item(), abs=1e-3)
+
+
+def test_the_shipped_tree_meets_its_targets_and_the_thesis_s_model_does_not(shipped):
+    validation = apn.Data(32, 1000).load()[1]
+    found, _ = scoring.parse_scores(shipped, validation.pixels)
+    assert shape.misses(found) == [] and 3 * found["faithful_mse"] < 0.06 < found["faithful_swapped_mse"]
+    roots = shipped(validation.images()).top.norm(dim=2).argmax(dim=1)
+    assert matched_accuracy(roots.numpy(), validation.labels.numpy()) > 95
+    thesis, _ = scoring.parse_scores(apn.load("thesis"), validation.pixels[:64])
+    assert "level1_depends" in shape.misses(thesis) and thesis["faithful_mse"] > 0.02 > thesis["mse"]
