@@ -20,7 +20,7 @@ train: export APN_TRAIN_DATA := $(value DATA)
 train: export APN_TRAIN_OUT := $(value OUT)
 train: export APN_TRAIN_SET := $(value SET)
 
-.PHONY: help reproduce retrain quick grid experiments trees verify report train lab check-device bench test test-slow lint notebooks
+.PHONY: help reproduce retrain quick grid experiments trees questions verify report train lab check-device bench test test-slow lint notebooks
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -43,6 +43,9 @@ experiments: ## Train the readings and the other experiments beside the grid (ma
 
 trees: ## Train the parse trees, with their ablations and controls (two hours on two cores)
 	@$(lab) trees
+
+questions: ## Train the runs behind the open questions (hours on a CPU; needs Fashion-MNIST)
+	@$(lab) questions
 
 verify: ## Train one run again and compare it with its record; RUN=name chooses it
 	@$(lab) verify

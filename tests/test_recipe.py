@@ -59,6 +59,39 @@ DEFAULTS = {
         "start": "sharp",
     }
 }
+# A tree's defaults, and the loss terms of its first step.
+TREE = {
+    1: (
+        {
+            "objects": 1,
+            "context": 1,
+            "depth": 1,
+            "rounds": 2,
+            "kinship": 8.0,
+            "reconstruction": 20.0,
+            "edges": 0.2,
+            "strokes": 1.0,
+            "branching": 2.0,
+            "crispness": 1.0,
+            "variety": 0.3,
+            "contrast": 1.0,
+            "roots": 1.0,
+            "warp": 1.0,
+            "smudge": 0.3,
+            "neighbours": 0.7,
+            "muon_rate": 0.01,
+        },
+        {
+            "reconstruction": 2.6847,
+            "edges": 2.3728,
+            "strokes": 2.2998,
+            "crispness": -1.1811,
+            "variety": -0.89696,
+            "contrast": 4.7001,
+            "roots": 3.754,
+        },
+    )
+}
 
 
 def replay():
@@ -80,6 +113,14 @@ def test_a_replay_gives_the_stored_losses_and_scores(monkeypatch):
 
 def test_defaults_stay_as_they_are():
     assert apn.Config().to_dict().items() >= DEFAULTS[RECIPE_VERSION].items()
+
+
+def test_a_trees_defaults_and_losses_stay_as_they_are():
+    options, stored = TREE[RECIPE_VERSION]
+    assert vars(apn.Tree()).items() >= options.items()
+    pixels = Data(64, 32).load()[0].pixels
+    _, curves = apn.train(apn.tree_config(epochs=2), pixels, pixels, torch.device("cpu"))
+    assert {name: curves[0][name] for name in stored} == pytest.approx(stored, rel=2e-3)
 
 
 def test_keys_stay_as_they_are():

@@ -15,6 +15,7 @@ COMMANDS = {
     "grid": commands.grid,
     "experiments": commands.experiments,
     "trees": commands.trees,
+    "questions": commands.questions,
     "verify": commands.verify,
     "report": commands.report,
     "bench": commands.bench,

@@ -91,6 +91,12 @@ def trees() -> None:
     say_now(f"{sweep(plan.runs(), profile('full').store)}. `make reproduce` puts them in the tables.")
 
 
+def questions() -> None:
+    """Train the runs behind the open questions. This takes hours on a CPU, and needs Fashion-MNIST."""
+    full = profile("full")
+    say_now(f"{sweep(full.questions(), full.store)}. `make reproduce` puts them in the tables.")
+
+
 def verify() -> None:
     """Train one run again from nothing (the one in APN_RUN, else a cheap one), and compare it with its record."""
     full = profile("full")

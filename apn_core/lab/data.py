@@ -44,7 +44,10 @@ class Data:
 
     def load(self) -> tuple[Digits, Digits]:
         """The training and the validation images."""
-        everything = load_mnist()
+        return self.split(load_mnist())
+
+    def split(self, everything: Digits) -> tuple[Digits, Digits]:
+        """The same split of any 60,000 images."""
         train, validation = split_indices()
         first, second = (
             Digits(everything.pixels[chosen], everything.labels[chosen])
@@ -61,8 +64,12 @@ def as_images(pixels: Tensor) -> Tensor:
 def load_mnist(test: bool = False) -> Digits:
     """MNIST's 60,000 training images, or its 10,000 test images."""
     part = "t10k" if test else "train"
-    pixels = torch.frombuffer(bytearray(mnist.read(f"{part}-images-idx3-ubyte")), dtype=torch.uint8, offset=16)
-    labels = torch.frombuffer(bytearray(mnist.read(f"{part}-labels-idx1-ubyte")), dtype=torch.uint8, offset=8)
+    return from_idx(mnist.read(f"{part}-images-idx3-ubyte"), mnist.read(f"{part}-labels-idx1-ubyte"))
+
+
+def from_idx(image_file: bytes, label_file: bytes) -> Digits:
+    pixels = torch.frombuffer(bytearray(image_file), dtype=torch.uint8, offset=16)
+    labels = torch.frombuffer(bytearray(label_file), dtype=torch.uint8, offset=8)
     return Digits(pixels.view(-1, 1, SIDE, SIDE), labels.long())
 
 

@@ -36,17 +36,17 @@ class DataError(ValueError):
     """A data file is missing or is not what it should be."""
 
 
-def read_checked(folder: Path, name: str) -> bytes | None:
+def read_checked(folder: Path, name: str, dataset: str = "MNIST", md5: str = "") -> bytes | None:
     """A sound copy of file `name` from `folder` or torchvision's layout inside it. None if there is no copy."""
-    places = [where / (name + suffix) for where in (folder, folder / "MNIST" / "raw") for suffix in ("", ".gz")]
+    places = [where / (name + suffix) for where in (folder, folder / dataset / "raw") for suffix in ("", ".gz")]
     found = [path for path in places if path.is_file()]
     for path in found:
         with suppress(EOFError, gzip.BadGzipFile, zlib.error):
             content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            if hashlib.md5(content, usedforsecurity=False).hexdigest() == MD5[name]:
+            if hashlib.md5(content, usedforsecurity=False).hexdigest() == (md5 or MD5[name]):
                 return content
     if found:
-        raise DataError(f"{found[0]} is truncated or damaged: it does not have MNIST's checksum")
+        raise DataError(f"{found[0]} is truncated or damaged: it does not have {dataset}'s checksum")
     return None
 
 

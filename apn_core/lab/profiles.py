@@ -8,9 +8,10 @@ from apn_core.config import Config
 from apn_core.lab import paths
 from apn_core.lab.data import Data
 from apn_core.lab.experiments import SEEDS, Arm, arms
+from apn_core.lab.questions import plan as questions
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
-from apn_core.lab.trees import plan
+from apn_core.lab.trees import plan as trees
 
 NAMES = ("full", "quick")
 SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (40, 28)))
@@ -60,14 +61,22 @@ class Profile:
 
     def experiments(self) -> list[Run]:
         """Every seed of every arm, with its baseline and controls."""
-        rows = {run: run for run in self.grid()}  # these know which weights are kept
         runs = [run for arm in self.arms() for run in arm.runs + arm.twins + self.with_controls(arm.baselines)]
+        return self.named(runs)
+
+    def questions(self) -> list[Run]:
+        """The runs behind the open questions."""
+        return self.named(questions.runs())
+
+    def named(self, runs: list[Run]) -> list[Run]:
+        """`runs`, each once. Rows of the grid among them get the names under which their weights are kept."""
+        rows = {run: run for run in self.grid()}
         return [rows.get(run, run) for run in dict.fromkeys(runs)]
 
     def current(self) -> list[Run]:
         """The required runs and all others that have a record. Those of the grid come with their controls."""
         recorded = [run for run in self.grid() if run.config.epochs and self.store.holder(run)]
-        others = filter(self.store.holder, self.grid() + self.experiments() + plan.runs())
+        others = filter(self.store.holder, self.grid() + self.experiments() + trees.runs() + self.questions())
         return list(dict.fromkeys([*self.with_controls(self.required() + recorded), *others]))
 
     def with_controls(self, runs: list[Run]) -> list[Run]:

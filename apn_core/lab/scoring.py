@@ -51,6 +51,13 @@ def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
     return gather((representations(model, images) for images in measures.batches(model, pixels)), len(pixels), sample)
 
 
+@torch.no_grad()
+def top_features(model: APN, pixels: Tensor) -> Tensor:
+    """The top activations alone, scaled like `model_features`."""
+    top = torch.cat([model.up(images)[0][-1].flatten(1).half() for images in measures.batches(model, pixels)])
+    return scaled(top, model.embedding.device)
+
+
 def principal_components(features: Tensor, train: int) -> Tensor:
     """All features on the leading principal axes of the first training ones."""
     from sklearn.decomposition import PCA

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from apn_core.lab import scoring
+from apn_core.lab.data import Digits
 from apn_core.lab.runs import Run
 from apn_core.lab.scoring import Scores
 from apn_core.model import APN
@@ -28,16 +29,20 @@ STUDIES = {
     "digits-thesis": ("trees.studies", "thesis"),
     "two-digits": ("trees.studies", "two_digits"),
     "two-shapes": ("trees.studies", "two_shapes"),
+    "questions": ("questions.studies", "questions"),
+    "questions-tree": ("questions.studies", "shipped_tree"),
+    "seams": ("questions.studies", "seams"),
+    "clothes": ("questions.studies", "clothes"),
+    "outlines": ("questions.studies", "outlines"),
 }
 
 
-def thesis_study(run: Run, progress: Callable[[float], None] = lambda share: None) -> Study:
-    """MNIST and the thesis's measures: what a run with no `study` gets. `progress` hears the share that is scored."""
-    train, validation = run.data.load()
+def probed(train: Digits, validation: Digits, seed: int, progress: Callable[[float], None] = lambda _: None) -> Study:
+    """The thesis's measures. A run with no `study` gets them on MNIST. `progress` hears the share that is scored."""
 
     def score(model: APN | None, device: torch.device) -> Scores:
         if model is None:
-            return scoring.score_pixels(train, validation, run.config.seed, device)
+            return scoring.score_pixels(train, validation, seed, device)
         return scoring.score(model, train, validation, progress)
 
     return Study(train.pixels, validation.pixels, score)

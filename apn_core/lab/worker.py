@@ -27,7 +27,7 @@ import torch
 from apn_core.lab import devices, fast, paths, scoring, weights
 from apn_core.lab.runs import RECIPE_VERSION, Run
 from apn_core.lab.store import RECORD_FORMAT, Record
-from apn_core.lab.studies import study_of, thesis_study
+from apn_core.lab.studies import probed, study_of
 from apn_core.lab.training import Curves, DivergedError, train
 
 LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
@@ -77,12 +77,14 @@ def execute(
     def scored(share: float) -> None:
         progress(1 - scoring_share * (1 - share))
 
-    study = study_of(run) if run.study else thesis_study(run, scored)
+    study = study_of(run) if run.study else probed(*run.data.load(), config.seed, scored)
     curves: Curves = []
     if run.pixels:
         model = None
     elif file := trained_file or study.shipped:
         model = fast.tuned(weights.load(file).to(device))
+        if study.shipped and model.config != config:
+            raise ValueError(f"the shipped model {study.shipped} has another config than {run.key}")
     else:
         model, curves = train(config, study.pixels, study.validation, device, checkpoint, trained)
     started, content = time.perf_counter(), b"" if model is None else weights.to_bytes(model)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from apn_core.lab import measures
 from apn_core.lab.data import Digits, as_images
-from apn_core.lab.scoring import Scores, matched_accuracy, principal_components, scaled
+from apn_core.lab.scoring import Scores, matched_accuracy, principal_components, scaled, top_features
 from apn_core.lab.trees import clusters, grouping, shape
 from apn_core.lab.trees.scenes import Scenes
 from apn_core.model import APN
@@ -91,9 +91,7 @@ def on_digits(model: APN | None, train: Digits, parts: Parts, seed: int, device:
         roots = shape.tiles_under(lineage[-1], ink, model.config.layers[-1]).argmax(dim=1)
         found["root_classes"] = matched_accuracy(roots.numpy(), digits.labels.numpy())
         scores |= {prefix + name: value for name, value in found.items()}
-    top = torch.cat([model.up(images)[0][-1].flatten(1).half() for images in measures.batches(model, pixels)])
-    top = scaled(top, device)
-    return scores | feature_scores(top, train, parts, seed, graph=False)
+    return scores | feature_scores(top_features(model, pixels), train, parts, seed, graph=False)
 
 
 def ari_scores(prefix: str, objects: Tensor, parts: Tensor | None, scenes: Scenes) -> Scores:

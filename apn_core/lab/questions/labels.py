@@ -1,0 +1,71 @@
+"""Question 1: how much a network helps when labels are few."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from apn_core.lab import measures, scoring
+from apn_core.lab.data import Digits, as_images
+from apn_core.lab.scoring import Scores
+from apn_core.model import APN
+from apn_core.probe import BATCH_SIZE, EPOCHS, fit_probe, probe_accuracy
+
+BUDGETS = {"100": 100, "1000": 1000, "all": None}
+LEAST_STEPS = 300  # of any fit, so that few labels do not also mean little training
+TUNING_EPOCHS, TUNING_BATCH, TUNING_RATE = 2, 64, 1e-3
+
+
+def labelled(labels: Tensor, count: int | None, seed: int) -> Tensor:
+    """Which images keep their labels: equally many of each class, or all."""
+    if count is None:
+        return torch.arange(len(labels))
+    order, classes = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed)), labels.unique()
+    return torch.cat([order[labels[order] == kind][: count // len(classes)] for kind in classes])
+
+
+def frozen(features: Tensor, train: Digits, validation: Digits, count: int | None, seed: int) -> float:
+    """The MLP probe's accuracy from `count` labels. `features` has the training images first."""
+    chosen = labelled(train.labels, count, seed)
+    epochs = max(EPOCHS, LEAST_STEPS // max(1, len(chosen) // BATCH_SIZE))
+    probe = fit_probe(features[chosen], train.labels[chosen], "mlp", seed, epochs)
+    return probe_accuracy(probe, features[len(train) :], validation.labels)
+
+
+def fine_tuned(model: APN, train: Digits, validation: Digits, count: int | None, seed: int) -> float:
+    """The accuracy of a copy of the up pass, trained further together with a linear layer on its top."""
+    model, config, device = copy.deepcopy(model), model.config, model.embedding.device
+    chosen, random = labelled(train.labels, count, seed), torch.Generator().manual_seed(seed)
+    width = config.layers[-1] * config.dim
+    head = nn.Sequential(nn.Flatten(), nn.LayerNorm(width), nn.Linear(width, int(train.labels.max()) + 1)).to(device)
+    for start in head[-1].parameters():
+        nn.init.zeros_(start)
+    steps = max(LEAST_STEPS, TUNING_EPOCHS * math.ceil(len(chosen) / TUNING_BATCH))
+    optimiser = torch.optim.AdamW([*model.parameters(), *head.parameters()], TUNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=steps)
+    for batch in chosen[torch.randint(len(chosen), (steps, TUNING_BATCH), generator=random)]:
+        top = model.up(as_images(train.pixels[batch].to(device)))[0][-1]
+        optimiser.zero_grad()
+        F.cross_entropy(head(top), train.labels[batch].to(device)).backward()
+        optimiser.step()
+        schedule.step()
+    with torch.no_grad():
+        found = [head(model.up(images)[0][-1]).argmax(dim=1) for images in measures.batches(model, validation.pixels)]
+    return 100 * int((torch.cat(found).cpu() == validation.labels).sum()) / len(validation)
+
+
+def scores(model: APN | None, digits: tuple[Digits, Digits], seed: int, device: torch.device) -> Scores:
+    """Each budget's accuracy. Fine-tuning an untrained twin is training from nothing."""
+    features = features_of(model, digits, device)
+    found = {f"frozen_{name}_mlp": frozen(features, *digits, count, seed) for name, count in BUDGETS.items()}
+    if model is None:
+        return found
+    return found | {f"tuned_{name}_linear": fine_tuned(model, *digits, count, seed) for name, count in BUDGETS.items()}
+
+
+def features_of(model: APN | None, split: tuple[Digits, Digits], device: torch.device) -> Tensor:
+    """Top activations of both sides of a split, or with no model their pixels."""
+    pixels = torch.cat([side.pixels for side in split])
+    return scoring.scaled(pixels.flatten(1), device) if model is None else scoring.top_features(model, pixels)

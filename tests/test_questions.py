@@ -1,0 +1,76 @@
+"""The measures and data behind the open questions."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import store_in, tiny, tiny_run
+
+import apn_core as apn
+from apn_core.lab.questions import compression, datasets, labels, recall
+from apn_core.lab.sweep import sweep
+
+needs_clothes = pytest.mark.skipif(not Path(datasets.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
+
+
+def test_few_labels_are_balanced_and_differ_by_seed(digits):
+    known = digits[0].labels
+    first, second = (labels.labelled(known, 100, seed) for seed in (0, 1))
+    assert known[first].bincount().tolist() == [10] * 10 and len(first.unique()) == 100
+    assert set(first.tolist()) != set(second.tolist())
+
+
+def test_fine_tuning_learns_and_leaves_the_model_alone(digits, monkeypatch):
+    monkeypatch.setattr(labels, "LEAST_STEPS", 80)
+    model = apn.APN(tiny())
+    assert labels.fine_tuned(model, *digits, 100, seed=0) > 30
+    torch.testing.assert_close(model.state_dict(), apn.APN(tiny()).state_dict(), rtol=0, atol=0)
+
+
+def test_bits_are_those_of_the_frequencies():
+    dice = torch.arange(8000)[:, None] % torch.tensor([8, 2, 1]) - 3
+    assert compression.bits(dice, dice) == pytest.approx(3 + 1 + 0, abs=0.01)
+    assert 12 < compression.bits(dice, torch.tensor([[40, -3, -3]])) < math.inf
+
+
+def test_more_bits_give_less_distortion(digits):
+    found = compression.scores(None, digits[0].pixels, digits[1].pixels)
+    bits, errors = ([value for name, value in found.items() if name.endswith(kind)] for kind in ("bits", "mse"))
+    assert bits == sorted(bits) and errors == sorted(errors, reverse=True) and errors[-1] < errors[0] / 10
+
+
+@pytest.mark.parametrize("damage", recall.DAMAGES)
+def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
+    stored = digits[0].images(50)
+    state = recall.damaged(stored, damage, seed=0)
+    assert recall.errors(recall.hopfield(stored, 4), stored, state)[1] < (state - stored).square().mean() / 2
+
+
+def test_outlines_are_the_same_each_time_and_validation_is_new():
+    (train, validation), (again, _) = datasets.outlines(apn.Data(40, 32)), datasets.outlines(apn.Data(32, 32))
+    assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10
+    assert torch.equal(train.pixels[:32], again.pixels) and not torch.equal(again.pixels, validation.pixels)
+
+
+def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("APN_FASHION", str(tmp_path))
+    with pytest.raises(ValueError, match="dataset-fashion-mnist"):
+        datasets.clothes(apn.Data())
+    (tmp_path / "train-images-idx3-ubyte").write_bytes(b"digits")
+    with pytest.raises(ValueError, match="FashionMNIST's checksum"):
+        datasets.clothes(apn.Data())
+
+
+@pytest.mark.slow
+@needs_clothes
+def test_a_sweep_records_every_kind_of_study(tmp_path):
+    shapes = {"seams": {"patch": 14, "stride": 7}, "outlines": {"image_size": 64, "channels": 3, "patch": 16}}
+    wanted = {"questions": "tuned_100_linear", "seams": "generated_seams", "clothes": "top_mlp", "outlines": "top_mlp"}
+    runs = [replace(tiny_run(**shapes.get(study, {})), study=study) for study in wanted]
+    store, pixels = store_in(tmp_path), runs[0].controls[1]
+    sweep([*runs, pixels], store)
+    assert all(store.record(run)["scores"][wanted[run.study]] > 0 for run in runs)
+    found = store.record(pixels)["scores"]
+    assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_linear" not in found
