@@ -54,7 +54,10 @@ def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
 @torch.no_grad()
 def top_features(model: APN, pixels: Tensor) -> Tensor:
     """The top activations alone, scaled like `model_features`."""
-    top = torch.cat([model.up(images)[0][-1].flatten(1).half() for images in measures.batches(model, pixels)])
+    fast.release_memory()
+    top = torch.empty(len(pixels), model.config.layers[-1] * model.config.dim, dtype=torch.float16)
+    for images, place in zip(measures.batches(model, pixels), top.split(measures.BATCH), strict=True):
+        place.copy_(model.up(images)[0][-1].flatten(1))
     return scaled(top, model.embedding.device)
 
 
