@@ -21,6 +21,7 @@ model = apn.load("thesis")
 images = apn.load_images("zero.png", like=model)
 assert (model(images).reconstruction - images).square().mean() < 0.005
 assert not torch.equal(model.generate(top=[3]), model.generate(top=[4]))
+assert len(apn.load("tree")(images).parents[0].unique()) > 3
 
 np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
 fit = apn.fit("mine.npz", dim=16, epochs=1)

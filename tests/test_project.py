@@ -14,6 +14,7 @@ from helpers import finish
 from apn_core.lab import claims, paths, profiles, tables
 from apn_core.lab.bench.report import report
 from apn_core.lab.store import seal
+from apn_core.lab.trees import tables as tree_tables
 from apn_core.lab.verdicts import Finding
 
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
@@ -84,3 +85,16 @@ def test_a_wheel_gets_every_package():
     listed = tomllib.loads(text("pyproject.toml"))["tool"]["setuptools"]["packages"]
     found = {".".join(path.parent.relative_to(paths.ROOT).parts) for path in paths.ROOT.glob("apn_core/**/__init__.py")}
     assert found <= set(listed)
+
+
+def test_the_committed_tree_table_is_that_of_the_records():
+    computed = tree_tables.main_table(profiles.profile("full").store).set_index("measure").select_dtypes("number")
+    committed = pd.read_csv(paths.RESULTS / "tables" / "parse_trees.csv", index_col="measure")[computed.columns]
+    pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
+
+
+def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
+    objects = next(measure for measure in tree_tables.measures() if measure.name.startswith("Finds objects"))
+    assert objects.is_met(0.91, 0.8) and not objects.is_met(0.89, 0.8) and not objects.is_met(0.91, 0.95)
+    faithful = next(measure for measure in tree_tables.measures() if measure.score == "faithful_mse")
+    assert faithful.is_met(0.01, 0.067) and not faithful.is_met(0.03, 0.067)

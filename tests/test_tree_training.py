@@ -116,7 +116,8 @@ def test_too_few_images_are_named(digits):
 
 
 def test_fit_trains_a_tree_on_your_own_images(digits, tmp_path):
-    made = apn.fit(digits[0].pixels[:60].numpy(), tiny_tree(epochs=2), output=tmp_path, say=lambda _: None)
+    pictures = digits[0].pixels[:60, 0, 1:].numpy()  # no patch size divides 27 by 28
+    made = apn.fit(pictures, apn.tree_config(dim=16, epochs=2), output=tmp_path, say=lambda _: None)
     assert apn.load(tmp_path / "weights.safetensors").config.tree == apn.Tree()
     assert math.isfinite(made.errors["mse"]) and (tmp_path / "features.csv").exists()
 
@@ -125,6 +126,7 @@ def test_only_final_models_meet_the_test_set_and_a_study_is_part_of_the_key():
     tested = [run for run in plan.runs() if run.study == "digits-final" and run.config.epochs]
     assert tested == plan.finals() and len({run.key for run in plan.runs()}) == len(plan.runs())
     assert all(Run.from_dict(run.to_dict()) == run for run in plan.runs())
+    assert Run(apn.tree_config()).study == "digits"
 
 
 @pytest.mark.slow

@@ -26,6 +26,10 @@ class Run:
     keep_as: str | None = field(default=None, compare=False)  # ship the weights under this name
     study: str = ""  # other images or scores than the thesis's: a name in `studies.STUDIES`
 
+    def __post_init__(self) -> None:
+        if self.config.tree and not self.study:  # the thesis's measures do not apply to a tree
+            object.__setattr__(self, "study", "digits")
+
     @classmethod
     def on_pixels(cls, data: Data, seed: int = 0, study: str = "") -> "Run":
         return cls(Config(seed=seed, epochs=0), data, pixels=True, study=study)

@@ -63,6 +63,11 @@ def choose_config(shape: Shape, settings: dict[str, Any]) -> Config:
     if "patch" not in settings:
         size = Config(image_size=chosen["image_size"], patch=(1, 1)).image_size
         stride = [-(-side // PATCHES_A_SIDE) for side in size]
+        if settings.get("tree"):  # its patches cannot overlap, so the picture is scaled to whole ones
+            chosen["image_size"] = settings.get(
+                "image_size", [side - side % n for side, n in zip(size, stride, strict=True)]
+            )
+            return Config.from_dict({"layers": (28, 10), "patch": stride} | chosen)
         # Where the stride does not divide a side, the patches overlap by the remainder and so cover it exactly.
         chosen = {
             "stride": stride,

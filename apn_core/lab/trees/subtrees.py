@@ -49,7 +49,7 @@ class ImageTree:
         tints = self.colours(level)[self.lineage[level]] * self.inked[:, None]
         if only is not None:
             tints = tints * torch.where(self.tiles(only), 1, 0.35)[:, None]
-        return on_pixels(tints.T, self.model.config) * (0.3 + 0.7 * self.image.mean(dim=0))
+        return on_pixels(tints.T, self.model.config) * (0.2 + 0.8 * self.image.mean(dim=0))
 
     @torch.no_grad()
     def drawn(self, tiles: Tensor | None = None) -> Tensor:

@@ -96,8 +96,9 @@ def main_table(store: Store, prefix: str = "") -> pd.DataFrame:
 
 
 def figure(value: float, like: float | None = None) -> str:
-    """Per cents get one decimal, and shares and errors three."""
-    return f"{value:z.1f}" if (value if like is None else like) > 1 else f"{value:z.3f}"
+    """Per cents get two decimals, shares three and small errors four. A deviation is written `like` its mean."""
+    size = value if like is None else like
+    return f"{value:z.{2 if size > 1 else 4 if 0 < size < 0.03 else 3}f}"
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
