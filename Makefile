@@ -41,7 +41,7 @@ grid: ## Train three seeds of all 24 rows (many hours on a CPU)
 experiments: ## Train the readings and the other experiments beside the grid (many hours on a CPU)
 	@$(lab) experiments
 
-trees: ## Train the parse trees, with their ablations and controls (two hours on two cores)
+trees: ## Train the parse trees, with their ablations and controls (90 minutes on two cores)
 	@$(lab) trees
 
 questions: ## Train the runs behind the open questions (hours on a CPU; needs Fashion-MNIST)

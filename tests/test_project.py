@@ -98,3 +98,9 @@ def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
     assert objects.is_met(0.91, 0.8) and not objects.is_met(0.89, 0.8) and not objects.is_met(0.91, 0.95)
     faithful = next(measure for measure in tree_tables.measures() if measure.score == "faithful_mse")
     assert faithful.is_met(0.01, 0.067) and not faithful.is_met(0.03, 0.067)
+
+
+def test_the_readme_quotes_the_tree_tables():
+    quoted = re.findall(r"^\| [^|]+ \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \(", text("README.md"), re.M)
+    lines = (text("results/tables/parse_trees_test.md") + text("results/tables/parse_trees.md")).splitlines()
+    assert len(quoted) == 4 and all(any(all(f" {it} " in line for it in row) for line in lines) for row in quoted)

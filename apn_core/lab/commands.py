@@ -87,7 +87,7 @@ def experiments() -> None:
 
 
 def trees() -> None:
-    """Train the parse trees, their ablations and their controls. This takes about two hours on two cores."""
+    """Train the parse trees, their ablations and their controls. This takes about 90 minutes on two cores."""
     say_now(f"{sweep(plan.runs(), profile('full').store)}. `make reproduce` puts them in the tables.")
 
 
