@@ -41,6 +41,11 @@ def test_more_bits_give_less_distortion(digits):
     assert bits == sorted(bits) and errors == sorted(errors, reverse=True) and errors[-1] < errors[0] / 10
 
 
+def test_a_finely_coded_tree_comes_back_as_well_as_an_uncoded_one(digits):
+    found = compression.scores(apn.load("tree"), digits[0].pixels, digits[1].pixels)
+    assert found[f"coded{len(compression.STEPS) - 1}_mse"] < 0.025 < found["coded0_mse"]
+
+
 @pytest.mark.parametrize("damage", recall.DAMAGES)
 def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
     stored = digits[0].images(50)

@@ -50,6 +50,9 @@ def scores(model: APN | None, train: Tensor, validation: Tensor) -> Scores:
 
     def decode(values: Tensor) -> Tensor:
         top = values.unflatten(1, (-1, model.config.dim))
+        if tree := model.config.tree:  # rounding leaves no root at zero, and the down pass would take all as in use
+            sizes = top.norm(dim=2, keepdim=True)
+            top = top * (sizes >= sizes.topk(tree.objects, dim=1).values[:, -1:])
         return torch.cat([model.down(chunk).cpu() for chunk in top.split(measures.BATCH)])
 
     known, codes = (
