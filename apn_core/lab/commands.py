@@ -47,10 +47,11 @@ def run_notebooks(chosen: Profile, summary: Summary) -> None:
 def reproduce() -> None:
     """Train what is missing, check the shipped weights against their records, and run every notebook."""
     full = profile("full")
-    summary = sweep(full.current(), full.store)
+    runs = full.current()
+    summary = sweep(runs, full.store)
     say_now(str(summary))
-    check_seals(full.current(), full.store)
-    audit((run for run in full.current() if run.key in summary.reused), full.store, say_now)
+    check_seals(runs, full.store)
+    audit((run for run in runs if run.key in summary.reused), full.store, say_now)
     run_notebooks(full, summary)
 
 

@@ -69,7 +69,10 @@ def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> S
         state = damaged(clean, damage, seed)
         found[f"{damage}0_mse"] = (state - clean).square().mean().item()
         if model is None:
-            found[f"{damage}_beta"] = beta = chosen_beta(as_images(train), damage, seed)
-        one_pass = hopfield(as_images(train), beta) if model is None else through(model)
+            stored = as_images(train)
+            found[f"{damage}_beta"] = beta = chosen_beta(stored, damage, seed)
+            one_pass = hopfield(stored, beta)
+        else:
+            one_pass = through(model)
         found |= {f"{damage}{count}_mse": error for count, error in errors(one_pass, clean, state).items()}
     return found

@@ -62,7 +62,8 @@ class TreeTrainer(Trainer):
         linear = [part.weight for part in [*self.model.modules(), *self.memory.head] if isinstance(part, nn.Linear)]
         matrices = [matrix for matrix in [self.model.embedding, *linear] if min(matrix.shape) >= 32]
         self.muon = Muon(matrices if options.muon_rate else [], config.weight_decay)
-        others = [value for value in self.parameters if id(value) not in set(map(id, self.muon.matrices))]
+        taken = set(map(id, self.muon.matrices))
+        others = [value for value in self.parameters if id(value) not in taken]
         self.optimiser = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True)
         self.state = nn.ModuleDict({"model": self.model, "memory": self.memory, "muon": self.muon})
         an_epoch = -(-len(pixels) // config.batch_size)
