@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -93,10 +94,16 @@ def test_the_same_command_resumes_to_the_same_weights(tmp_path, unbroken, interr
 def test_kills_at_many_moments_add_up_to_an_unbroken_run(tmp_path, unbroken):
     store, command = store_in(tmp_path), sweep_command(tmp_path, RUNS)
     checkpoint = store.checkpoint_path(RUNS[0])
+
+    def scoring():
+        with suppress(FileNotFoundError):  # there is no checkpoint before the first epoch, or after the record
+            return len(checkpoints.read(checkpoint)[1]["curves"]) == 6
+        return store.record_path(RUNS[0]).exists()
+
     moments = {
         "start-up": checkpoint.with_suffix(".marker").exists,
         "a write": lambda: list(tmp_path.rglob("*.safetensors*")),
-        "scoring": lambda: checkpoint.exists() and len(checkpoints.read(checkpoint)[1]["curves"]) == 6,
+        "scoring": scoring,
         "saving": store.weights_path(RUNS[0]).exists,
     }
     for name, reached in moments.items():

@@ -1,4 +1,6 @@
+import itertools
 import json
+import threading
 
 import pytest
 import safetensors.torch
@@ -6,7 +8,7 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import measures, paths, profiles
+from apn_core.lab import measures, paths, profiles, weights
 from apn_core.lab.store import read_record
 
 
@@ -40,6 +42,25 @@ def test_a_bad_file_is_named(tmp_path, content, cause):
     (path := tmp_path / "model.safetensors").write_bytes(content())
     with pytest.raises(ValueError, match=f"model.safetensors.*{cause}"):
         apn.load(path)
+
+
+def test_a_file_that_is_replaced_meanwhile_is_read_as_one_version(tmp_path):
+    path, spare, done = tmp_path / "file", tmp_path / "spare", threading.Event()
+    versions = [safetensors.torch.save({"x": torch.tensor([n])}, {"x": str(n)}) for n in range(3)]
+    path.write_bytes(versions[0])
+
+    def keep_replacing():
+        for content in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(versions)):
+            spare.write_bytes(content)
+            spare.replace(path)
+
+    (writer := threading.Thread(target=keep_replacing)).start()
+    try:
+        found = [weights.read_safetensors(path) for _ in range(2000)]
+    finally:
+        done.set()
+        writer.join()
+    assert all(tensors["x"].item() == int(metadata["x"]) for tensors, metadata in found)
 
 
 def test_a_pickle_is_refused(tmp_path):

@@ -31,11 +31,13 @@ def save(model: APN, path: str | os.PathLike[str]) -> None:
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """A file's tensors and metadata, or a `ValueError` that names it."""
+    content = path.read_bytes()  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+        tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return {name: tensor.clone() for name, tensor in tensors.items()}, header.get("__metadata__") or {}
 
 
 def load(name: str | os.PathLike[str]) -> APN:
