@@ -72,10 +72,10 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
 @needs_clothes
 def test_a_sweep_records_every_kind_of_study(tmp_path):
     shapes = {"seams": {"patch": 14, "stride": 7}, "outlines": {"image_size": 64, "channels": 3, "patch": 16}}
-    wanted = {"questions": "tuned_100_linear", "seams": "generated_seams", "clothes": "top_mlp", "outlines": "top_mlp"}
+    wanted = {"questions": "tuned_100_mlp", "seams": "generated_seams", "clothes": "top_mlp", "outlines": "top_mlp"}
     runs = [replace(tiny_run(**shapes.get(study, {})), study=study) for study in wanted]
     store, pixels = store_in(tmp_path), runs[0].controls[1]
     sweep([*runs, pixels], store)
     assert all(store.record(run)["scores"][wanted[run.study]] > 0 for run in runs)
     found = store.record(pixels)["scores"]
-    assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_linear" not in found
+    assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_mlp" not in found

@@ -1,7 +1,6 @@
 """Question 1: how much a network helps when labels are few."""
 
 import copy
-import math
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +10,13 @@ from apn_core.lab import measures, scoring
 from apn_core.lab.data import Digits, as_images
 from apn_core.lab.scoring import Scores
 from apn_core.model import APN
-from apn_core.probe import BATCH_SIZE, EPOCHS, fit_probe, probe_accuracy
+from apn_core.probe import BATCH_SIZE, EPOCHS, LEARNING_RATES, fit_probe, make_probe, probe_accuracy
 
 BUDGETS = {"100": 100, "1000": 1000, "all": None}
 LEAST_STEPS = 300  # of any fit, so that few labels do not also mean little training
-TUNING_EPOCHS, TUNING_BATCH, TUNING_RATE = 2, 64, 1e-3
+TUNING_EPOCHS, TUNING_BATCH = 5, 64
+# For a trained and an untrained network, each the best of five with 1,000 labels on the last 3,000 training images.
+TUNING_RATE, UNTRAINED_RATE = 1e-3, 5e-3
 
 
 def labelled(labels: Tensor, count: int | None, seed: int) -> Tensor:
@@ -35,25 +36,27 @@ def frozen(features: Tensor, train: Digits, validation: Digits, count: int | Non
 
 
 def fine_tuned(model: APN, train: Digits, validation: Digits, count: int | None, seed: int) -> float:
-    """The accuracy of a copy of the up pass, trained further together with a linear layer on its top."""
+    """The accuracy of a copy of the up pass, trained further together with the MLP probe on its top."""
     model, config, device = copy.deepcopy(model), model.config, model.embedding.device
-    chosen, random = labelled(train.labels, count, seed), torch.Generator().manual_seed(seed)
-    width = config.layers[-1] * config.dim
-    head = nn.Sequential(nn.Flatten(), nn.LayerNorm(width), nn.Linear(width, int(train.labels.max()) + 1)).to(device)
-    for start in head[-1].parameters():
-        nn.init.zeros_(start)
-    steps = max(LEAST_STEPS, TUNING_EPOCHS * math.ceil(len(chosen) / TUNING_BATCH))
-    optimiser = torch.optim.AdamW([*model.parameters(), *head.parameters()], TUNING_RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=steps)
-    for batch in chosen[torch.randint(len(chosen), (steps, TUNING_BATCH), generator=random)]:
-        top = model.up(as_images(train.pixels[batch].to(device)))[0][-1]
-        optimiser.zero_grad()
-        F.cross_entropy(head(top), train.labels[batch].to(device)).backward()
-        optimiser.step()
-        schedule.step()
+    chosen, width = labelled(train.labels, count, seed), config.layers[-1] * config.dim
+    steps = max(LEAST_STEPS, TUNING_EPOCHS * len(chosen) // TUNING_BATCH)
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        probe = make_probe("mlp", width, int(train.labels.max()) + 1)
+        head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(width, affine=False), probe).to(device)
+        rates = {model: TUNING_RATE if config.epochs else UNTRAINED_RATE, head: LEARNING_RATES["mlp"]}
+        groups = [{"params": part.parameters(), "lr": rate} for part, rate in rates.items()]
+        optimiser = torch.optim.AdamW(groups, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=steps)
+        for batch in chosen[torch.randint(len(chosen), (steps, TUNING_BATCH))]:
+            top = model.up(as_images(train.pixels[batch].to(device)))[0][-1]
+            optimiser.zero_grad()
+            F.cross_entropy(head(top), train.labels[batch].to(device)).backward()
+            optimiser.step()
+            schedule.step()
     with torch.no_grad():
-        found = [head(model.up(images)[0][-1]).argmax(dim=1) for images in measures.batches(model, validation.pixels)]
-    return 100 * int((torch.cat(found).cpu() == validation.labels).sum()) / len(validation)
+        tops = torch.cat([model.up(images)[0][-1] for images in measures.batches(model, validation.pixels)])
+    return probe_accuracy(head.eval(), tops, validation.labels)
 
 
 def scores(model: APN | None, digits: tuple[Digits, Digits], seed: int, device: torch.device) -> Scores:
@@ -62,7 +65,7 @@ def scores(model: APN | None, digits: tuple[Digits, Digits], seed: int, device: 
     found = {f"frozen_{name}_mlp": frozen(features, *digits, count, seed) for name, count in BUDGETS.items()}
     if model is None:
         return found
-    return found | {f"tuned_{name}_linear": fine_tuned(model, *digits, count, seed) for name, count in BUDGETS.items()}
+    return found | {f"tuned_{name}_mlp": fine_tuned(model, *digits, count, seed) for name, count in BUDGETS.items()}
 
 
 def features_of(model: APN | None, split: tuple[Digits, Digits], device: torch.device) -> Tensor:
