@@ -12,9 +12,11 @@ from apn_core.lab import executors, measures
 from apn_core.lab.audit import audit
 from apn_core.lab.commands import from_nothing
 from apn_core.lab.files import write_atomically
+from apn_core.lab.profiles import profile
 from apn_core.lab.progress import Progress
 from apn_core.lab.store import DamagedRecordError
 from apn_core.lab.sweep import SweepError, sweep
+from apn_core.lab.trees import plan as trees
 
 RUN = tiny_run(keep_as="tiny")
 
@@ -62,6 +64,19 @@ def test_a_damaged_record_is_named(store, change):
     edit(store, change)
     with pytest.raises(DamagedRecordError, match=RUN.key):
         store.find(RUN)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(lambda it: it["scores"].pop("root_classes"), "root_classes"), (lambda it: it["curves"].clear(), "curves")],
+)
+def test_a_studys_record_is_held_to_what_that_study_writes(tmp_path, change, cause):
+    run, store = trees.finals()[1], store_in(tmp_path)
+    record = profile("full").store.record(run)
+    change(record)
+    write_atomically(store.record_path(run), json.dumps(record))
+    with pytest.raises(DamagedRecordError, match=cause):
+        store.find(run)
 
 
 def test_a_damaged_record_is_kept_aside_and_redone(store):

@@ -106,6 +106,8 @@ def test_bad_edges_and_masks_are_named(shipped, images):
             shipped.draw(parse.top, parents)
     with pytest.raises(ValueError, match="empty"):
         shipped.generate(top=[])
+    with pytest.raises(ValueError, match="down, draw or follow"):
+        shipped.descend(parse.top, [])
     with pytest.raises(ValueError, match="apn.train"):
         apn.training_losses(parse, images, shipped.config)
 

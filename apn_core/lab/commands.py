@@ -16,6 +16,7 @@ from apn_core.lab.audit import audit, check_seals
 from apn_core.lab.files import write_atomically
 from apn_core.lab.profiles import Profile, profile
 from apn_core.lab.progress import duration
+from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
 from apn_core.lab.sweep import Summary, say_now, sweep
 from apn_core.lab.trees import plan
@@ -75,27 +76,28 @@ def quick() -> None:
         run_notebooks(small, sweep(small.required(), small.store))
 
 
+def train_missing(runs: list[Run]) -> None:
+    say_now(f"{sweep(runs, profile('full').store)}. `make reproduce` puts them in the tables.")
+
+
 def grid() -> None:
     """Train three seeds of every row of the tables. This takes many hours on a CPU."""
-    full = profile("full")
-    say_now(f"{sweep(full.grid(), full.store)}. `make reproduce` puts them in the tables.")
+    train_missing(profile("full").grid())
 
 
 def experiments() -> None:
     """Train the readings and the other experiments beside the grid. This takes many hours on a CPU."""
-    full = profile("full")
-    say_now(f"{sweep(full.experiments(), full.store)}. `make reproduce` puts them in the tables.")
+    train_missing(profile("full").experiments())
 
 
 def trees() -> None:
     """Train the parse trees, their ablations and their controls. This takes about 90 minutes on two cores."""
-    say_now(f"{sweep(plan.runs(), profile('full').store)}. `make reproduce` puts them in the tables.")
+    train_missing(plan.runs())
 
 
 def questions() -> None:
     """Train the runs behind the open questions. This takes hours on a CPU, and needs Fashion-MNIST."""
-    full = profile("full")
-    say_now(f"{sweep(full.questions(), full.store)}. `make reproduce` puts them in the tables.")
+    train_missing(profile("full").questions())
 
 
 def verify() -> None:

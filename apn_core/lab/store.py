@@ -13,6 +13,7 @@ from filelock import FileLock
 from apn_core.lab import paths, weights
 from apn_core.lab.files import write_atomically
 from apn_core.lab.runs import Run
+from apn_core.lab.studies import required_scores, shipped_model
 from apn_core.model import APN
 
 RECORD_FORMAT = 1
@@ -36,17 +37,12 @@ def read_record(path: Path) -> Record:
     try:
         record = json.loads(path.read_bytes())
         if (found := record["format"]) <= RECORD_FORMAT:
-            if Run.from_dict(record).key != path.stem:
+            if (run := Run.from_dict(record)).key != path.stem:
                 raise ValueError(f"it describes {record['key']}")
-            wanted: tuple[str, ...] = (
-                ("pixels_mlp", "pca_mlp") if record["pixels"] else ("mse", "attention_mlp", "top_mlp")
-            )
-            wanted = () if record.get("study") else wanted
             absent = [name for name in RECORD_FIELDS if name not in record]
-            if absent := absent or [name for name in wanted if name not in record["scores"]]:
+            if absent := absent or [name for name in required_scores(run) if name not in record["scores"]]:
                 raise ValueError(f"it lacks {absent}")
-            only_scored = record.get("study") and not record["curves"]  # a study of a shipped model
-            whole = only_scored or len(record["curves"]) == record["config"]["epochs"]
+            whole = len(record["curves"]) == (0 if shipped_model(run) else run.config.epochs)
             if not whole or not all(map(math.isfinite, record["scores"].values())):
                 raise ValueError("its curves or scores are incomplete")
             return record

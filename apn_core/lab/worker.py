@@ -27,7 +27,7 @@ import torch
 from apn_core.lab import devices, fast, paths, scoring, weights
 from apn_core.lab.runs import RECIPE_VERSION, Run
 from apn_core.lab.store import RECORD_FORMAT, Record
-from apn_core.lab.studies import probed, study_of
+from apn_core.lab.studies import probed, shipped_model, study_of
 from apn_core.lab.training import Curves, DivergedError, train
 
 LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
@@ -68,7 +68,7 @@ def execute(
 
     `progress` hears the share of the run that is done.
     """
-    config, source = run.config, commit()
+    config, source, shipped = run.config, commit(), shipped_model(run)
     scoring_share = replace(run, config=replace(config, epochs=0)).cost / run.cost
 
     def trained(epochs: float) -> None:
@@ -81,10 +81,10 @@ def execute(
     curves: Curves = []
     if run.pixels:
         model = None
-    elif file := trained_file or study.shipped:
+    elif file := trained_file or shipped:
         model = fast.tuned(weights.load(file).to(device))
-        if study.shipped and model.config != config:
-            raise ValueError(f"the shipped model {study.shipped} has another config than {run.key}")
+        if shipped and model.config != config:
+            raise ValueError(f"the shipped model {shipped} has another config than {run.key}")
     else:
         model, curves = train(config, study.pixels, study.validation, device, checkpoint, trained)
     started, content = time.perf_counter(), b"" if model is None else weights.to_bytes(model)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, NoReturn, cast
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ FREE = -1  # in place of an edge: the down pass chooses this child's parent
 
 
 class TreeAPN(APN):
-    """What `APN(config)` builds when `config.tree` is set. It has the same methods, and none of the same weights."""
+    """What `APN(config)` builds when `config.tree` is set. It is used in the same way, with other weights."""
 
     typical: Tensor  # (top nodes, dim): each root's running mean activation in training
 
@@ -103,6 +103,11 @@ class TreeAPN(APN):
         check_floats("top", top, (self.config.layers[-1], self.config.dim))
         check_parents(parents, len(top), self.config)
         return self.follow(top.to(self.embedding), [edges.to(self.embedding.device) for edges in parents])[0]
+
+    def descend(self, *_: Any, **__: Any) -> NoReturn:
+        raise ValueError("a tree has no positions, targets or descend: it goes down by down, draw or follow")
+
+    positions = targets = descend
 
     def parse(self, images: Tensor) -> Parse:
         activations, attention = self.up(images)

@@ -1,7 +1,5 @@
 """The images and the scores of the runs behind the open questions."""
 
-from dataclasses import replace
-
 import torch
 
 from apn_core.lab import looks, measures
@@ -45,10 +43,6 @@ def questions(run: Run) -> Study:
         }
 
     return Study(train.pixels, validation.pixels, score)
-
-
-def shipped_tree(run: Run) -> Study:
-    return replace(questions(run), shipped="tree")
 
 
 def clothes(run: Run) -> Study:

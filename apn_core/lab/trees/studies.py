@@ -1,7 +1,5 @@
 """The images that trees are trained and scored on."""
 
-from dataclasses import replace
-
 from apn_core.lab.data import load_mnist
 from apn_core.lab.measures import mean_image_error
 from apn_core.lab.runs import Run
@@ -22,11 +20,6 @@ def digits(run: Run, test: bool = False) -> Study:
 def final(run: Run) -> Study:
     """The same, and on MNIST's test set too."""
     return digits(run, test=True)
-
-
-def thesis(run: Run) -> Study:
-    """The same for the shipped model "thesis"."""
-    return replace(final(run), shipped="thesis")
 
 
 def of_scenes(train: scenes.Scenes, validation: scenes.Scenes) -> Study:

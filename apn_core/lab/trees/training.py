@@ -5,6 +5,7 @@ is warped. Then the images are clustered by those activations, and the second st
 """
 
 from collections.abc import Callable
+from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -69,6 +70,9 @@ class TreeTrainer(Trainer):
         an_epoch = -(-len(pixels) // config.batch_size)
         self.total = config.epochs * an_epoch
         self.first_stage = config.epochs // 2 * an_epoch if options.objects == 1 else self.total
+
+    def step(self, images: Tensor) -> NoReturn:
+        raise ValueError("a tree's step needs to know which images it has: call update")
 
     def epoch(self, pixels: Pixels, shuffle: torch.Generator, progress: Callable[[float], None]) -> dict[str, float]:
         if self.memory.steps == self.first_stage:
