@@ -4,12 +4,15 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from helpers import store_in, tiny, tiny_run
 
 import apn_core as apn
-from apn_core.lab.questions import compression, datasets, labels, recall
+from apn_core.lab import paths
+from apn_core.lab.profiles import profile
+from apn_core.lab.questions import compression, datasets, labels, plan, recall, tables
 from apn_core.lab.sweep import sweep
 
 needs_clothes = pytest.mark.skipif(not Path(datasets.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
@@ -66,6 +69,23 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
     (tmp_path / "train-images-idx3-ubyte").write_bytes(b"digits")
     with pytest.raises(ValueError, match="FashionMNIST's checksum"):
         datasets.clothes(apn.Data())
+
+
+def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
+    store, runs = profile("full").store, plan.base()
+    trained, untrained = (runs, "mse"), (tables.twins(runs), "mse")
+    assert [tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))] == ["Yes", "No"]
+    more = [*runs, replace(runs[0], config=replace(runs[0].config, seed=99))]
+    assert tables.exceeds(store, (tables.twins(more), "mse"), (more, "mse")) == "Too few seeds"
+    assert tables.readable(tables.table(store, {"APN": {"MSE": (more, "mse")}}), "model").seeds[0] == "3 of 4"
+
+
+def test_every_run_has_its_record_and_is_in_the_committed_tables():
+    full = profile("full")
+    assert [run.key for run in full.questions() if not full.store.find(run)] == []
+    committed = [pd.read_csv(path) for path in (paths.RESULTS / "tables").glob("question_*.csv")]
+    seeded = pd.concat(table for table in committed if "planned" in table)
+    assert (seeded.n == seeded.planned).all()
 
 
 @pytest.mark.slow

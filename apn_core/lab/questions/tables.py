@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
+from apn_core.lab import verdicts
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
 from apn_core.lab.tables import GAP
 
 Cell = tuple[Sequence[Run], str]  # some seeds, and one of their scores
+WORDS = {verdicts.REPRODUCED: "Yes", verdicts.NOT_REPRODUCED: "No", verdicts.INCONCLUSIVE: "Unclear"}
 
 
 def twins(runs: Iterable[Run]) -> list[Run]:
@@ -20,18 +22,26 @@ def pixels(runs: Iterable[Run]) -> list[Run]:
 
 
 def values(store: Store, runs: Iterable[Run], score: str) -> pd.Series:
-    """`score` in each of `runs` that has a record."""
-    return pd.Series([record["scores"][score] for record in map(store.find, runs) if record], dtype=float)
+    """`score` by seed, NaN where a run has no record."""
+    found = {run.config.seed: store.find(run) for run in runs}
+    return pd.Series({seed: record and record["scores"][score] for seed, record in found.items()}, dtype=float)
+
+
+def exceeds(store: Store, first: Cell, second: Cell) -> str:
+    """Whether `first` is above `second`, seed by seed. "Unclear" is within two standard errors."""
+    return WORDS.get(verdicts.above(values(store, *first) - values(store, *second), 0, "").verdict, "Too few seeds")
 
 
 def table(store: Store, rows: Mapping[str, Mapping[str, Cell]]) -> pd.DataFrame:
-    """One line for each cell of `rows`: its mean and deviation over seeds, and how many of those have been run."""
+    """One line for each cell of `rows`: every seed's score, their mean and deviation, and how many collapsed."""
     lines = []
     for row, cells in rows.items():
         for column, (runs, score) in cells.items():
             found = values(store, runs, score)
             line = {"row": row, "column": column, "mean": found.mean(), "std": found.std()}
-            lines.append(line | {"n": len(found), "planned": len(runs)})
+            collapsed = sum(bool(record["collapsed"]) for record in map(store.find, runs) if record)
+            line |= {"n": found.count(), "planned": len(runs), "collapsed": collapsed}
+            lines.append(line | {f"seed_{seed}": value for seed, value in found.items()})
     return pd.DataFrame(lines)
 
 
@@ -44,6 +54,8 @@ def readable(lines: pd.DataFrame, title: str) -> pd.DataFrame:
 
     texts = lines.assign(text=list(map(text, lines["mean"], lines["std"])))
     shown = texts.pivot(index="row", columns="column", values="text").loc[lines.row.unique(), lines.column.unique()]
-    seeds = lines.groupby("row").agg(n=("n", "min"), planned=("planned", "max")).astype(str)
-    shown = shown.fillna("").assign(seeds=seeds.n + " of " + seeds.planned)
+    counts = lines.groupby("row").agg({"n": "min", "planned": "max", "collapsed": "max"})
+    seeds = counts.n.astype(str) + (" of " + counts.planned.astype(str)).where(counts.n < counts.planned, "")
+    flags = (" (" + counts.collapsed.astype(str) + " collapsed)").where(counts.collapsed > 0, "")
+    shown = shown.fillna("").assign(seeds=seeds + flags)
     return shown.rename_axis(index=title, columns=None).reset_index()
