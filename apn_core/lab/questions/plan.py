@@ -23,8 +23,8 @@ def base() -> list[Run]:
 
 
 def tree() -> list[Run]:
-    """The shipped tree, on the same questions."""
-    return [Run(tree_config(), study="questions-tree")]
+    """The tree on the same questions. Its seed 0 is the shipped one, and need not be trained."""
+    return [Run(tree_config(), study="questions-tree"), *seeded(tree_config(), "questions")[1:]]
 
 
 def overlapping() -> list[Run]:
