@@ -44,7 +44,7 @@ experiments: ## Train the readings and the other experiments beside the grid (ma
 trees: ## Train the parse trees, with their ablations and controls (90 minutes on two cores)
 	@$(lab) trees
 
-questions: ## Train the runs behind the open questions (hours on a CPU; needs Fashion-MNIST)
+questions: ## Train the runs behind the open questions (about two hours on two cores; needs Fashion-MNIST)
 	@$(lab) questions
 
 verify: ## Train one run again and compare it with its record; RUN=name chooses it

@@ -10,7 +10,7 @@ import torch
 from helpers import store_in, tiny, tiny_run
 
 import apn_core as apn
-from apn_core.lab import paths
+from apn_core.lab import commands, paths
 from apn_core.lab.profiles import profile
 from apn_core.lab.questions import compression, datasets, labels, plan, recall, tables
 from apn_core.lab.sweep import sweep
@@ -69,6 +69,15 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
     (tmp_path / "train-images-idx3-ubyte").write_bytes(b"digits")
     with pytest.raises(ValueError, match="FashionMNIST's checksum"):
         datasets.clothes(apn.Data())
+
+
+@needs_clothes
+def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(tmp_path, monkeypatch, capsys):
+    without = [tiny_run(), plan.overlapping()[0]]
+    runs = [*without, plan.base()[0].twin, plan.tree()[0], plan.other_data()["Fashion-MNIST"][0]]
+    assert commands.trainable(runs) == runs
+    monkeypatch.setenv("APN_FASHION", str(tmp_path))
+    assert commands.trainable(runs) == without and "3 runs keep their records" in capsys.readouterr().out
 
 
 def test_an_answer_follows_the_records_and_waits_for_missing_seeds():

@@ -13,9 +13,13 @@ from filelock import FileLock
 from apn_core.lab import notebooks, paths
 from apn_core.lab import verify as verification
 from apn_core.lab.audit import audit, check_seals
+from apn_core.lab.data import Data
 from apn_core.lab.files import write_atomically
+from apn_core.lab.mnist import DataError
 from apn_core.lab.profiles import Profile, profile
 from apn_core.lab.progress import duration
+from apn_core.lab.questions.datasets import clothes
+from apn_core.lab.questions.plan import WITH_CLOTHES
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
 from apn_core.lab.sweep import Summary, say_now, sweep
@@ -56,10 +60,22 @@ def reproduce() -> None:
     run_notebooks(full, summary)
 
 
+def trainable(runs: list[Run]) -> list[Run]:
+    """`runs`, without those that need Fashion-MNIST if it cannot be read."""
+    others = [run for run in runs if run.study not in WITH_CLOTHES]
+    try:
+        if others != runs:
+            clothes(Data())
+    except DataError as error:
+        say_now(f"{len(runs) - len(others)} runs keep their records and are not trained again: {error}")
+        return others
+    return runs
+
+
 def retrain() -> None:
     """Train every run again, replace the shipped records once all are done, and run every notebook."""
     full, folder = profile("full"), paths.build() / "retrain"
-    runs, staged = full.current(), Store(folder / "results", folder / "scratch")
+    runs, staged = trainable(full.current()), Store(folder / "results", folder / "scratch")
     with from_nothing(folder):
         summary = sweep(runs, staged)
         for run in runs:
@@ -96,7 +112,7 @@ def trees() -> None:
 
 
 def questions() -> None:
-    """Train the runs behind the open questions. This takes hours on a CPU, and needs Fashion-MNIST."""
+    """Train the runs behind the open questions. This takes about two hours on two cores, and needs Fashion-MNIST."""
     train_missing(profile("full").questions())
 
 
