@@ -19,9 +19,9 @@ from apn_core.lab.mnist import DataError
 from apn_core.lab.profiles import Profile, profile
 from apn_core.lab.progress import duration
 from apn_core.lab.questions.datasets import clothes
-from apn_core.lab.questions.plan import WITH_CLOTHES
 from apn_core.lab.runs import Run
 from apn_core.lab.store import Store
+from apn_core.lab.studies import STUDIES
 from apn_core.lab.sweep import Summary, say_now, sweep
 from apn_core.lab.trees import plan
 
@@ -62,7 +62,7 @@ def reproduce() -> None:
 
 def trainable(runs: list[Run]) -> list[Run]:
     """`runs`, without those that need Fashion-MNIST if it cannot be read."""
-    others = [run for run in runs if run.study not in WITH_CLOTHES]
+    others = [run for run in runs if not (run.study and STUDIES[run.study].clothes)]
     try:
         if others != runs:
             clothes(Data())
@@ -132,8 +132,9 @@ def report() -> None:
     from apn_core.lab.report import write_report
 
     full = profile("full")
-    summary = sweep(full.current(), full.store)
-    check_seals(full.current(), full.store)
+    runs = full.current()
+    summary = sweep(runs, full.store)
+    check_seals(runs, full.store)
     run_notebooks(full, summary)
     page = write_report(full, paths.build() / full.name / "notebooks", paths.build() / "report")
     say_now(f"The report is {page}")

@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     scores: tuple[str, ...]  # some that every record of a network holds
     pixel_scores: tuple[str, ...]  # and of the control with no network
     shipped: str = ""  # the name of a model that is scored in place of one that the run trains
+    clothes: bool = False  # whether it needs Fashion-MNIST
 
 
 PROBED = (("mse", "attention_mlp", "top_mlp"), ("pixels_mlp", "pca_mlp"))
@@ -43,10 +44,10 @@ STUDIES = {
     "digits-thesis": Kind("trees.studies.final", *DIGITS, shipped="thesis"),
     "two-digits": Kind("trees.studies.two_digits", *SCENES),
     "two-shapes": Kind("trees.studies.two_shapes", *SCENES),
-    "questions": Kind("questions.studies.questions", *QUESTIONS),
-    "questions-tree": Kind("questions.studies.questions", *QUESTIONS, shipped="tree"),
+    "questions": Kind("questions.studies.questions", *QUESTIONS, clothes=True),
+    "questions-tree": Kind("questions.studies.questions", *QUESTIONS, shipped="tree", clothes=True),
     "seams": Kind("questions.studies.seams", ("generated_seams", "mse"), ()),
-    "clothes": Kind("questions.studies.clothes", *PROBED),
+    "clothes": Kind("questions.studies.clothes", *PROBED, clothes=True),
     "outlines": Kind("questions.studies.outlines", *PROBED),
 }
 

@@ -9,7 +9,6 @@ from apn_core.lab.runs import Run
 
 BASE = Config(dim=32)  # a row of Table 6.1, so its seed 0 is the shipped model "small"
 OUTLINE_DATA = Data(20_000, 4_000)
-WITH_CLOTHES = ("questions", "questions-tree", "clothes")  # the studies that need Fashion-MNIST
 DIMS, SIZES = (32, 64, 128), ((8, 4), (28, 10), (40, 28))
 
 
