@@ -1,5 +1,7 @@
 """The classifier that judges a frozen representation (section 5.2)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -22,8 +24,20 @@ def make_probe(kind: str, features: int, classes: int) -> nn.Module:
     )
 
 
-def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0, epochs: int = EPOCHS) -> nn.Module:
-    """Train a probe on (images, features) values of any float type, on their device."""
+def fit_probe(
+    features: Tensor,
+    labels: Tensor,
+    kind: str = "mlp",
+    seed: int = 0,
+    epochs: int = EPOCHS,
+    *,
+    constant_rate: float | None = None,
+    after_epoch: Callable[[nn.Module], None] = lambda probe: None,
+) -> nn.Module:
+    """Train a probe on (images, features) values of any float type, on their device.
+
+    The learning rate falls to 0, unless there is a `constant_rate`. `after_epoch` gets the probe in evaluation mode.
+    """
     if features.ndim != 2 or labels.shape != features.shape[:1] or len(labels) < 2:
         raise ValueError(
             "a probe needs (images, features) values and one label for each of 2 or more images, "
@@ -34,15 +48,18 @@ def fit_probe(features: Tensor, labels: Tensor, kind: str = "mlp", seed: int = 0
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(seed)
         probe = make_probe(kind, features.shape[1], int(labels.max()) + 1).to(device)
-        optimiser = torch.optim.AdamW(probe.parameters(), LEARNING_RATES[kind], fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=epochs * batches)
+        rate, last_share = (LEARNING_RATES[kind], 0.0) if constant_rate is None else (constant_rate, 1.0)
+        optimiser = torch.optim.AdamW(probe.parameters(), rate, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, last_share, total_iters=epochs * batches)
         for _ in range(epochs):
+            probe.train()
             for batch in torch.randperm(len(features)).to(device).tensor_split(batches):
                 loss = F.cross_entropy(probe(features[batch].float()), labels[batch])
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
                 schedule.step()
+            after_epoch(probe.eval())
     return probe.eval()
 
 

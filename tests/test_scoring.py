@@ -4,7 +4,8 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import measures, scoring
+from apn_core.lab import audit, measures, plain_probe, scoring
+from apn_core.lab.data import Digits
 
 
 def test_the_mlp_probe_solves_what_the_linear_one_cannot():
@@ -61,3 +62,33 @@ def test_a_blind_model_is_flagged_and_scores_at_chance(digits):
     assert scores["attention_mlp"] < 20 and scores["top_mlp"] < 20
     assert len(scoring.collapse(scores)) == 3
     assert scoring.collapse(scores | {"mse": 0.01, "level1_variation": 0.3, "level2_variation": 0.3}) == []
+
+
+def test_the_plain_probe_loses_a_faint_signal_until_its_statistics_are_refreshed():
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.randint(10, (3000,), generator=generator)
+    signal = torch.randn(10, 500, generator=generator)[labels] + torch.randn(3000, 500, generator=generator)
+    train, validation = (Digits(torch.zeros(len(part), 1, 1, 1), part) for part in labels.split([2560, 440]))
+    state = torch.get_rng_state()
+    clear, faint = (plain_probe.plain_scores("top", x, train, validation, 0) for x in (signal, 1 + 1e-3 * signal))
+    assert clear["plain_top_mlp"] > 95 and clear["plain_top_swing"] < 2
+    assert faint["plain_top_mlp"] < 70 and faint["plain_top_refreshed"] > 95
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_looking_at_a_probe_between_epochs_does_not_change_it():
+    points = torch.randn(600, 4, generator=torch.Generator().manual_seed(0))
+    labels, looks = (points[:, 0] > 0).long(), []
+    watched = apn.fit_probe(points, labels, epochs=3, after_epoch=lambda probe: looks.append(probe(points)))
+    torch.testing.assert_close(watched.state_dict(), apn.fit_probe(points, labels, epochs=3).state_dict())
+    assert len(looks) == 3
+
+
+def test_a_leaky_model_meets_the_plain_probe_and_a_record_may_lack_it(digits):
+    scores = scoring.score(apn.APN(tiny(leaky=True)), *digits)
+    without = {name: value for name, value in scores.items() if not name.startswith("plain_")}
+    assert scores.keys() - without.keys() == set(plain_probe.NAMES)
+    assert audit.disagreements(without, scores, 100) == []
+    assert len(audit.disagreements(scores | {"plain_top_mlp": scores["plain_top_mlp"] + 20}, scores, 100)) == 1
+    del without["top_mlp"]
+    assert len(audit.disagreements(without, scores, 100)) == 1

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
+from apn_core.lab import plain_probe
 from apn_core.lab.executors import Job, local_executor
 from apn_core.lab.runs import Run
 from apn_core.lab.scoring import Scores
@@ -14,6 +15,8 @@ ACCURACIES = ("_mlp", "_linear", "_classes")
 
 def tolerance(name: str, value: float, images: int) -> float:
     """How far a score may move on other hardware. docs/records.md gives the reasons."""
+    if name in plain_probe.NAMES:
+        return plain_probe.TOLERANCE
     if name.endswith(ACCURACIES):
         return max(3 * math.sqrt(abs(value * (100 - value)) / images), 0.1)
     if name.endswith("_kmeans"):
@@ -31,11 +34,12 @@ def check_seals(runs: Iterable[Run], store: Store) -> None:
 def disagreements(
     recorded: Scores, measured: Scores, images: int, tolerance: Callable[[str, float, int], float] = tolerance
 ) -> list[str]:
-    """One line for each measured score that its record lacks or contradicts."""
+    """One line for each measured score that its record lacks or contradicts. The plain probe's are optional."""
     return [
         f"{name} is {value:.5g}, but its record says {recorded.get(name, math.nan):.5g}"
         for name, value in measured.items()
-        if not abs(value - recorded.get(name, math.nan)) <= tolerance(name, value, images)
+        if (name in recorded or name not in plain_probe.NAMES)
+        and not abs(value - recorded.get(name, math.nan)) <= tolerance(name, value, images)
     ]
 
 

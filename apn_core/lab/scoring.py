@@ -8,6 +8,7 @@ from torch import Tensor
 
 from apn_core.lab import fast, measures
 from apn_core.lab.data import Digits
+from apn_core.lab.plain_probe import plain_scores
 from apn_core.model import APN
 from apn_core.probe import EPOCHS, fit_probe, probe_accuracy
 
@@ -99,15 +100,20 @@ def probe_scores(
     return scores | {f"{name}_kmeans": matched_accuracy(kmeans.predict(reduced[seen:]), validation.labels.numpy())}
 
 
-def unscaled_accuracy(model: APN, train: Digits, validation: Digits) -> float:
-    """The MLP probe on attention as it comes, neither centred nor scaled. The thesis mentions neither step."""
-
-    def attention(pixels: Tensor) -> Tensor:
-        return torch.cat([representations(model, images)["attention"] for images in measures.batches(model, pixels)])
-
+def raw_features(model: APN, name: str, pixels: Tensor) -> Tensor:
+    """One representation of every image in float32, neither centred nor scaled. The thesis mentions neither step."""
     fast.release_memory()
-    probe = fit_probe(attention(train.pixels), train.labels, "mlp", model.config.seed)
-    return probe_accuracy(probe, attention(validation.pixels), validation.labels)
+    one = representations(model, next(iter(measures.batches(model, pixels[:1]))))[name]
+    features = one.new_empty(len(pixels), one.shape[1])
+    for images, place in zip(measures.batches(model, pixels), features.split(measures.BATCH), strict=True):
+        place.copy_(representations(model, images)[name])
+    return features
+
+
+def unscaled_accuracy(model: APN, train: Digits, validation: Digits) -> float:
+    """The MLP probe on attention as it comes."""
+    probe = fit_probe(raw_features(model, "attention", train.pixels), train.labels, "mlp", model.config.seed)
+    return probe_accuracy(probe, raw_features(model, "attention", validation.pixels), validation.labels)
 
 
 def score(
@@ -123,14 +129,18 @@ def score(
     }
     progress(0.2)
     fast.release_memory()
-    features = model_features(model, torch.cat([train.pixels, validation.pixels]))
+    pixels, config = torch.cat([train.pixels, validation.pixels]), model.config
+    features = model_features(model, pixels)
     for name, done in (("attention", 0.5), ("top", 0.75)):
         progress(done)
         fast.release_memory()
         scores[f"{name}_features"] = features[name].shape[1]
-        scores |= probe_scores(name, features.pop(name), train, validation, model.config.seed)
-    if model.config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
+        scores |= probe_scores(name, features.pop(name), train, validation, config.seed)
+    if config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
         scores["unscaled_attention_mlp"] = unscaled_accuracy(model, train, validation)
+    if config.start == "tutorial" or config.leaky:  # the readings under which features can be nearly constant
+        for name in ("attention", "top"):
+            scores |= plain_scores(name, raw_features(model, name, pixels), train, validation, config.seed)
     return scores
 
 

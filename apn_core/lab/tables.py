@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from apn_core.lab import paths
+from apn_core.lab import paths, plain_probe
 from apn_core.lab.experiments import changed
 from apn_core.lab.files import write_atomically
 from apn_core.lab.profiles import Profile
@@ -37,7 +37,7 @@ def experiment_scores(profile: Profile) -> pd.DataFrame:
 
     Prefixes mark the scores of its `baseline_`, of that row `unconstrained_`, and of its `untrained_` twin.
     """
-    names = [*profile.store.record(profile.required()[0])["scores"], "unscaled_attention_mlp"]
+    names = [*profile.store.record(profile.required()[0])["scores"], "unscaled_attention_mlp", *plain_probe.NAMES]
 
     def prefixed(prefix: str, run: Run, wanted: list[str] = names) -> dict[str, float]:
         found = (profile.store.find(run) or {}).get("scores", {})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from apn_core.lab import audit
+from apn_core.lab import audit, plain_probe
 from apn_core.lab.profiles import Profile
 from apn_core.lab.runs import Run
 from apn_core.lab.scoring import Scores
@@ -44,6 +44,8 @@ def figures(record: Record) -> Scores:
 
 def tolerance(name: str, value: float, images: int) -> float:
     """How far a figure may move when training is repeated on other hardware. docs/records.md gives the reasons."""
+    if name in plain_probe.NAMES:
+        return plain_probe.TOLERANCE
     if name.endswith("_classes"):  # a group of odd digits can fall on either side of the cut
         return 2.0
     if name.endswith(audit.ACCURACIES):
