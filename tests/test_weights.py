@@ -1,6 +1,7 @@
 import itertools
 import json
 import threading
+import tracemalloc
 
 import pytest
 import safetensors.torch
@@ -61,6 +62,17 @@ def test_a_file_that_is_replaced_meanwhile_is_read_as_one_version(tmp_path):
         done.set()
         writer.join()
     assert all(tensors["x"].item() == int(metadata["x"]) for tensors, metadata in found)
+
+
+def test_a_large_foreign_file_is_refused_unread(tmp_path):
+    (path := tmp_path / "film.mp4").write_bytes(bytes(20 << 20))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="not a safetensors file"):
+            apn.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_pickle_is_refused(tmp_path):

@@ -31,7 +31,11 @@ def save(model: APN, path: str | os.PathLike[str]) -> None:
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """A file's tensors and metadata, or a `ValueError` that names it."""
-    content = path.read_bytes()  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
+    with path.open("rb") as file:  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
+        content = file.read(9)  # the header's length and first character
+        if content[8:] == b"{":  # else it is refused below, however large the rest
+            file.seek(0)
+            content = file.read()
     try:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError as error:
