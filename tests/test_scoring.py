@@ -84,8 +84,8 @@ def test_looking_at_a_probe_between_epochs_does_not_change_it():
     assert len(looks) == 3
 
 
-def test_a_leaky_model_meets_the_plain_probe_and_a_record_may_lack_it(digits):
-    scores = scoring.score(apn.APN(tiny(leaky=True)), *digits)
+def test_a_leaky_model_and_pixels_meet_the_plain_probe_and_a_record_may_lack_it(digits):
+    scores = scoring.score(apn.APN(tiny(leaky=True)), *digits) | scoring.score_pixels(*digits, 0, torch.device("cpu"))
     without = {name: value for name, value in scores.items() if not name.startswith("plain_")}
     assert scores.keys() - without.keys() == set(plain_probe.NAMES)
     assert audit.disagreements(without, scores, 100) == []

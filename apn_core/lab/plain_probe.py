@@ -12,7 +12,8 @@ from apn_core.lab.data import Digits
 from apn_core.probe import BATCH_SIZE, fit_probe, probe_accuracy
 
 RATE = 5e-4  # section 4.6
-NAMES = tuple(f"plain_{name}_{score}" for name in ("attention", "top") for score in ("mlp", "swing", "refreshed"))
+FEATURES = ("attention", "top", "pixels")
+NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
 TOLERANCE = 15.0  # points; where the lag shows, it is erratic
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from apn_core.lab import fast, measures
-from apn_core.lab.data import Digits
+from apn_core.lab.data import Digits, as_images
 from apn_core.lab.plain_probe import plain_scores
 from apn_core.model import APN
 from apn_core.probe import EPOCHS, fit_probe, probe_accuracy
@@ -146,13 +146,17 @@ def score(
 
 def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.device) -> Scores:
     """The controls that have no network: raw pixels, their principal components, and the commonest label."""
-    pixels = scaled(torch.cat([train.pixels, validation.pixels]).flatten(1), device)
+    raw = torch.cat([train.pixels, validation.pixels]).flatten(1)
+    plain = plain_scores("pixels", as_images(raw.to(device)), train, validation, seed)
+    fast.release_memory()
+    pixels = scaled(raw, device)
     return {
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
         "commonest_label": 100 * (validation.labels == train.labels.mode().values).float().mean().item(),
         "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
         **probe_scores("pixels", pixels, train, validation, seed),
         **probe_scores("pca", scaled(principal_components(pixels, len(train)), device), train, validation, seed),
+        **plain,
     }
 
 

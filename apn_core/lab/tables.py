@@ -51,7 +51,7 @@ def experiment_scores(profile: Profile) -> pd.DataFrame:
             row |= {"constraints": config.constraints, "images": run.data.train, "seed": config.seed, "key": run.key}
             row |= {"collapsed": "; ".join(signs)} | prefixed("", run) | prefixed("baseline_", baseline)
             row |= prefixed("unconstrained_", changed(baseline, constraints="none")) | prefixed("untrained_", twin)
-            rows.append(row | prefixed("", run.controls[1], ["pixels_mlp"]))
+            rows.append(row | prefixed("", run.controls[1], ["pixels_mlp", "plain_pixels_mlp"]))
     return pd.DataFrame(rows)
 
 
