@@ -61,6 +61,13 @@ def test_a_missing_run_withholds_just_the_verdicts_that_need_it():
     assert finding.verdict == "awaits runs" and finding.measured.endswith("(2 of 3 seeds)")
 
 
+def test_the_winners_under_sparsity_stand_beside_those_without_it():
+    runs = grid(1)
+    runs.loc[runs.constraints == "none", "level2_same_winners"] = 0.4
+    finding = claims.on_the_grid(runs)["Under sparsity the same one or two nodes always win"]
+    assert finding.verdict == "reproduced" and finding.measured.endswith("(unconstrained 0.40)")
+
+
 def test_two_standard_errors_divide_inconclusive_from_decided():
     values = pd.Series([-1.0, 0.0, 1.0])  # a standard error of 0.577
     assert [verdicts.above(values, limit, "").verdict for limit in (-1.2, -1.1, 1.1, 1.2)] == [

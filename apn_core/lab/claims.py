@@ -18,6 +18,7 @@ LAYERS = sorted({"x".join(map(str, layers)) for _, layers in SIZES})
 CONSTRAINED = CONSTRAINTS[1:]
 SCAE_CLUSTERING = 98.7  # as published by Kosiorek et al. (2019)
 SEAM_MARGIN = 1.25
+ROWS_MARGIN = 0.5
 
 
 def by_row(runs: pd.DataFrame, score: str) -> pd.DataFrame:
@@ -71,7 +72,7 @@ def on_the_grid(runs: pd.DataFrame) -> Findings:
         "Upper attention is diffuse": above(mean("level2_spread"), 0.5, "spread"),
         "Under sparsity the same one or two nodes always win": above(
             mean("level2_same_winners", constraints=["sparsity"]), 0.9, "share of images"
-        ),
+        ).noting(f"unconstrained {mean('level2_same_winners').mean():.2f}"),
         "Within 3 points of SCAE, like for like": above(
             mean("attention_kmeans", dims=[128], layers=["40x28"]), SCAE_CLUSTERING - 3, "accuracy"
         ),
@@ -92,7 +93,9 @@ def on_the_experiments(arms: pd.DataFrame) -> Findings:
     narrowing = sum(gain("literal L1", f"level{level}_spread", "unconstrained_") for level in (1, 2)) / 2
     return {
         "4x4 tiles work well": above(-rivals[best], -1, f"4x4 less {best}:"),
-        "Rows do as well or better": above(gain("rows"), -0.5, "difference"),
+        "Rows do as well or better": above(gain("rows"), -ROWS_MARGIN, "difference").noting(
+            f"the rule allows {-ROWS_MARGIN}"
+        ),
         "Index positions beat row-column ones": above(-gain("row-column positions"), 0, "difference"),
         "The L1 loss makes attention sparse (literal)": below(narrowing, 0, "difference"),
     }

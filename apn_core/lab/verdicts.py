@@ -13,6 +13,10 @@ class Finding:
     measured: str
     verdict: str
 
+    def noting(self, remark: str) -> "Finding":
+        """The same verdict, with a remark that helps to read it. An unfinished finding takes none."""
+        return self if self.verdict == WAITING else Finding(f"{self.measured} ({remark})", self.verdict)
+
 
 def fact(holds: bool, measured: str) -> Finding:
     """A finding that no seed can change."""
