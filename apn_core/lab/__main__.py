@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from apn_core.lab import commands, device_check
-from apn_core.lab.executors import RunError
+from apn_core.lab.executors import RunError, requested_workers
 from apn_core.lab.notebooks import NotebookError
 from apn_core.lab.sweep import SweepError
 
@@ -28,8 +28,10 @@ def main() -> int:
     choices = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
         choices.add_parser(name, help=command.__doc__, description=command.__doc__)
+    chosen = COMMANDS[parser.parse_args().command]
     try:
-        COMMANDS[parser.parse_args().command]()
+        requested_workers()  # a bad value is refused even when nothing is left to train
+        chosen()
     except KeyboardInterrupt:
         print("\nInterrupted. The same command takes up the work again.", file=sys.stderr)
         return 130

@@ -132,9 +132,14 @@ def default_executor() -> Executor:
     return local_executor()
 
 
-def local_executor() -> LocalExecutor:
-    """This machine, with `APN_WORKERS` workers if that is set."""
+def requested_workers() -> int | None:
+    """The number in `APN_WORKERS`, if that is set."""
     workers = os.environ.get("APN_WORKERS")
     if workers and not (workers.isdecimal() and int(workers) > 0):
         raise ValueError(f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}")
-    return LocalExecutor(int(workers) if workers else None)
+    return int(workers) if workers else None
+
+
+def local_executor() -> LocalExecutor:
+    """This machine, with `APN_WORKERS` workers if that is set."""
+    return LocalExecutor(requested_workers())
