@@ -76,7 +76,8 @@ def test_an_empty_address_is_explained(python, tmp_path):
 
 
 def test_the_widgets_work_in_ipywidgets_7(python, repository, tmp_path):
-    pip(python, "install", "--quiet", f"apn-core[notebooks] @ git+{repository}")
+    address = repository.replace("file://", "file://localhost")  # pip 23 refuses a URL that has no host
+    pip(python, "install", "--quiet", f"apn-core[notebooks] @ git+{address}")
     assert "ipywidgets==7.7.1" in pip(python, "freeze").split()
     with widgets_page(tmp_path, python) as page:
         try:
