@@ -26,6 +26,7 @@ dependencies:
   - pillow>=10.1
   - psutil>=5.9
   - pytest>=8
+  - pytest-xdist>=3.5
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.13

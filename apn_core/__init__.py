@@ -1,63 +1,40 @@
-"""Attentional parsing networks (Karr, 2020): the model, its losses and its probe.
+"""Attentional parsing networks (Karr, 2020): the networks, their losses, their probe and their weights.
 
 import apn_core as apn
-model = apn.load("thesis")
+model = apn.load("original")
 parse = model(images)
 """
 
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any
 
-from apn_core.config import Config, tree_config
+from apn_core.base import Network, Parse
+from apn_core.config import Config, original_config, tree_config
 from apn_core.losses import reconstruction_loss, sparsity_loss, symmetry_loss, training_losses
-from apn_core.model import APN, Parse
+from apn_core.model import APN
 from apn_core.patches import patchify, unpatchify
 from apn_core.probe import fit_probe, make_probe, probe_accuracy
+from apn_core.tree.model import TreeAPN
 from apn_core.tree.options import Tree
+from apn_core.weights import load, save
 
-if TYPE_CHECKING:
-    from apn_core.lab.data import Data
-    from apn_core.lab.own.fitting import fit
-    from apn_core.lab.own.loading import load_images
-    from apn_core.lab.training import train
-    from apn_core.lab.weights import load, save
-
-__all__ = [
-    "APN",
-    "Config",
-    "Data",
-    "Parse",
-    "Tree",
-    "fit",
-    "fit_probe",
-    "load",
-    "load_images",
-    "make_probe",
-    "patchify",
-    "probe_accuracy",
-    "reconstruction_loss",
-    "save",
-    "sparsity_loss",
-    "symmetry_loss",
-    "train",
-    "training_losses",
-    "tree_config",
-    "unpatchify",
-]
-
+# Public names that live in apn_lab, which is imported only when one of them is used.
 _IN_LAB = {
-    "Data": "data",
+    "Data": "data.digits",
+    "Features": "own.features",
+    "TreeObjective": "train.tree_training",
     "fit": "own.fitting",
-    "load": "weights",
     "load_images": "own.loading",
-    "save": "weights",
-    "train": "training",
+    "train": "train.training",
 }
+
+__all__ = ["APN", "Config", "Network", "Parse", "Tree", "TreeAPN", "original_config", "tree_config", "load", "save"]
+__all__ += ["reconstruction_loss", "sparsity_loss", "symmetry_loss", "training_losses", "patchify", "unpatchify"]
+__all__ += ["fit_probe", "make_probe", "probe_accuracy"]
+__all__ += list(_IN_LAB)
 
 
 def __getattr__(name: str) -> Any:
-    """Import `lab` only when one of its names is used."""
     if name not in _IN_LAB:
         raise AttributeError(f"module 'apn_core' has no attribute {name!r}")
-    from importlib import import_module
-
-    return getattr(import_module(f"apn_core.lab.{_IN_LAB[name]}"), name)
+    return getattr(import_module(f"apn_lab.{_IN_LAB[name]}"), name)

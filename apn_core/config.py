@@ -19,15 +19,16 @@ CHOICES = {
 AT_LEAST = {"dim": 1, "heads": 1, "expansion": 1, "channels": 1, "batch_size": 1, "epochs": 0, "seed": 0}
 POSITIVE = ("pixel_std", "sharpness", "learning_rate", "gradient_clip")
 NOT_NEGATIVE = ("sparsity_weight", "symmetry_weight", "weight_decay")
+LATER = ("post_norm", "dropout", "scale_queries", "leaky_middle", "by_head")  # fields that release 0.1 lacks
 THESIS_ONLY = (
     *("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start"),
-    *("sparsity", "symmetry", "sparsity_weight", "symmetry_weight"),
+    *("sparsity", "symmetry", "sparsity_weight", "symmetry_weight", *LATER),
 )
 
 
 @dataclass(frozen=True)
 class Config:
-    """A model and its training recipe. The defaults are the recipe of every row of Table 6.1.
+    """A model and its training recipe. The defaults are the tuned recipe; `original_config` gives the thesis's.
 
     A size is (height, width); one number stands for a square. Bad values raise `ValueError`.
     """
@@ -70,6 +71,13 @@ class Config:
     # Beyond the thesis: see `tree_config`
     tree: Tree | None = None
 
+    # More readings of the text: see `original_config`
+    post_norm: bool = False  # layer norms follow each residual sum, as in the first transformer
+    dropout: float = 0.0  # on embeddings, attention weights, hidden layers and residual branches
+    scale_queries: bool = False  # multiply learned queries by √dim, as a transformer does its target's words
+    leaky_middle: bool = False  # as `leaky`, but the patches' queries are still their positions alone
+    by_head: bool = False  # the constraints act on each head's attention, and not on their mean
+
     def __post_init__(self) -> None:
         for field in fields(self):
             object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name)))
@@ -109,8 +117,8 @@ class Config:
         return "x".join(map(str, self.layers))
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, but for a `tree` that is None."""
-        return {name: value for name, value in asdict(self).items() if name != "tree" or value}
+        """Every field, but for a `tree` and those of `LATER` while they are off, as release 0.1 wrote it."""
+        return {name: value for name, value in asdict(self).items() if value or name not in ("tree", *LATER)}
 
     def changes(self) -> dict[str, Any]:
         """`to_dict` without the fields that are at their defaults."""
@@ -123,6 +131,12 @@ class Config:
         if unknown := sorted(set(values) - {field.name for field in fields(cls)}):
             raise ValueError(f"unknown config fields {unknown}: misspelt, or from a newer apn_core?")
         return cls(**values)
+
+
+def original_config(**changes: Any) -> Config:
+    """Our reconstruction of the recipe behind the thesis's results, with `changes`. docs/original.md derives it."""
+    recipe: dict[str, Any] = {"start": "tutorial", "post_norm": True, "heads": 8, "dropout": 0.1, "scale_queries": True}
+    return Config.from_dict(recipe | changes)
 
 
 def tree_config(**changes: Any) -> Config:
@@ -144,7 +158,7 @@ def _checked(name: str, value: Any) -> Any:
         return choice(name, value)
     if name in AT_LEAST:
         return whole(name, value, AT_LEAST[name])
-    if name in ("shared_weights", "leaky"):
+    if isinstance(getattr(Config, name), bool):
         if not isinstance(value, bool):
             raise ValueError(f"{name} must be True or False, not {value!r}")
         return value
@@ -161,6 +175,8 @@ def _checked(name: str, value: Any) -> Any:
         return tuple(whole(name, side) for side in sides)
     if name == "tree":
         return None if value is None else Tree.of(value)
+    if name == "dropout" and not 0 <= finite(name, value) < 1:
+        raise ValueError(f"dropout must be at least 0 and below 1, not {value!r}")
     if name in POSITIVE and finite(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, not {value!r}")
     return not_negative(name, value) if name in NOT_NEGATIVE else finite(name, value)

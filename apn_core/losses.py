@@ -3,15 +3,16 @@
 from torch import Tensor
 from torch.nn import functional as F
 
+from apn_core.base import Parse
 from apn_core.config import Config, choice
-from apn_core.model import Parse
+from apn_core.tree.losses import parse_losses
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
 
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
-    return F.mse_loss(reconstruction, images) / config.pixel_std**2
+    return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
 
 
 def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
@@ -21,7 +22,7 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     The normalised reading first scales both to the same total, √(mn), and can reach 0.
     """
     if choice("symmetry", reading) == "normalised":
-        ratio = (up.shape[2] / up.shape[1]) ** 0.5
+        ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
         up, down = up * ratio, down / ratio
     return F.mse_loss(up, down.mT)
 
@@ -40,9 +41,9 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
     if config.tree:
-        raise ValueError("a tree has losses of its own, which need more than a parse: train it with apn.train")
+        return parse_losses(parse, images.to(parse.top))
     terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
-    for up, down in zip(parse.attention, parse.attention_down, strict=True):
+    for up, down in parse.heads if config.by_head else zip(parse.attention, parse.attention_down, strict=True):
         if config.constraints in ("symmetry", "all"):
             terms["symmetry"] = terms.get("symmetry", 0) + config.symmetry_weight * symmetry_loss(
                 up, down, config.symmetry

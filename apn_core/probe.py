@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from apn_core.base import seeded
+
 WIDTH = 128
 DROPOUT = 0.2
 EPOCHS = 10
@@ -43,10 +45,10 @@ def fit_probe(
             "a probe needs (images, features) values and one label for each of 2 or more images, "
             f"not shapes {tuple(features.shape)} and {tuple(labels.shape)}"
         )
+    features = features.detach()
     device, batches = features.device, max(1, len(features) // BATCH_SIZE)
     labels = labels.to(device)
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.manual_seed(seed)
+    with seeded(seed, device), torch.enable_grad():
         probe = make_probe(kind, features.shape[1], int(labels.max()) + 1).to(device)
         rate, last_share = (LEARNING_RATES[kind], 0.0) if constant_rate is None else (constant_rate, 1.0)
         optimiser = torch.optim.AdamW(probe.parameters(), rate, fused=True)
@@ -66,5 +68,6 @@ def fit_probe(
 @torch.no_grad()
 def probe_accuracy(probe: nn.Module, features: Tensor, labels: Tensor) -> float:
     """Per cent of images that `probe` labels correctly."""
-    predictions = torch.cat([probe(chunk.float()).argmax(dim=1) for chunk in features.split(BATCH_SIZE)])
+    like = next(probe.parameters())
+    predictions = torch.cat([probe(chunk.to(like)).argmax(dim=1) for chunk in features.split(BATCH_SIZE)])
     return 100 * int((predictions.cpu() == labels.cpu()).sum()) / len(labels)

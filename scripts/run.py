@@ -6,6 +6,7 @@ meets their lower bounds. Otherwise .venv is made, or completed, from the pins i
 
 import hashlib
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -72,7 +73,11 @@ def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"Python 3.11 or newer is needed, not {sys.version.split()[0]}: try `make PYTHON=python3.12 ...`")
     extras, python = sys.argv[1].split(","), Path(sys.executable)
-    if unmet(requirements(extras)):
+    if lacking := unmet(requirements(extras)):
+        if sys.version_info >= (3, 15) or (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+            sys.exit(f"This Python lacks {', '.join(lacking)}, and the pins serve neither Python 3.15 nor Intel Macs.")
+        if os.name == "nt" or "COLAB_RELEASE_TAG" in os.environ:  # no .venv can be made there in this way
+            sys.exit(f'This Python lacks {", ".join(lacking)}. Run: pip install -e "{ROOT}[{sys.argv[1]}]"')
         try:
             python = prepare_venv(extras)
         except subprocess.CalledProcessError:

@@ -14,14 +14,14 @@ from pathlib import Path
 import nbformat
 from helpers import free_port, started, wait_for
 
-from apn_core.lab import paths
+from apn_lab.system import paths
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CELL = """
 import apn_core as apn
-from apn_core.lab.widgets import AttentionExplorer, MaskExplorer
-from apn_core.lab.own.upload import Uploader
-from apn_core.lab.trees.editor import SubtreeEditor
+from apn_lab.show.widgets import AttentionExplorer, MaskExplorer
+from apn_lab.own.upload import Uploader
+from apn_lab.show.editor import SubtreeEditor
 model, images = apn.load("thesis"), apn.Data(32, 32).load()[1].images(10)
 display(Uploader(model).view.add_class("upload"))
 display(MaskExplorer(model).view.add_class("masks"))

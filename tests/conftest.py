@@ -5,9 +5,9 @@ import pytest
 from helpers import store_in, tiny_run
 from hypothesis import settings
 
-from apn_core.lab import paths
-from apn_core.lab.data import Data
-from apn_core.lab.sweep import sweep
+from apn_lab.data.digits import Data
+from apn_lab.sweep import sweep
+from apn_lab.system import paths
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from apn_core import Config, tree_config
-from apn_core.lab.data import Data
-from apn_core.lab.runs import Run
-from apn_core.lab.store import Store
+from apn_lab.data.digits import Data
+from apn_lab.runs.run import Run
+from apn_lab.runs.store import Store
 
 TINY = {"dim": 16, "heads": 2, "layers": (6, 4), "patch": 7}
 

@@ -1,13 +1,13 @@
-"""`python -m apn_core.lab grid` on other runs: small_grid.py FOLDER RUNS_AS_JSON."""
+"""`python -m apn_lab grid` on other runs: small_grid.py FOLDER RUNS_AS_JSON."""
 
 import json
 import sys
 
 from helpers import store_in
 
-from apn_core.lab import __main__ as command_line
-from apn_core.lab.runs import Run
-from apn_core.lab.sweep import sweep
+from apn_lab.cli import main as command_line
+from apn_lab.runs.run import Run
+from apn_lab.sweep import sweep
 
 store, runs = store_in(sys.argv[1]), [Run.from_dict(run) for run in json.loads(sys.argv[2])]
 command_line.COMMANDS["grid"] = lambda: print(sweep(runs, store))

@@ -11,10 +11,10 @@ from helpers import wait_for
 from PIL import Image
 
 import apn_core as apn
-from apn_core.lab import plots
-from apn_core.lab.own.loading import load_image
-from apn_core.lab.trees.subtrees import ImageTree
-from apn_core.lab.widgets import png
+from apn_lab.own.loading import load_image
+from apn_lab.show import plots
+from apn_lab.show.subtrees import ImageTree
+from apn_lab.show.widgets import png
 
 pytestmark = pytest.mark.slow
 READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"

@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from apn_core import Config
-from apn_core.lab import claims, looks, profiles, verdicts
+from apn_lab.measure import looks
+from apn_lab.paper import claims, verdicts
+from apn_lab.plans import profiles
 
 
 def grid(sign):

@@ -10,8 +10,7 @@ import pytest
 from distributed import Client
 from helpers import alive, descendants, finish, free_port, started, store_in, sweep_command, tiny_run, wait_for
 
-from apn_core.lab import executors
-from apn_core.lab.sweep import sweep
+from apn_lab.sweep import executors, sweep
 
 pytestmark = pytest.mark.slow
 RUNS = [tiny_run(train=4096, epochs=6, seed=seed) for seed in range(3)]
@@ -107,7 +106,7 @@ def test_a_lost_scheduler_ends_the_command_with_its_address(cluster, tmp_path):
 
 
 def test_an_address_with_no_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("apn_core.lab.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("apn_lab.sweep.cluster.CONNECT_SECONDS", 1)
     monkeypatch.setenv("APN_SCHEDULER", address := f"tcp://127.0.0.1:{free_port()}")
     with pytest.raises(ValueError, match=f"no Dask scheduler answers at {address}"):
         executors.default_executor()

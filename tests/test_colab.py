@@ -14,7 +14,7 @@ from browser import widgets_page
 from helpers import finish
 from test_browser import use_the_widgets
 
-from apn_core.lab import paths
+from apn_lab.system import paths
 
 pytestmark = pytest.mark.slow
 COLAB = ["torch==2.11.*", "torchvision==0.26.*", "numpy==2.1.*", "pandas==2.2.*", "ipywidgets==7.7.1"]

@@ -6,8 +6,10 @@ import pytest
 from helpers import store_in, tiny_run
 from test_notebooks import notebook_of
 
-from apn_core.lab import __main__ as command_line
-from apn_core.lab import commands, paths, profiles
+from apn_lab.cli import commands
+from apn_lab.cli import main as command_line
+from apn_lab.plans import profiles
+from apn_lab.system import paths
 
 RUN = tiny_run(keep_as="tiny")
 

@@ -8,7 +8,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from apn_core.lab import data, mnist, paths
+from apn_lab.data import digits as data
+from apn_lab.data import mnist
+from apn_lab.system import paths
 
 LABELS = "t10k-labels-idx1-ubyte"
 CONTENT = gzip.decompress((paths.SHIPPED_MNIST / f"{LABELS}.gz").read_bytes())

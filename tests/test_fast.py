@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_core import layers
-from apn_core.lab import device_check, devices, fast, kernel, linear
-from apn_core.lab.bench.plain import in_torch_names, plain_model
+from apn_lab.cli import device_check
+from apn_lab.cli.bench.plain import in_torch_names, plain_model
+from apn_lab.speed import fast, kernel, linear
+from apn_lab.system import devices
 
 needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="the kernel needs a C++ compiler")
 

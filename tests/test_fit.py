@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import apn_core as apn
-from apn_core.lab import paths
-from apn_core.lab.own import fitting
-from apn_core.lab.own.__main__ import settings
+from apn_lab.cli.fit import settings
+from apn_lab.own import fitting
+from apn_lab.system import paths
 
 SMALL = {"dim": 16, "layers": (6, 4), "epochs": 2, "say": lambda text: None}
 NAMES = ["=1+1", '@a,"b"', "plain é"]
@@ -132,7 +132,7 @@ def test_make_train(folder, tmp_path):
 
 PEAK = """
 import sys, apn_core as apn
-from apn_core.lab.worker import peak_megabytes
+from apn_lab.runs.worker import peak_megabytes
 apn.fit(sys.argv[1], output=sys.argv[2], dim=8, layers=(4,), patch=64, epochs=1)
 print(peak_megabytes())
 """

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import apn_core as apn
-from apn_core.lab import audit, measures
-from apn_core.lab.runs import Run
-from apn_core.lab.store import Store, read_record
+from apn_lab.measure import measures
+from apn_lab.runs.run import Run
+from apn_lab.runs.store import Store, read_record
+from apn_lab.sweep import audit
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"  # written by commit f734024
 

@@ -11,7 +11,7 @@ import pytest
 from helpers import alive, descendants, finish, started, store_in, sweep_command, tiny_run, wait_for
 from test_notebooks import notebook_of
 
-from apn_core.lab import checkpoints
+from apn_lab.train import checkpoints
 
 pytestmark = pytest.mark.slow
 RUNS = [tiny_run(train=4096, epochs=6, seed=seed, constraints="all") for seed in range(3)]
@@ -36,7 +36,7 @@ def unbroken(tmp_path_factory):
 
 
 def training(process):
-    return [child for child in alive(descendants(process)) if "apn_core.lab.worker" in child.cmdline()]
+    return [child for child in alive(descendants(process)) if "apn_lab.runs.worker" in child.cmdline()]
 
 
 def ctrl_c(process):
@@ -145,9 +145,9 @@ def test_an_interrupted_notebook_leaves_no_kernel_no_worker_and_no_output(tmp_pa
     cell = f"""
 import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
 from helpers import *
-from apn_core.lab.sweep import sweep
+from apn_lab.sweep import sweep
 sweep([Run.from_dict({run.to_dict()})], store_in({str(tmp_path)!r}))"""
-    script = "import sys, pathlib, apn_core.lab.notebooks as n; n.execute(*map(pathlib.Path, sys.argv[1:]), {})"
+    script = "import sys, pathlib, apn_lab.paper.notebooks as n; n.execute(*map(pathlib.Path, sys.argv[1:]), {})"
     command = [sys.executable, "-c", script, notebook_of(tmp_path, cell, "pass"), tmp_path / "out.ipynb"]
     with started(command, tmp_path / "log") as process:
         wait_for(store_in(tmp_path).checkpoint_path(run).exists, "a checkpoint")

@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 
 import apn_core as apn
-from apn_core.lab import measures
 from apn_core.layers import CrossAttention, SelfAttention
+from apn_lab.measure import measures
 
 
 @st.composite
@@ -158,4 +158,4 @@ def test_bad_input_is_explained(call, cause):
 def test_importing_the_package_loads_no_lab_and_no_plotting():
     status, loaded = finish([sys.executable, "-c", "import sys, apn_core; print(*sys.modules)"])
     assert status == 0 and "apn_core.model" in loaded.split()
-    assert not {"apn_core.lab", "matplotlib", "pandas", "seaborn", "ipywidgets", "sklearn"} & set(loaded.split())
+    assert not {"apn_lab", "matplotlib", "pandas", "seaborn", "ipywidgets", "sklearn"} & set(loaded.split())

@@ -9,7 +9,8 @@ import nbformat
 import pytest
 from helpers import finish
 
-from apn_core.lab import notebooks, paths
+from apn_lab.paper import notebooks
+from apn_lab.system import paths
 
 NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
 BROKEN_CALLBACK = "import ipywidgets\nb = ipywidgets.Button()\nb.on_click(lambda _: 1 / 0)\nb.click()"

@@ -27,7 +27,7 @@ np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
 fit = apn.fit("mine.npz", dim=16, epochs=1)
 assert fit.probes and apn.load(fit.folder / "weights.safetensors").config == fit.model.config
 
-from apn_core.lab import kernel
+from apn_lab.speed import kernel
 assert kernel.library() is not None
 """
 

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import apn_core as apn
-from apn_core.lab.own import pictures
-from apn_core.lab.own.upload import Uploader, labeller
+from apn_lab.own import pictures
+from apn_lab.own.upload import Uploader, labeller
 
 MODEL = apn.APN(tiny())
 

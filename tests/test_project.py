@@ -11,11 +11,12 @@ import pandas as pd
 import pytest
 from helpers import finish
 
-from apn_core.lab import claims, paths, profiles, tables
-from apn_core.lab.bench.report import report
-from apn_core.lab.store import seal
-from apn_core.lab.trees import tables as tree_tables
-from apn_core.lab.verdicts import Finding
+from apn_lab.cli.bench.report import report
+from apn_lab.paper import claims, tables, tree_tables
+from apn_lab.paper.verdicts import Finding
+from apn_lab.plans import profiles
+from apn_lab.runs.store import seal
+from apn_lab.system import paths
 
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))

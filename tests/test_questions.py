@@ -10,10 +10,14 @@ import torch
 from helpers import store_in, tiny, tiny_run
 
 import apn_core as apn
-from apn_core.lab import commands, paths
-from apn_core.lab.profiles import profile
-from apn_core.lab.questions import compression, datasets, labels, plan, recall, tables
-from apn_core.lab.sweep import sweep
+from apn_lab.cli import commands
+from apn_lab.data import datasets
+from apn_lab.measure import compression, labels, recall
+from apn_lab.paper import question_tables as tables
+from apn_lab.plans import questions as plan
+from apn_lab.plans.profiles import profile
+from apn_lab.sweep import sweep
+from apn_lab.system import paths
 
 needs_clothes = pytest.mark.skipif(not Path(datasets.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_core.lab import scoring
-from apn_core.lab.data import Data
-from apn_core.lab.runs import RECIPE_VERSION, Run
+from apn_lab.data.digits import Data
+from apn_lab.measure import scoring
+from apn_lab.runs.run import RECIPE_VERSION, Run
 
 # For each version: the loss terms of three short epochs, then some scores of the model that they give.
 REPLAY = {

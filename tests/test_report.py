@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from browser import chromium_page
 
-from apn_core.lab import paths, profiles, report
+from apn_lab.paper import report
+from apn_lab.plans import profiles
+from apn_lab.system import paths
 
 
 @pytest.fixture

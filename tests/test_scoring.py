@@ -4,8 +4,9 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import audit, measures, plain_probe, scoring
-from apn_core.lab.data import Digits
+from apn_lab.data.digits import Digits
+from apn_lab.measure import measures, plain_probe, scoring
+from apn_lab.sweep import audit
 
 
 def test_the_mlp_probe_solves_what_the_linear_one_cannot():

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from torchvision import datasets, transforms
 
-from apn_core.lab import mnist
-from apn_core.lab.own import pictures
-from apn_core.lab.own.sources import open_source
+from apn_lab.data import mnist
+from apn_lab.own import pictures
+from apn_lab.own.sources import open_source
 
 COLOUR = np.random.RandomState(0).randint(0, 256, (4, 6, 10, 3), dtype=np.uint8)
 GREY = COLOUR[:, :, :6, 0].copy()

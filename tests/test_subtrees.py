@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_core.lab.trees.editor import SubtreeEditor
-from apn_core.lab.trees.subtrees import ImageTree
-from apn_core.lab.widgets import png
+from apn_lab.show.editor import SubtreeEditor
+from apn_lab.show.subtrees import ImageTree
+from apn_lab.show.widgets import png
 
 
 @pytest.fixture(scope="module")

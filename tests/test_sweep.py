@@ -8,15 +8,16 @@ import torch
 from helpers import store_in, tiny_run
 
 import apn_core as apn
-from apn_core.lab import executors, measures
-from apn_core.lab.audit import audit
-from apn_core.lab.commands import from_nothing
-from apn_core.lab.files import write_atomically
-from apn_core.lab.profiles import profile
-from apn_core.lab.progress import Progress
-from apn_core.lab.store import DamagedRecordError
-from apn_core.lab.sweep import SweepError, sweep
-from apn_core.lab.trees import plan as trees
+from apn_core.files import write_atomically
+from apn_lab.cli.commands import from_nothing
+from apn_lab.measure import measures
+from apn_lab.plans import trees
+from apn_lab.plans.profiles import profile
+from apn_lab.runs.store import DamagedRecordError
+from apn_lab.sweep import executors
+from apn_lab.sweep.audit import audit
+from apn_lab.sweep.dispatch import SweepError, sweep
+from apn_lab.sweep.progress import Progress
 
 RUN = tiny_run(keep_as="tiny")
 
@@ -149,7 +150,7 @@ def test_from_nothing_clears_finished_work_and_resumes_unfinished_work(tmp_path)
 
 def test_time_left_counts_only_this_commands_work(monkeypatch):
     now, said = [0.0], []
-    monkeypatch.setattr("apn_core.lab.progress.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("apn_lab.sweep.progress.time.monotonic", lambda: now[0])
     progress = Progress([RUN], said.append)
     progress.hear(RUN.key, {"progress": 0.5, "first": True})
     now[0] = 10.0

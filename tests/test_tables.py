@@ -4,7 +4,9 @@ import pandas as pd
 import pytest
 from helpers import tiny_run
 
-from apn_core.lab import paths, profiles, tables
+from apn_lab.paper import tables
+from apn_lab.plans import profiles
+from apn_lab.system import paths
 
 
 @pytest.fixture

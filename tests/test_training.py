@@ -3,8 +3,9 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import measures, weights
-from apn_core.lab.training import DivergedError
+from apn_core import weights
+from apn_lab.measure import measures
+from apn_lab.train.training import DivergedError
 
 CONFIG = tiny(epochs=3, constraints="all", learning_rate=3e-3)
 CPU = torch.device("cpu")

@@ -8,12 +8,13 @@ import torch
 from helpers import tiny_tree
 
 import apn_core as apn
-from apn_core.lab import fast
-from apn_core.lab.scoring import matched_accuracy
-from apn_core.lab.trees import scoring, shape
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND
 from apn_core.tree.model import TreeAPN
+from apn_lab.measure import shape
+from apn_lab.measure import tree_scoring as scoring
+from apn_lab.measure.scoring import matched_accuracy
+from apn_lab.speed import fast
 
 
 @pytest.fixture(scope="module")

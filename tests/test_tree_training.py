@@ -8,14 +8,16 @@ import torch
 from helpers import store_in, tiny_tree
 
 import apn_core as apn
-from apn_core.lab import weights
-from apn_core.lab.runs import Run
-from apn_core.lab.scoring import matched_accuracy
-from apn_core.lab.sweep import sweep
-from apn_core.lab.trees import clusters, plan, scenes, views
-from apn_core.lab.trees.muon import orthogonalised
+from apn_core import weights
 from apn_core.tree import geometry, losses
 from apn_core.tree.layers import Choice, Layer
+from apn_lab.data import scenes, views
+from apn_lab.measure import clusters
+from apn_lab.measure.scoring import matched_accuracy
+from apn_lab.plans import trees as plan
+from apn_lab.runs.run import Run
+from apn_lab.sweep import sweep
+from apn_lab.train.muon import orthogonalised
 
 CPU = torch.device("cpu")
 

@@ -6,7 +6,8 @@ from sklearn.cluster import KMeans
 from torch.nn import functional as F
 
 import apn_core as apn
-from apn_core.lab.trees import grouping, scenes, shape
+from apn_lab.data import scenes
+from apn_lab.measure import grouping, shape
 
 CONFIG = apn.Config(dim=32, layers=(16, 6))
 PLACES = torch.cartesian_prod(torch.arange(7), torch.arange(7))

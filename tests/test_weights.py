@@ -9,8 +9,11 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import measures, paths, profiles, weights
-from apn_core.lab.store import read_record
+from apn_core import weights
+from apn_lab.measure import measures
+from apn_lab.plans import profiles
+from apn_lab.runs.store import read_record
+from apn_lab.system import paths
 
 
 def test_a_saved_model_comes_back_whole(tmp_path, images):

@@ -2,8 +2,8 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core.lab import plots
-from apn_core.lab.widgets import AttentionExplorer, MaskExplorer, png
+from apn_lab.show import plots
+from apn_lab.show.widgets import AttentionExplorer, MaskExplorer, png
 
 
 def test_every_control_draws_the_image_of_its_mask():

@@ -1,12 +1,14 @@
 """One level of the tree, going up and going down. Only the tokens in use are computed."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from apn_core.config import Config
+from apn_core.layers import Routing, routed
 from apn_core.tree import geometry
 from apn_core.tree.options import Tree
 
@@ -110,24 +112,27 @@ class Up(nn.Module):
             rows = block(rows, children.used, bias)
         return padded(self.norm(rows), children.used)
 
-    def choose(self, children: Layer, mixed: Tensor) -> Choice:
+    def choose(self, children: Layer, mixed: Tensor, routing: Routing | None = None) -> Choice:
         """Children choose by content, and then again by what each parent has gathered: its ellipse, and their kin."""
+        share = partial(torch.softmax, dim=1) if routing is None else partial(routed, routing)
         content = SHARPNESS * F.normalize(self.queries, dim=1) @ F.normalize(self.key(mixed), dim=2).mT
         if self.lowest:
             content = content.index_fill(1, children.index.new_tensor([GROUND]), NEVER)
         kin, scores = F.normalize(self.kin(mixed), dim=2), content
         likeness = kin @ kin.mT
         for _ in range(self.options.rounds):
-            attention = scores.softmax(dim=1)
+            attention = share(scores)
             gathered = attention @ children.moments
             shares = attention * children.moments[:, None, :, 0] / (gathered[..., :1] + 1e-3)
             scores = content + self.nearness * geometry.likelihood(gathered, children.moments)
             scores = scores + self.options.kinship * shares @ likeness
-        return Choice(children, scores, scores.softmax(dim=1), scores.detach().max(dim=1).indices, likeness)
+        attention = share(scores)
+        winners = (scores if routing is None else attention.masked_fill(scores < NEVER / 2, -1)).detach().max(dim=1)
+        return Choice(children, scores, attention, winners.indices, likeness)
 
-    def forward(self, children: Layer) -> tuple[Layer, Choice]:
+    def forward(self, children: Layer, routing: Routing | None = None) -> tuple[Layer, Choice]:
         mixed = self.mix(children)
-        choice = self.choose(children, mixed)
+        choice = self.choose(children, mixed, routing)
         soft = choice.attention * children.used[:, None]
         hard = torch.zeros_like(soft).scatter_(1, choice.parents[:, None], 1.0) * children.used[:, None]
         index, used = in_front(hard.sum(dim=2) > 0)

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from apn_core.base import Parse
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND, NEVER, Choice, take
-from apn_core.tree.model import FREE, TreeAPN
+from apn_core.tree.model import FREE, TreeAPN, TreeParse
 
 PART_PRICE = 0.9  # at 1, a straight stroke costs the same whole as cut in two
 FEWEST_PARTS = 3.5  # an effective number: the exponential of an entropy
@@ -71,6 +72,34 @@ def down_losses(model: TreeAPN, top: Tensor, choices: list[Choice], images: Tens
         for level, wanted in zip(scores, edges, strict=True)
     ]
     return F.mse_loss(drawn, images), 3 * guesses[0] + sum(guesses[1:])  # most tiles are blank, and easy
+
+
+def shape_losses(
+    model: TreeAPN, top: Tensor, choices: list[Choice], images: Tensor, settled: float = 1.0
+) -> dict[str, Tensor]:
+    """The terms that need one view of each image, not yet weighted. In training, the model also remembers its roots.
+
+    Indecision is rewarded while `settled` is near 0, so that tiles try several parents first.
+    """
+    if model.training and torch.is_grad_enabled():
+        model.remember(top)
+    reconstruction, edges = down_losses(model, top, choices, images)
+    return {
+        "reconstruction": reconstruction,
+        "edges": edges,
+        "strokes": stroke_loss(choices[0]),
+        "branching": branching_loss(choices[0]),
+        "crispness": (0.7 * settled - 0.5) * indecision(choices[0]).mean(),
+        "variety": variety_loss(choices[0]),
+    }
+
+
+def parse_losses(parse: Parse, images: Tensor) -> dict[str, Tensor]:
+    """`shape_losses`, weighted. They make parts; `apn.TreeObjective` adds what makes roots stand for classes."""
+    if not isinstance(parse, TreeParse):
+        raise ValueError("the config has a tree, but the parse is not a tree's")
+    terms = shape_losses(parse.model, parse.top, parse.choices, images)
+    return {name: getattr(parse.model.options, name) * term for name, term in terms.items()}
 
 
 def contrast_loss(embeddings: Tensor) -> Tensor:

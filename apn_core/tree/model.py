@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NoReturn, cast
+from dataclasses import dataclass, field
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from apn_core.base import Network, Parse, seeded
 from apn_core.checks import Nodes, check_floats, check_parents, layer_masks
 from apn_core.config import Config
-from apn_core.model import APN, Parse
+from apn_core.layers import Routing
 from apn_core.patches import patchify, unpatchify
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND, Choice, Down, Layer, Up, in_front, padded, take, unpadded
@@ -20,20 +22,27 @@ BLANK = 0.05  # a tile with no brighter pixel goes to the ground node
 FREE = -1  # in place of an edge: the down pass chooses this child's parent
 
 
-class TreeAPN(APN):
-    """What `APN(config)` builds when `config.tree` is set. It is used in the same way, with other weights."""
+@dataclass
+class TreeParse(Parse):
+    """A parse with what a tree's losses need."""
+
+    model: "TreeAPN" = field(repr=False)
+    choices: list[Choice] = field(repr=False)
+
+
+class TreeAPN(Network):
+    """The network of a config that has a `tree`. Its softmax, or `routing`, runs over the parents of each child."""
 
     typical: Tensor  # (top nodes, dim): each root's running mean activation in training
 
-    def __init__(self, config: Config) -> None:
-        nn.Module.__init__(self)
-        self.config, self.options = config, Tree.of(config.tree)
+    def __init__(self, config: Config, routing: Routing | None = None) -> None:
+        super().__init__(config, routing)
+        self.options = Tree.of(config.tree)
         dim, values = config.dim, config.channels * math.prod(config.patch)
         window = values * (2 * self.options.context + 1) ** 2
         self.moments: Tensor
         self.register_buffer("moments", geometry.pixel_moments(config), persistent=False)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
+        with seeded(config.seed):
             self.embedding = nn.Parameter(torch.randn(window, config.expansion * dim) * (3 * window) ** -0.5)
             self.embedding_out = nn.Linear(config.expansion * dim, dim)
             # Positions start as random waves, so that near tiles start alike.
@@ -63,13 +72,16 @@ class TreeAPN(APN):
         """The roots, and how each layer beneath them chose its parents, bottom first."""
         layer, choices = self.tiles(images), []
         for up in self.ups:
-            layer, choice = up(layer)
+            layer, choice = up(layer, self.routing)
             choices.append(choice)
         return layer, choices
 
     def up(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Every layer's activations, zero where not in use, and attention that sums to 1 over each child's parents."""
-        roots, choices = self.ascend(images)
+        return self.in_full(*self.ascend(images))
+
+    def in_full(self, roots: Layer, choices: list[Choice]) -> tuple[list[Tensor], list[Tensor]]:
+        """What `ascend` found, with a place for every token."""
         attention = [choice.children.spread(choice.attention.mT).mT for choice in choices]
         for weights in attention:  # blank tiles go to the ground, and nodes that are not in use to the first node
             weights[:, GROUND] += ~weights.any(dim=1)
@@ -104,15 +116,18 @@ class TreeAPN(APN):
         check_parents(parents, len(top), self.config)
         return self.follow(top.to(self.embedding), [edges.to(self.embedding.device) for edges in parents])[0]
 
-    def descend(self, *_: Any, **__: Any) -> NoReturn:
-        raise ValueError("a tree has no positions, targets or descend: it goes down by down, draw or follow")
-
-    positions = targets = descend
-
     def parse(self, images: Tensor) -> Parse:
-        activations, attention = self.up(images)
+        roots, choices = self.ascend(images)
+        activations, attention = self.in_full(roots, choices)
         reconstruction, scores = self.follow(activations[-1])
-        return Parse(attention, [level.softmax(dim=2) for level in scores], activations[-1], reconstruction)
+        attention_down = [level.softmax(dim=2) for level in scores]
+        return TreeParse(attention, attention_down, activations[-1], reconstruction, self, choices)
+
+    @torch.no_grad()
+    def remember(self, top: Tensor) -> None:
+        """Move each root's typical activation toward its mean in this batch."""
+        counts = top.any(dim=2).sum(dim=0)[:, None]
+        self.typical.lerp_(top.sum(dim=0) / counts.clamp(min=1), 0.05 * (counts > 0).to(top))
 
     @torch.no_grad()
     def generate(self, top: Nodes = None, middle: Nodes = None, *, lower: Sequence[Nodes] = ()) -> Tensor:

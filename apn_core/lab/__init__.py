@@ -1,1 +1,0 @@
-"""What experiments need around the model: data, training runs, sweeps, tables, plots and widgets."""

@@ -1,1 +1,0 @@
-"""Your own images: reading them, bringing them into a model's form, and training on them."""

@@ -1,1 +1,0 @@
-"""The open questions of the thesis's chapter 8: their data, their measures and their runs."""

@@ -1,1 +1,0 @@
-"""Parse trees: training them, judging them, and showing them."""

@@ -1,0 +1,1 @@
+"""What experiments and users need around `apn_core`. pyproject.toml lists the layers, whose imports point one way."""

@@ -1,0 +1,3 @@
+from apn_lab.cli.main import main
+
+raise SystemExit(main())

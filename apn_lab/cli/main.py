@@ -1,0 +1,48 @@
+"""The command line behind the Makefile: `python -m apn_lab COMMAND`."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from apn_lab.cli import commands, device_check, fit
+from apn_lab.sweep.dispatch import SweepError
+from apn_lab.sweep.executors import RunError, requested_workers
+from apn_lab.train.trainer import DivergedError
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "reproduce": commands.reproduce,
+    "retrain": commands.retrain,
+    "quick": commands.quick,
+    "original": commands.original,
+    "grid": commands.grid,
+    "experiments": commands.experiments,
+    "trees": commands.trees,
+    "questions": commands.questions,
+    "verify": commands.verify,
+    "report": commands.report,
+    "bench": commands.bench,
+    "check-device": device_check.main,
+    "train": fit.train,
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m apn_lab")
+    choices = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        choices.add_parser(name, help=command.__doc__, description=command.__doc__)
+    train = choices.choices["train"]
+    train.add_argument("data", help="a folder of pictures, a .npy, .npz or .csv file, or torchvision:NAME")
+    train.add_argument("--output", help="the folder for the results (default: a new one in ./apn-runs)")
+    train.add_argument("--set", default="", help='fields of Config, such as "dim=32 layers=16,8 epochs=20"')
+    options = vars(parser.parse_args(arguments))
+    try:
+        requested_workers()  # a bad value is refused even when nothing is left to train
+        COMMANDS[options.pop("command")](**options)
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes the work.", file=sys.stderr)
+        return 130
+    except (DivergedError, OSError, RunError, SweepError, ValueError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""Data sets, and changes to their images."""

@@ -1,0 +1,84 @@
+"""MNIST as tensors, and the one split that every experiment uses (section 5.1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from apn_core.config import whole
+from apn_lab.data import mnist
+
+TRAIN, VALIDATION = 42_000, 18_000
+SIDE = 28
+
+
+@dataclass(frozen=True)
+class Digits(Dataset):
+    """Labelled images. Pixels stay bytes, a quarter the size of floats, until a batch is needed."""
+
+    pixels: Tensor  # uint8 (images, channels, height, width)
+    labels: Tensor  # int64 (images,)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        """A float (channels, height, width) image in [0, 1] and its label, as a `DataLoader` expects."""
+        return as_images(self.pixels[index]), int(self.labels[index])
+
+    def images(self, count: int | None = None) -> Tensor:
+        """The first `count` images, or all of them, as floats in [0, 1]."""
+        return as_images(self.pixels[:count])
+
+
+@dataclass(frozen=True)
+class Data:
+    """How much of each side of the fixed split a run uses: the first so many images."""
+
+    train: int = TRAIN
+    validation: int = VALIDATION
+
+    def __post_init__(self) -> None:
+        for side, most in (("train", TRAIN), ("validation", VALIDATION)):
+            size = whole(side, getattr(self, side), least=32)
+            if size > most:
+                raise ValueError(f"the {side} split has {most} images, not {size}")
+            object.__setattr__(self, side, size)
+
+    def load(self) -> tuple[Digits, Digits]:
+        """The training and the validation images."""
+        return self.split(load_mnist())
+
+    def split(self, everything: Digits) -> tuple[Digits, Digits]:
+        """The same split of any 60,000 images."""
+        train, validation = split_indices()
+        first, second = (
+            Digits(everything.pixels[chosen], everything.labels[chosen])
+            for chosen in (train[: self.train], validation[: self.validation])
+        )
+        return first, second
+
+
+def as_images(pixels: Tensor) -> Tensor:
+    """Bytes to floats in [0, 1]."""
+    return pixels.float() / 255
+
+
+def load_mnist(test: bool = False) -> Digits:
+    """MNIST's 60,000 training images, or its 10,000 test images."""
+    part = "t10k" if test else "train"
+    return from_idx(mnist.read(f"{part}-images-idx3-ubyte"), mnist.read(f"{part}-labels-idx1-ubyte"))
+
+
+def from_idx(image_file: bytes, label_file: bytes) -> Digits:
+    pixels = torch.frombuffer(bytearray(image_file), dtype=torch.uint8, offset=16)
+    labels = torch.frombuffer(bytearray(label_file), dtype=torch.uint8, offset=8)
+    return Digits(pixels.view(-1, 1, SIDE, SIDE), labels.long())
+
+
+def split_indices() -> tuple[Tensor, Tensor]:
+    """Which of the 60,000 images train and which validate. NumPy never changes `RandomState`'s stream."""
+    order = torch.from_numpy(np.random.RandomState(0).permutation(TRAIN + VALIDATION)).long()
+    return order[:TRAIN], order[TRAIN:]

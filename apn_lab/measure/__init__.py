@@ -1,0 +1,1 @@
+"""Probes, clustering and the other scores of a frozen model."""

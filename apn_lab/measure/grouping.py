@@ -1,0 +1,45 @@
+"""Scoring a grouping of pixels against the true one, and three ways to group them that learn nothing."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from torch import Tensor
+
+from apn_core.config import Config
+from apn_lab.data.scenes import FOREGROUND, NOBODY
+
+
+def on_pixels(nodes: Tensor, config: Config) -> Tensor:
+    """From a (batch, tiles) node for each tile to a (batch, height, width) node for each pixel."""
+    if config.stride is not None:
+        raise ValueError("where patches overlap, a pixel has no single ancestor")
+    return nodes.reshape(-1, *config.grid).repeat_interleave(config.patch[0], 1).repeat_interleave(config.patch[1], 2)
+
+
+def foreground_ari(groups: Tensor, truth: Tensor) -> Tensor:
+    """For each scene, the adjusted Rand index over the pixels that have one true owner: 1 is perfect, 0 is chance."""
+    pairs = zip(groups.cpu().numpy(), truth.numpy(), strict=True)
+    return torch.tensor([adjusted_rand_score(true[true != NOBODY], ours[true != NOBODY]) for ours, true in pairs])
+
+
+def fixed_split(pixels: Tensor, rows: int = 1, columns: int = 2) -> Tensor:
+    """The same grid for every image."""
+    count, _, height, width = pixels.shape
+    cells = (torch.arange(height) * rows // height)[:, None] * columns + torch.arange(width) * columns // width
+    return cells.expand(count, -1, -1)
+
+
+def kmeans_on_ink(pixels: Tensor, clusters: int = 2) -> Tensor:
+    """k-means on the places of each image's inked pixels."""
+    groups = np.full(pixels[:, 0].shape, NOBODY)
+    for found, ink in zip(groups, (pixels[:, 0] > 255 * FOREGROUND).numpy(), strict=True):
+        found[ink] = KMeans(clusters, n_init=3, random_state=0).fit_predict(np.argwhere(ink))
+    return torch.from_numpy(groups)
+
+
+def connected_components(pixels: Tensor) -> Tensor:
+    """Each blot of joined ink is a group."""
+    inks = (pixels[:, 0] > 255 * FOREGROUND).numpy()
+    return torch.from_numpy(np.stack([ndimage.label(ink, np.ones((3, 3)))[0] for ink in inks]))

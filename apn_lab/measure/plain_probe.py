@@ -1,0 +1,40 @@
+"""The thesis's classifier, trained as the thesis trains its network: at a constant rate, on features as they come.
+
+Batch norm then judges by running statistics that lag behind the weights. That is harmless unless the features are
+nearly the same for every image, when the lag can outweigh the signal.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
+
+from apn_core.base import seeded
+from apn_core.probe import BATCH_SIZE, fit_probe, probe_accuracy
+from apn_lab.data.digits import Digits
+
+RATE = 5e-4  # section 4.6
+FEATURES = ("attention", "top", "pixels")
+NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
+TOLERANCE = 15.0  # points; where the lag shows, it is erratic
+
+
+def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> dict[str, float]:
+    """Validation accuracy after each epoch, as a mean and a deviation, and at the end with no lag.
+
+    `features` has the training images first.
+    """
+    seen, unseen = features[: len(train)], features[len(train) :]
+    history: list[float] = []
+
+    def judge(probe: nn.Module) -> None:
+        history.append(probe_accuracy(probe, unseen, validation.labels))
+
+    probe = fit_probe(seen, train.labels, seed=seed, constant_rate=RATE, after_epoch=judge)
+    with seeded(seed, seen.device):  # its dropout draws numbers
+        update_bn(seen.tensor_split(max(1, len(seen) // BATCH_SIZE)), probe)
+    swing, mean = torch.std_mean(torch.tensor(history))
+    return {
+        f"plain_{name}_mlp": mean.item(),
+        f"plain_{name}_swing": swing.item(),
+        f"plain_{name}_refreshed": probe_accuracy(probe, unseen, validation.labels),
+    }

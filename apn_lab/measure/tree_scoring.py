@@ -1,0 +1,97 @@
+"""Scoring any APN as a parser: the shape of its tree, what comes down its edges, and what the tree finds."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from apn_core.base import Network
+from apn_core.tree.model import TreeAPN
+from apn_lab.data.digits import Digits, as_images
+from apn_lab.data.scenes import Scenes
+from apn_lab.measure import grouping, measures, shape
+from apn_lab.measure.scoring import Scores, features_of, held_out_scores, matched_accuracy
+
+STROKES = 7  # a scene has 6 to 8; k-means on ink looks for this many parts
+Parts = dict[str, Digits]  # held-out images, by the prefix of their scores
+
+
+def along_edges(model: Network, top: Tensor, parents: Sequence[Tensor]) -> Tensor:
+    """The down pass with each child reading its parent alone."""
+    if isinstance(model, TreeAPN):
+        return model.draw(top, parents)
+    levels = [
+        F.one_hot(edges, nodes).to(top)[:, None] for edges, nodes in zip(parents, model.config.layers, strict=True)
+    ]
+    cut = copy.copy(model)  # it shares the weights
+    cut.routing = lambda scores: levels.pop().expand_as(scores)  # the down pass asks from the top down
+    return cut.down(top)
+
+
+def from_another_image(model: Network, top: Tensor) -> Tensor:
+    """The top activations of the image before. A tree's are put in every root, or its edges would meet only zeros."""
+    other = top.roll(1, dims=0)
+    return other.sum(dim=1, keepdim=True).expand_as(top) if isinstance(model, TreeAPN) else other
+
+
+@torch.no_grad()
+def parse_scores(model: Network, pixels: Tensor) -> tuple[Scores, list[Tensor]]:
+    """The six measures that need no labels, and each tile's ancestor at every level."""
+    config, attention = model.config, []
+    errors = dict.fromkeys(("mse", "faithful_mse", "faithful_swapped_mse"), 0.0)
+    for chunk in pixels.split(256):
+        images = as_images(chunk.to(model.embedding.device))
+        parse = model.parse(images)
+        attention.append([level.cpu() for level in parse.attention])
+        drawn = [along_edges(model, top, parse.parents) for top in (parse.top, from_another_image(model, parse.top))]
+        for name, picture in zip(errors, [parse.reconstruction, *drawn], strict=True):
+            errors[name] += (picture - images).square().sum().item() / pixels.numel()
+    levels = [torch.cat(level) for level in zip(*attention, strict=True)]
+    found = shape.measure(levels, shape.inked(as_images(pixels), config), config.grid)
+    return found | errors, shape.ancestors([level.argmax(dim=1) for level in levels])
+
+
+@torch.no_grad()
+def on_digits(model: Network | None, train: Digits, parts: Parts, seed: int, device: torch.device) -> Scores:
+    """Every single-digit measure. With no model, those that raw pixels have."""
+    pixels = torch.cat([train.pixels, *(digits.pixels for digits in parts.values())])
+    scores = {f"{name}mean_image_mse": measures.mean_image_error(train.pixels, it.pixels) for name, it in parts.items()}
+    named = {prefix + "top_{}": digits for prefix, digits in parts.items()}
+    scores |= held_out_scores(features_of(model, pixels, device), train, named, seed, graph=model is None)
+    if model is None:
+        return scores
+    for prefix, digits in parts.items():
+        found, lineage = parse_scores(model, digits.pixels)
+        ink = shape.inked(digits.images(), model.config)
+        roots = shape.tiles_under(lineage[-1], ink, model.config.layers[-1]).argmax(dim=1)
+        found["root_classes"] = matched_accuracy(roots.numpy(), digits.labels.numpy())
+        scores |= {prefix + name: value for name, value in found.items()}
+    return scores
+
+
+def ari_scores(prefix: str, objects: Tensor, parts: Tensor | None, scenes: Scenes) -> Scores:
+    scores = {}
+    for level, groups, truth in (("objects", objects, scenes.objects), ("parts", parts, scenes.parts)):
+        if groups is not None and truth is not None:
+            each = grouping.foreground_ari(groups, truth)
+            scores[f"{prefix}{level}_ari"] = each.mean().item()
+            scores[f"{prefix}{level}_touching_ari"] = each[scenes.touching].mean().item()
+    return scores
+
+
+def on_scenes(model: Network | None, scenes: Scenes) -> Scores:
+    """ARI of the top and the lowest layer against objects and strokes. With no model, that of the three controls."""
+    if model is not None:
+        found, lineage = parse_scores(model, scenes.pixels)
+        objects, parts = (grouping.on_pixels(lineage[level], model.config) for level in (-1, 0))
+        return found | ari_scores("", objects, parts, scenes)
+    pixels, blots = scenes.pixels, grouping.connected_components(scenes.pixels)
+    strokes = None if scenes.parts is None else grouping.kmeans_on_ink(pixels, STROKES)
+    return {
+        "touching": scenes.touching.float().mean().item(),
+        **ari_scores("split_", grouping.fixed_split(pixels), grouping.fixed_split(pixels, 3, 3), scenes),
+        **ari_scores("kmeans_", grouping.kmeans_on_ink(pixels), strokes, scenes),
+        **ari_scores("components_", blots, blots, scenes),
+    }

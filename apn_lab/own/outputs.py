@@ -1,0 +1,93 @@
+"""The tables and pictures that `fit` leaves in its folder."""
+
+import csv
+import io
+from collections.abc import Container, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from apn_core.base import Network
+from apn_core.files import write_atomically, writing
+from apn_lab.data.digits import as_images
+from apn_lab.data.pixel_file import PixelFile
+from apn_lab.measure import measures
+from apn_lab.train.training import Curves
+
+
+def as_text(name: str) -> str:
+    """A quoted CSV cell. What a spreadsheet would take for a formula gets an apostrophe in front."""
+    guard = "'" if name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r", "'")) else ""
+    return '"' + guard + name.replace('"', '""') + '"'
+
+
+def write_table(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    table = csv.DictWriter(text, list(lines[0]) if lines else [], lineterminator="\n")
+    table.writeheader()
+    table.writerows(lines)
+    write_atomically(path, text.getvalue())
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with writing(path) as file:
+        figure.savefig(file, format="png", dpi=130)
+
+
+def write_curves(folder: Path, curves: Curves, mean_image_error: float) -> None:
+    write_table(folder / "curves.csv", curves)
+    figure = Figure(figsize=(5.5, 3.5), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([row["epoch"] for row in curves], [row["validation_mse"] for row in curves], ".-", label="the network")
+    axes.axhline(mean_image_error, color="0.5", linestyle="--", label="the mean image")
+    axes.set(xlabel="epoch", ylabel="MSE on held-out images", yscale="log")
+    axes.locator_params(axis="x", integer=True)
+    axes.legend(frameon=False)
+    write_figure(folder / "curves.png", figure)
+
+
+@torch.no_grad()
+def write_reconstructions(folder: Path, model: Network, pixels: Tensor) -> None:
+    images = as_images(pixels)
+    figure = Figure(figsize=(max(5, len(images)), 2.5), layout="constrained")
+    figure.suptitle("Held-out images above their reconstructions")
+    pictures = torch.cat([images, model(images).reconstruction.cpu().clamp(0, 1)])
+    for axes, image in zip(figure.subplots(2, len(images), squeeze=False).flat, pictures, strict=True):
+        axes.imshow(image.permute(1, 2, 0).squeeze(2).numpy(), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+        axes.set_axis_off()
+    write_figure(folder / "reconstructions.png", figure)
+
+
+@torch.no_grad()
+def write_features(
+    folder: Path,
+    model: Network,
+    pixels: PixelFile,
+    names: Sequence[str],
+    labels: Sequence[str],
+    held_out: Container[int],
+) -> None:
+    """features.csv with the top activations, and attention_1.npy and so on in the same order, a batch at a time."""
+    config = model.config
+    columns = [f"top{node}_{place}" for node in range(config.layers[-1]) for place in range(config.dim)]
+    numbers = ",%.5g" * len(columns)
+    with ExitStack() as files:
+        table = files.enter_context(writing(folder / "features.csv"))
+        table.write(",".join(["file", "label", "split", *columns]).encode() + b"\n")
+        levels = []
+        for level, shape in enumerate(zip(config.layers, (config.patches, *config.layers), strict=False), start=1):
+            levels.append(files.enter_context(writing(folder / f"attention_{level}.npy")))
+            header = {"descr": "<f2", "fortran_order": False, "shape": (len(pixels), *shape)}
+            np.lib.format.write_array_header_1_0(levels[-1], header)
+        for batch, images in enumerate(measures.batches(model, pixels)):
+            activations, attention = model.up(images)
+            for file, matrices in zip(levels, attention, strict=True):
+                file.write(matrices.cpu().numpy().astype("<f2").tobytes())
+            for row, values in enumerate(activations[-1].flatten(1).tolist(), start=batch * measures.BATCH):
+                start = f"{as_text(names[row])},{as_text(labels[row])},{'held out' if row in held_out else 'training'}"
+                table.write(f"{start}{numbers % tuple(values)}\n".encode(errors="backslashreplace"))

@@ -1,0 +1,1 @@
+"""Tables, verdicts and the article, from records."""

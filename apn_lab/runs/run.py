@@ -1,0 +1,79 @@
+"""A run: everything that decides one result, and the key that stands for it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from apn_core.config import Config
+from apn_lab.data.digits import Data
+
+# Raise this when the same config would train or score differently. tests/test_recipe.py enforces it.
+RECIPE_VERSION = 1
+
+# These leave the weights at initialisation and the up pass as they are.
+TRAINING_ONLY = (
+    *("constraints", "sparsity", "symmetry", "sparsity_weight", "symmetry_weight", "by_head"),
+    *("batch_size", "learning_rate", "weight_decay", "gradient_clip"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    config: Config
+    data: Data = field(default_factory=Data)
+    pixels: bool = False  # a control with no network: the same probes on raw pixels and on PCA
+    keep_as: str | None = field(default=None, compare=False)  # ship the weights under this name
+    study: str = ""  # other images or scores than the thesis's: a name in `studies.STUDIES`
+
+    def __post_init__(self) -> None:
+        if self.config.tree and not self.study:  # the thesis's measures do not apply to a tree
+            object.__setattr__(self, "study", "digits")
+
+    @classmethod
+    def on_pixels(cls, data: Data, seed: int = 0, study: str = "") -> "Run":
+        return cls(Config(seed=seed, epochs=0), data, pixels=True, study=study)
+
+    @property
+    def twin(self) -> "Run":
+        """The same network at the same initialisation, untrained. Runs that differ only in training share one."""
+        defaults = {name: getattr(Config(), name) for name in TRAINING_ONLY}
+        return Run(replace(self.config, epochs=0, **defaults), self.data, study=self.study)
+
+    @property
+    def controls(self) -> "tuple[Run, Run]":
+        """What stands beside this run's scores: its twin, and raw pixels under the same seed."""
+        return self.twin, Run.on_pixels(self.data, self.config.seed, self.study)
+
+    @property
+    def key(self) -> str:
+        """A readable name and a digest. Fields at their defaults are left out, so a new field keeps old keys."""
+        config, study = self.config, [self.study] if self.study else []
+        changes = config.changes() | ({"tree": config.tree.changes()} if config.tree else {})
+        identity = json.dumps([RECIPE_VERSION, changes, asdict(self.data), self.pixels, *study], sort_keys=True)
+        kind = "untrained" if not config.epochs else "tree" if config.tree else config.constraints
+        name = "pixels" if self.pixels else f"d{config.dim}-{config.layers_name}-{kind}"
+        return "-".join([*study, name, f"s{config.seed}", hashlib.sha256(identity.encode()).hexdigest()[:10]])
+
+    @property
+    def cost(self) -> float:
+        """Work in arbitrary units, good enough to order runs and to guess the time left."""
+        config = self.config
+        tokens = 0 if self.pixels else config.patches + 2 * sum(config.layers) - config.layers[-1]
+        an_image = tokens * (config.dim + 60) ** 2
+        return config.epochs * self.data.train * an_image + (self.data.train + self.data.validation) * (
+            an_image / 4 + 6e5
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {"key": self.key, "config": self.config.to_dict(), "data": asdict(self.data), "pixels": self.pixels}
+        return values | ({"study": self.study} if self.study else {})
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Run":
+        """The run that a record or a job describes. Its key must be the one that this code would give it."""
+        config, data = Config.from_dict(values["config"]), Data(**values["data"])
+        run = cls(config, data, values["pixels"], study=values.get("study", ""))
+        if run.key != values["key"]:
+            raise ValueError(f"the key {values['key']} does not fit its settings, which give {run.key} here")
+        return run

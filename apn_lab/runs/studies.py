@@ -1,0 +1,151 @@
+"""What a run trains on and is scored by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from apn_core.base import Network
+from apn_lab.data import datasets, scenes
+from apn_lab.data.digits import Digits, load_mnist
+from apn_lab.measure import compression, labels, looks, measures, recall, scoring, tree_scoring
+from apn_lab.measure.scoring import SAMPLE, Scores
+from apn_lab.runs.run import Run
+
+TRAINING_SEED, VALIDATION_SEED = 0, 2  # of the scenes. Settings were chosen on seed 1, with training digits
+
+
+@dataclass(frozen=True)
+class Study:
+    pixels: Tensor  # to train on
+    validation: Tensor  # for the curve
+    score: Callable[[Network | None, torch.device], Scores]  # None stands for the controls that have no network
+
+
+def probed(train: Digits, validation: Digits, seed: int, progress: Callable[[float], None] = lambda _: None) -> Study:
+    """The thesis's measures. A run with no `study` gets them on MNIST. `progress` hears the share that is scored."""
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        if model is None:
+            return scoring.score_pixels(train, validation, seed, device)
+        return scoring.score(model, train, validation, progress)
+
+    return Study(train.pixels, validation.pixels, score)
+
+
+def clothes(run: Run) -> Study:
+    return probed(*datasets.clothes(run.data), run.config.seed)
+
+
+def outlines(run: Run) -> Study:
+    return probed(*datasets.outlines(run.data), run.config.seed)
+
+
+def digits(run: Run, test: bool = False) -> Study:
+    """A parser of single digits, scored on the validation split."""
+    (train, held), seed = run.data.load(), run.config.seed
+    parts = {"": held} | ({"test_": load_mnist(test=True)} if test else {})
+    return Study(train.pixels, held.pixels, lambda model, on: tree_scoring.on_digits(model, train, parts, seed, on))
+
+
+def final(run: Run) -> Study:
+    """The same, and on MNIST's test set too."""
+    return digits(run, test=True)
+
+
+def of_scenes(train: scenes.Scenes, held: scenes.Scenes) -> Study:
+    mean_image = {"mean_image_mse": measures.mean_image_error(train.pixels, held.pixels)}
+    return Study(train.pixels, held.pixels, lambda model, _: mean_image | tree_scoring.on_scenes(model, held))
+
+
+def two_digits(run: Run) -> Study:
+    """Each side of the split has scenes of its own digits, as many as it has digits."""
+    sides = zip(run.data.load(), (TRAINING_SEED, VALIDATION_SEED), strict=True)
+    return of_scenes(*(scenes.two_digits(side.pixels, len(side), seed) for side, seed in sides))
+
+
+def two_shapes(run: Run) -> Study:
+    return of_scenes(*map(scenes.two_shapes, (run.data.train, run.data.validation), (TRAINING_SEED, VALIDATION_SEED)))
+
+
+@torch.no_grad()
+def seam_scores(model: Network, train: Digits, validation: Digits) -> Scores:
+    """Open question 4. Real digits are the control: they have no seams."""
+    real = validation.images(SAMPLE)
+    images = {"real": real, "generated": measures.node_images(model), "redrawn": recall.through(model)(real)}
+    return {f"{name}_seams": looks.seam_ratio(some, model.config) for name, some in images.items()} | {
+        "mse": measures.reconstruction_error(model, validation.pixels),
+        "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
+    }
+
+
+def seams(run: Run) -> Study:
+    train, held = run.data.load()
+    return Study(train.pixels, held.pixels, lambda model, _: seam_scores(model, train, held) if model else {})
+
+
+def questions(run: Run) -> Study:
+    """Open questions 1, 2, 4 and 5, of one model trained on digits."""
+    (train, validation), other, seed = run.data.load(), datasets.clothes(run.data), run.config.seed
+    wardrobe = torch.cat([side.pixels for side in other])
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        return {
+            **labels.scores(model, (train, validation), seed, device),
+            "clothes_mlp": labels.frozen(scoring.features_of(model, wardrobe, device), *other, None, seed),
+            **compression.scores(model, train.pixels, validation.pixels),
+            **(seam_scores(model, train, validation) if model else {}),
+            **recall.scores(model, train.pixels, validation.pixels, seed),
+        }
+
+    return Study(train.pixels, validation.pixels, score)
+
+
+class Kind(NamedTuple):
+    """What is known of a study without loading its images."""
+
+    maker: Callable[[Run], Study]
+    scores: tuple[str, ...]  # some that every record of a network holds
+    pixel_scores: tuple[str, ...]  # and of the control with no network
+    shipped: str = ""  # the name of a model that is scored in place of one that the run trains
+    clothes: bool = False  # whether it needs Fashion-MNIST
+
+
+PROBED = (("mse", "attention_mlp", "top_mlp"), ("pixels_mlp", "pca_mlp"))
+DIGITS = (("faithful_mse", "root_classes", "top_mlp"), ("graph_classes", "top_mlp"))
+SCENES = (("faithful_mse", "objects_ari"), ("kmeans_objects_ari",))
+QUESTIONS = (("tuned_all_mlp", "clothes_mlp", "coded0_bits", "noisy1_mse"), ("frozen_all_mlp", "noisy1_mse"))
+
+# By each name that `Run.study` can have.
+STUDIES = {
+    "": Kind(lambda run: probed(*run.data.load(), run.config.seed), *PROBED),
+    "digits": Kind(digits, *DIGITS),
+    "digits-final": Kind(final, *DIGITS),
+    "digits-thesis": Kind(final, *DIGITS, shipped="thesis"),
+    "two-digits": Kind(two_digits, *SCENES),
+    "two-shapes": Kind(two_shapes, *SCENES),
+    "questions": Kind(questions, *QUESTIONS, clothes=True),
+    "questions-tree": Kind(questions, *QUESTIONS, shipped="tree", clothes=True),
+    "seams": Kind(seams, ("generated_seams", "mse"), ()),
+    "clothes": Kind(clothes, *PROBED, clothes=True),
+    "outlines": Kind(outlines, *PROBED),
+}
+
+
+def required_scores(run: Run) -> tuple[str, ...]:
+    """A record of `run` that lacks one of these is damaged. A study of a later release, or a user's, needs none."""
+    kind = STUDIES.get(run.study)
+    return (kind.scores, kind.pixel_scores)[run.pixels] if kind else ()
+
+
+def shipped_model(run: Run) -> str:
+    """The name of the model that `run` scores without training it, else ""."""
+    return STUDIES[run.study].shipped if run.study in STUDIES else ""
+
+
+def study_of(run: Run) -> Study:
+    if run.study not in STUDIES:
+        raise ValueError(f"study must be one of {tuple(STUDIES)}, not {run.study!r}")
+    return STUDIES[run.study].maker(run)

@@ -1,0 +1,90 @@
+"""The one plotting style, and the pictures that several notebooks share."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import matplotlib.pyplot as plt
+import numpy as np
+import seaborn as sns
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+from torch import Tensor
+
+from apn_core.base import Parse
+from apn_core.config import Config
+from apn_core.files import write_atomically
+from apn_core.patches import unpatchify
+
+BLUE, ORANGE, GREEN, GREY = "#0173b2", "#de8f05", "#029e73", "#949494"
+
+
+def use_style() -> None:
+    settings = {"figure.constrained_layout.use": True, "image.cmap": "gray", "image.interpolation": "nearest"}
+    settings |= {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+    sns.set_theme(
+        context="notebook", style="ticks", palette="colorblind", font="DejaVu Sans", font_scale=0.85, rc=settings
+    )
+
+
+class Place(Protocol):
+    @property
+    def figures(self) -> Path: ...
+
+
+def save(profile: Place, name: str, figure: Figure) -> None:
+    """Write `figure` among the profile's figures, and show it."""
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None})
+    write_atomically(profile.figures / f"{name}.png", content.getvalue())
+    plt.show()
+
+
+def show_image(axes: Axes, image: Tensor, title: str = "") -> None:
+    """One (channels, height, width) image, always on the scale of 0 to 1."""
+    axes.imshow(image.detach().cpu().clamp(0, 1).permute(1, 2, 0).squeeze(2), vmin=0, vmax=1)
+    axes.set(xticks=[], yticks=[], title=title)
+    axes.spines[:].set_visible(False)
+
+
+def image_grid(
+    figure: FigureBase, images: Tensor | Sequence[Tensor], columns: int, titles: Sequence[str] = ()
+) -> np.ndarray:
+    """Fill `figure` with images in reading order. Returns the (rows, columns) axes."""
+    grid = figure.subplots(-(-len(images) // columns), columns, squeeze=False)
+    for index, axes in enumerate(grid.flat):
+        if index < len(images):
+            show_image(axes, images[index], titles[index] if index < len(titles) else "")
+        else:
+            axes.set_axis_off()
+    return grid
+
+
+def image_rows(rows: dict[str, Tensor], title: str, titles: Sequence[str] = ()) -> Figure:
+    """Labelled rows of equally many images."""
+    columns = len(next(iter(rows.values())))
+    figure = plt.figure(figsize=(0.85 * columns + 1.3, 0.9 * len(rows) + 0.5))
+    grid = image_grid(figure, [image for row in rows.values() for image in row], columns, titles)
+    for axes, label in zip(grid[:, 0], rows, strict=True):
+        axes.set_ylabel(label, rotation=0, ha="right", va="center")
+    figure.suptitle(title)
+    return figure
+
+
+def attention_on_patches(parse: Parse, level: int) -> Tensor:
+    """(batch, nodes, patches): the attention of layer `level` (0 is the lowest), followed down to the patches."""
+    attention = parse.attention[0]
+    for above in parse.attention[1 : level + 1]:
+        attention = above @ attention
+    return attention
+
+
+def overlay(image: Tensor, weights: Tensor, config: Config) -> Tensor:
+    """A (3, height, width) picture: `image` in grey, and each patch's share of the largest weight in orange."""
+    image, weights = image.detach().cpu(), weights.detach().cpu()
+    values = config.channels * config.patch[0] * config.patch[1]
+    strength = 0.8 * unpatchify((weights / weights.max())[None, :, None].repeat(1, 1, values), config)[0, :1]
+    orange = torch.tensor([1.0, 0.55, 0.0])[:, None, None]
+    return (1 - strength) * 0.75 * image.mean(dim=0, keepdim=True) + strength * orange

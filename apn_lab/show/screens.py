@@ -1,0 +1,25 @@
+"""Pictures inside widgets."""
+
+import io
+
+import ipywidgets as widgets
+from PIL import Image
+from torch import Tensor
+
+SIDE = 280  # of a picture on the screen, in pixels
+WIDE_LABEL = {"description_width": "90px"}
+
+
+def png(image: Tensor, side: int = SIDE) -> bytes:
+    """A (channels, height, width) image, enlarged without smoothing. Matplotlib would take too long."""
+    pixels = (255 * image.detach().clamp(0, 1)).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
+    zoom = max(1, side // max(pixels.shape[:2]))
+    content = io.BytesIO()
+    Image.fromarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(content, "PNG", compress_level=1)
+    return content.getvalue()
+
+
+def screen(side: int = SIDE) -> widgets.Image:
+    return widgets.Image(
+        format="png", layout={"width": f"{side}px", "min_width": f"{side}px", "align_self": "flex-start"}
+    )

@@ -1,0 +1,1 @@
+"""The fast path for training on one CPU core."""

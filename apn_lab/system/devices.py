@@ -1,0 +1,68 @@
+"""Choosing the hardware, and describing it."""
+
+import functools
+import os
+import platform
+import warnings
+from pathlib import Path
+
+import joblib
+import torch
+
+
+@functools.cache
+def fault(device: str) -> str:
+    """Why a GPU cannot compute, as when torch was built for newer ones, or "" if it can."""
+    try:
+        (torch.ones(2, 2, device=device) @ torch.ones(2, 2, device=device)).sum().item()
+    except RuntimeError as error:
+        return f"{device} is there, but this build of torch cannot use it ({str(error).strip().splitlines()[0]})"
+    return ""
+
+
+def best_device() -> torch.device:
+    """`APN_DEVICE` if it is set, else the first that works of CUDA, Apple's MPS and the CPU."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    chosen = os.environ.get("APN_DEVICE") or next(kind for kind, there in present.items() if there)
+    kind, _, index = chosen.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if not present.get(kind) or index not in ("", *map(str, range(count))):
+        offered = ", ".join(kind for kind, there in present.items() if there)
+        raise ValueError(f"APN_DEVICE is {chosen!r}, which this machine lacks; it has {offered}")
+    if why := fault(chosen):
+        if os.environ.get("APN_DEVICE"):
+            raise ValueError(why)
+        warnings.warn(f"{why}, so the CPU is used; docs/install.md names other builds", stacklevel=2)
+    return torch.device("cpu" if why else chosen)
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies bfloat16 natively."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return native and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def cores() -> int:
+    """The physical cores that this process may use, within any container's limit."""
+    return joblib.cpu_count(only_physical_cores=True)
+
+
+def worker_devices(workers: int | None = None) -> list[str]:
+    """One device name a worker: by default one worker for each GPU, or else for each core."""
+    device = best_device()
+    if device.type == "cuda" and device.index is None:
+        names = [f"cuda:{index}" for index in range(torch.cuda.device_count()) if not fault(f"cuda:{index}")]
+    else:
+        names = [str(device)] * (cores() if device.type == "cpu" else 1)
+    return [names[worker % len(names)] for worker in range(workers or len(names))]
+
+
+def describe(device: torch.device) -> str:
+    """The name of the processor or GPU, for a record."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    if listing.exists():
+        names = (line.partition(":")[2].strip() for line in listing.read_text().splitlines() if "model name" in line)
+        name = next(names, name)
+    return f"{name} ({'MPS' if device.type == 'mps' else torch.backends.cpu.get_cpu_capability()})"
