@@ -137,17 +137,22 @@ def unscaled_accuracy(model: Network, train: Digits, validation: Digits) -> floa
     return probe_accuracy(probe, raw_features(model, "attention", validation.pixels), validation.labels)
 
 
-def score(
-    model: Network, train: Digits, validation: Digits, progress: Callable[[float], None] = lambda share: None
-) -> Scores:
-    """Everything that a record says about a model. `progress` hears the share that is done."""
-    scores = {
+def label_free(model: Network, train: Digits, validation: Digits) -> Scores:
+    """How a model reconstructs, attends and generates."""
+    return {
         "mse": measures.reconstruction_error(model, validation.pixels),
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
         "swapped_mse": measures.swapped_error(model, validation.pixels[:SAMPLE]),
         **measures.attention_measures(model, validation.pixels[:SAMPLE]),
         **measures.generation_measures(model),
     }
+
+
+def score(
+    model: Network, train: Digits, validation: Digits, progress: Callable[[float], None] = lambda share: None
+) -> Scores:
+    """Everything that a record says about a model. `progress` hears the share that is done."""
+    scores = label_free(model, train, validation)
     progress(0.2)
     fast.release_memory()
     pixels, config = torch.cat([train.pixels, validation.pixels]), model.config

@@ -10,7 +10,7 @@ from torch import Tensor
 from apn_core.base import Network
 from apn_lab.data import datasets, scenes
 from apn_lab.data.digits import Digits, load_mnist
-from apn_lab.measure import compression, labels, looks, measures, recall, scoring, tree_scoring
+from apn_lab.measure import compression, labels, looks, measures, original_probe, recall, scoring, tree_scoring
 from apn_lab.measure.scoring import SAMPLE, Scores
 from apn_lab.runs.run import Run
 
@@ -33,6 +33,23 @@ def probed(train: Digits, validation: Digits, seed: int, progress: Callable[[flo
         return scoring.score(model, train, validation, progress)
 
     return Study(train.pixels, validation.pixels, score)
+
+
+def candidate(run: Run) -> Study:
+    """A candidate for the original recipe, under each way to train the probe. Training images alone score it."""
+    (everything, validation), seed = run.data.load(), run.config.seed
+    sizes = [len(everything) - len(everything) // 10, len(everything) // 10]
+    train, held = map(Digits, everything.pixels.split(sizes), everything.labels.split(sizes))
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        assert model
+        scores = scoring.label_free(model, train, held) | looks.drawing_measures(measures.node_images(model), train)
+        for way, dropout in (("quiet", False), ("noisy", True)):
+            for epoch, found in enumerate(original_probe.history(model, train, held, seed, device, dropout), 1):
+                scores |= {f"{way}{epoch}_{name}": value for name, value in found.items()}
+        return scores
+
+    return Study(everything.pixels, validation.pixels, score)
 
 
 def clothes(run: Run) -> Study:
@@ -121,6 +138,7 @@ QUESTIONS = (("tuned_all_mlp", "clothes_mlp", "coded0_bits", "noisy1_mse"), ("fr
 # By each name that `Run.study` can have.
 STUDIES = {
     "": Kind(lambda run: probed(*run.data.load(), run.config.seed), *PROBED),
+    "search": Kind(candidate, ("mse", "drawn_digits", "noisy1_attention_mlp"), ()),
     "digits": Kind(digits, *DIGITS),
     "digits-final": Kind(final, *DIGITS),
     "digits-thesis": Kind(final, *DIGITS, shipped="thesis"),
