@@ -21,7 +21,7 @@ MOVED = {
     "apn_lab.paper": "claims notebooks report tables verdicts questions.tables>question_tables "
     "trees.tables>tree_tables",
     "apn_lab.cli": "commands device_check __main__>main own.__main__>fit",
-    "apn_lab.cli.bench": "bench.baseline bench.measure bench.plain bench.report",
+    "benchmarks": "bench.baseline bench.measure bench.plain bench.report",  # in a checkout only
 }
 NEW_NAMES = {
     f"apn_core.lab.{entry.partition('>')[0]}": f"{package}.{entry.replace('>', '.').split('.')[-1]}"
@@ -29,7 +29,9 @@ NEW_NAMES = {
     for entry in entries.split()
 }
 STUB = """
-import sys, {0} as new
+import sys, apn_lab.system.paths as paths
+sys.path += [str(paths.ROOT)] * "{0}".startswith("benchmarks")
+import {0} as new
 if __name__ == "__main__":
     from apn_lab.cli.main import main
     sys.exit(main({1} + sys.argv[1:]))

@@ -15,14 +15,14 @@ BATCH_SIZE = 256
 LEARNING_RATES = {"mlp": 2e-3, "linear": 5e-3}
 
 
-def make_probe(kind: str, features: int, classes: int) -> nn.Module:
+def make_probe(kind: str, features: int, classes: int, width: int = WIDTH) -> nn.Module:
     """The thesis's classifier ("mlp"), or one linear layer ("linear")."""
     if kind not in LEARNING_RATES:
         raise ValueError(f"kind must be one of {tuple(LEARNING_RATES)}, not {kind!r}")
     if kind == "linear":
         return nn.Linear(features, classes)
     return nn.Sequential(
-        nn.Linear(features, WIDTH), nn.BatchNorm1d(WIDTH), nn.Dropout(DROPOUT), nn.ReLU(), nn.Linear(WIDTH, classes)
+        nn.Linear(features, width), nn.BatchNorm1d(width), nn.Dropout(DROPOUT), nn.ReLU(), nn.Linear(width, classes)
     )
 
 
@@ -34,6 +34,8 @@ def fit_probe(
     epochs: int = EPOCHS,
     *,
     constant_rate: float | None = None,
+    width: int = WIDTH,
+    batch_size: int = BATCH_SIZE,
     after_epoch: Callable[[nn.Module], None] = lambda probe: None,
 ) -> nn.Module:
     """Train a probe on (images, features) values of any float type, on their device.
@@ -46,10 +48,10 @@ def fit_probe(
             f"not shapes {tuple(features.shape)} and {tuple(labels.shape)}"
         )
     features = features.detach()
-    device, batches = features.device, max(1, len(features) // BATCH_SIZE)
+    device, batches = features.device, max(1, len(features) // batch_size)
     labels = labels.to(device)
     with seeded(seed, device), torch.enable_grad():
-        probe = make_probe(kind, features.shape[1], int(labels.max()) + 1).to(device)
+        probe = make_probe(kind, features.shape[1], int(labels.max()) + 1, width).to(device)
         rate, last_share = (LEARNING_RATES[kind], 0.0) if constant_rate is None else (constant_rate, 1.0)
         optimiser = torch.optim.AdamW(probe.parameters(), rate, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, last_share, total_iters=epochs * batches)

@@ -56,7 +56,9 @@ def compute(function, arguments, options):
 # How tensors come to be on the device at all. Once there, `Away` handles them.
 backend = torch.library.Library("aten", "IMPL", "PrivateUse1")
 backend.impl("empty.memory_format", lambda size, dtype=None, **_: Away(torch.empty(size, dtype=dtype)))
-backend.impl("empty_strided", lambda size, stride, dtype=None, **_: Away(torch.empty_strided(size, stride, dtype=dtype)))
+backend.impl(
+    "empty_strided", lambda size, stride, dtype=None, **_: Away(torch.empty_strided(size, stride, dtype=dtype))
+)
 backend.impl("_copy_from", lambda source, target, _=False: (target.inner.copy_(source), target)[1])
 
 
@@ -66,7 +68,6 @@ def use_everything():
 
     import apn_core as apn
     from apn_lab.cli import device_check
-    from apn_lab.measure import tree_scoring
     from apn_lab.show import editor, masks, plots, widgets
 
     matplotlib.use("agg")
@@ -82,12 +83,13 @@ def use_everything():
         sum(apn.training_losses(parse, images, model.config).values()).backward()
         features = model(train.images()).top.flatten(1)
         probe = apn.fit_probe(features, train.labels, epochs=1)
-        assert apn.probe_accuracy(probe, features, train.labels) == apn.probe_accuracy(probe, features.cpu(), train.labels)
+        assert apn.probe_accuracy(probe, features, train.labels) == apn.probe_accuracy(
+            probe, features.cpu(), train.labels
+        )
         overlay = plots.overlay(images[0], plots.attention_on_patches(parse, 1)[0, 0], model.config)
         plots.image_rows({"drawn": parse.reconstruction[:1], "looks": overlay[None]}, name)
         masks.MaskExplorer(model, validation).masks["top"].select([1])
         widgets.AttentionExplorer(model, images)
-        tree_scoring.on_digits(model, train, {"": validation}, 0, DEVICE)
         assert apn.Features(model).transform(images).shape == (4, features.shape[1])
         with tempfile.TemporaryDirectory() as folder:
             apn.save(model, path := Path(folder, "model"))

@@ -1,8 +1,8 @@
 import pytest
 from helpers import tiny_run
 
-from apn_lab.cli.bench import measure, report
 from apn_lab.data.digits import Data
+from benchmarks import measure, report
 
 
 def test_speed_adds_up_the_runs_that_train_at_once():

@@ -1,6 +1,7 @@
 """The rules, on invented scores: one world in which the thesis is right, and one in which it is wrong."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,19 @@ def test_a_rule_without_a_finding_is_an_error():
 
 def test_the_experiments_differ_from_their_baselines_only_as_named():
     full = profiles.profile("full")
-    assert all(arm.run.data == arm.baseline.data and arm.run != arm.baseline for arm in full.arms())
+    words = {"leaky": "leaky", "sparsity": "literal L1", "symmetry": "normalised", "shared_weights": "separate"}
+    words |= {
+        "heads": "one head",
+        "start": "tutorial",
+        "sparsity_weight": "sparsity ×",
+        "symmetry_weight": "symmetry ×",
+    }
+    words |= {"positions": "positions", "epochs": "doubled", "patch": r"^(\d+x\d+|rows|columns)$"}
+    for arm in full.arms() + full.original.arms():
+        ours, theirs = vars(arm.run.config), vars(arm.baseline.config)
+        changed = {field for field in ours if ours[field] != theirs[field]}
+        assert changed == {field for field, word in words.items() if re.search(word, arm.name)} != set(), arm.name
+        assert (arm.run.data, arm.run.study) == (arm.baseline.data, arm.baseline.study)
     assert len({arm.run for arm in full.arms()}) == len(full.arms())
     leaky = {(arm.run.config.dim, arm.run.config.layers) for arm in full.arms() if arm.name == "leaky down pass"}
     assert leaky == set(profiles.SIZES)

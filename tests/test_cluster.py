@@ -79,13 +79,13 @@ def test_with_no_shared_disk_a_lost_run_starts_again(cluster, tmp_path, local, m
     assert weights(tmp_path) == local and not (store.scratch / "checkpoints").exists()
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_stopping_the_command_stops_its_runs_on_the_cluster(cluster, tmp_path, how):
     endless = [tiny_run(train=4096, epochs=10_000, seed=seed) for seed in range(2)]
     with started(sweep_command(tmp_path, endless), tmp_path / "log") as command:
         wait_for(lambda: all(store_in(tmp_path).checkpoint_path(run).exists() for run in endless), "checkpoints")
         runs = [child for worker in cluster.workers for child in descendants(worker)]
-        os.killpg(command.pid, how)
+        os.killpg(command.pid, getattr(signal, how))
         assert command.wait(60) != 0 and len(runs) == 2
         wait_for(lambda: not alive(runs), "the runs to stop", seconds=60)
 

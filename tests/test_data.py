@@ -7,6 +7,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from torch.utils.data import DataLoader
 
 from apn_lab.data import digits as data
 from apn_lab.data import mnist
@@ -67,33 +68,51 @@ def test_apn_data_is_read_and_its_damage_is_named_but_left(monkeypatch, tmp_path
     assert path.read_bytes() == content[:1000]
 
 
-def test_offline_the_shipped_files_fill_the_cache_once(cache, offline):
-    assert mnist.read(LABELS) == mnist.read(LABELS) == CONTENT
-    assert {path.name for path in cache.iterdir()} == set(mnist.MD5) and len(offline) == 1
+@pytest.fixture
+def no_checkout(monkeypatch, tmp_path):
+    """As after `pip install`. Gives the place where the checkout's copy was."""
+    shipped = paths.SHIPPED_MNIST
+    monkeypatch.setattr(paths, "SHIPPED_MNIST", tmp_path / "absent")
+    return shipped
 
 
-def test_a_truncated_cache_is_repaired(cache, offline):
+def test_a_checkout_uses_its_own_copy_and_downloads_nothing(cache, offline):
+    assert mnist.read(LABELS) == CONTENT and not offline and not cache.exists()
+
+
+def test_a_truncated_cache_is_repaired(cache, no_checkout, monkeypatch):
+    monkeypatch.setattr(mnist, "download", lambda folder: shutil.copytree(no_checkout, folder, dirs_exist_ok=True))
     cache.mkdir(parents=True)
     (cache / LABELS).write_bytes(CONTENT[:-1])
     with pytest.warns(UserWarning, match=f"{LABELS} is truncated"):
         assert mnist.read(LABELS) == (cache / LABELS).read_bytes() == CONTENT
 
 
-def test_with_no_source_at_all_the_error_says_what_to_do(cache, offline, monkeypatch, tmp_path):
-    monkeypatch.setattr(paths, "SHIPPED_MNIST", tmp_path)
+def test_with_no_source_at_all_the_error_says_what_to_do(cache, offline, no_checkout):
     with pytest.raises(mnist.DataError, match="set APN_DATA"):
         mnist.read(LABELS)
 
 
-def test_a_mirror_that_hangs_is_given_up(cache, monkeypatch):
+def test_a_mirror_that_hangs_is_given_up(cache, no_checkout, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setattr(mnist, "MIRRORS", [f"http://127.0.0.1:{silent.getsockname()[1]}/"])
-        monkeypatch.setattr(mnist, "DOWNLOAD_SECONDS", 5)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        assert mnist.read(LABELS) == CONTENT
+        port = silent.getsockname()[1]
+        monkeypatch.setattr(
+            mnist, "DOWNLOAD", f"import socket; socket.create_connection(('127.0.0.1', {port})).recv(1)"
+        )
+        monkeypatch.setattr(mnist, "DOWNLOAD_SECONDS", 3)
+        with pytest.raises(mnist.DataError, match="could not be downloaded"):
+            mnist.read(LABELS)
+        silent.settimeout(30)
+        with silent.accept()[0] as caller:
+            assert caller.recv(1) == b""  # it did call, and its process is gone
 
 
-def test_a_download_comes_before_the_shipped_files(cache, monkeypatch, tmp_path):
+def test_a_split_is_a_dataset(digits):
+    images, labels = next(iter(DataLoader(digits[0], 64)))
+    assert images.equal(digits[0].images(64)) and labels.equal(digits[0].labels[:64])
+
+
+def test_without_a_checkout_mnist_is_downloaded(cache, monkeypatch, tmp_path):
     served = shutil.copytree(paths.SHIPPED_MNIST, tmp_path / "mirror")
     # Our .gz files hold the official bytes, but were packed again, so torchvision needs their own checksums.
     resources = [(path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in served.glob("*.gz")]

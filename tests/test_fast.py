@@ -2,19 +2,22 @@
 
 import copy
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import tiny
+from helpers import finish, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_core import layers
+from apn_core.base import seeded
 from apn_lab.cli import device_check
-from apn_lab.cli.bench.plain import in_torch_names, plain_model
 from apn_lab.speed import fast, kernel, linear
 from apn_lab.system import devices
+from benchmarks.plain import in_torch_names, plain_model
 
 needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="the kernel needs a C++ compiler")
 
@@ -65,12 +68,38 @@ def test_the_linear_kernels_compute_a_linear_layer(dtype, batch, tokens, inputs,
     assert max(map(error, found, wanted)) < (1e-5 if dtype == torch.float32 else 1e-2)
 
 
+@needs_compiler
+@pytest.mark.parametrize("width", [4, 16])
+def test_the_kernel_drops_the_weights_that_its_mask_says(width):
+    dropout, pull = kernel.BankDropout(0.3), torch.randn(3, 5, 2 * width)
+    inputs = [torch.randn(3, count, 2 * width, requires_grad=True) for count in (5, 11, 11)]
+    with seeded(0):
+        found = kernel.attend(*inputs, 2, dropout)[0]
+    with seeded(0):
+        mask = dropout.masks(torch.empty(3, 2, 5, 16))[..., :11]
+    wanted = layers.attend(*inputs, 2, lambda weights: weights * mask)[0]
+    assert type(found.grad_fn).__name__ == "AttentionBackward" and 0.2 < (mask == 0).float().mean() < 0.4
+    found, wanted = ((y, *torch.autograd.grad((y * pull).sum(), inputs)) for y in (found, wanted))
+    assert max(map(error, found, wanted)) < 1e-4
+
+
+def test_the_original_recipes_layer_is_torchs_post_norm_layer(images):
+    model = apn.APN(apn.original_config(dim=32, layers=(28, 10), by_head=False)).eval()
+    wanted = plain_model(model).eval()(images)
+    for found in (model(images), fast.tuned(model)(images)):
+        torch.testing.assert_close(found.reconstruction, wanted.reconstruction, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(found.attention, wanted.attention, atol=1e-4, rtol=1e-4)
+
+
+@needs_compiler
 @pytest.mark.parametrize("dtype", kernel.TYPES)
 def test_the_kernel_does_not_hide_nan(dtype):
     tokens = torch.ones(2, 5, 8, dtype=dtype)
     queries = tokens.clone()
     queries[1, 2, 3] = torch.nan
-    assert kernel.attend(queries, tokens, tokens, 1)[0].isnan().any(dim=2).nonzero().tolist() == [[1, 2]]
+    mixed, _ = kernel.attend(queries.requires_grad_(), tokens, tokens, 1)
+    assert type(mixed.grad_fn).__name__ == "AttentionBackward"
+    assert mixed.isnan().any(dim=2).nonzero().tolist() == [[1, 2]]
 
 
 def test_without_a_compiler_attention_runs_in_torch(monkeypatch, tmp_path):
@@ -143,7 +172,24 @@ def test_workers_are_spread_over_the_hardware(monkeypatch, gpus, mps, workers, e
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(devices, "cores", lambda: 5)
+    monkeypatch.setattr(devices, "fault", lambda device: "")
     assert devices.worker_devices(workers) == expected
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it claims a GPU that cannot compute")
+def test_a_gpu_that_cannot_compute_is_passed_over_unless_it_was_asked_for(monkeypatch):
+    monkeypatch.delenv("APN_DEVICE", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.warns(UserWarning, match="cannot use it.*so the CPU is used"):
+        assert devices.best_device().type == "cpu"
+    monkeypatch.setenv("APN_DEVICE", "cuda")
+    with pytest.raises(ValueError, match="cannot use it"):
+        devices.best_device()
+
+
+def test_everything_works_on_a_second_device():
+    status, output = finish([sys.executable, Path(__file__).with_name("second_device.py")])
+    assert status == 0 and output.endswith("Passed.\n"), output
 
 
 @pytest.mark.parametrize(("name", "value"), [("APN_DEVICE", "tpu"), ("APN_DEVICE", "cuda:99"), ("APN_PRECISION", "8")])

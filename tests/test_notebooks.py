@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -39,11 +40,12 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
     assert not (tmp_path / "out.ipynb").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "sound", "broken", "complaint"),
     [
-        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "every row of attention sums to 1"),
-        ("model.py", "self.config.leaky and activations", "activations", "nothing leaks around the top"),
+        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "ours must draw what the package draws"),
+        ("model.py", "self.config.leaky and activations", "activations", "ours must draw what the package draws"),
     ],
 )
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
@@ -62,3 +64,12 @@ def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
     assert "".join(cells[0]["source"]) + "\n" == (paths.ROOT / "scripts" / "setup_cell.py").read_text()
     assert cells[1]["metadata"]["tags"] == ["parameters"]
     assert not any(cell["outputs"] or cell["execution_count"] for cell in cells)
+
+
+@pytest.mark.parametrize("path", [NOTEBOOKS[number - 1] for number in (1, 2, 3, 4, 5, 7)], ids=lambda path: path.stem)
+def test_each_exercise_has_a_solution_that_checks_itself(path):
+    cells = nbformat.read(path, 4).cells
+    (exercises,) = (cell.source for cell in cells if cell.source.startswith("## Exercises"))
+    solutions = [cell.source for cell in cells if "solution" in cell.metadata.get("tags", [])]
+    assert len(re.findall(r"^\d\. ", exercises, re.M)) == len(solutions) >= 2
+    assert all("\nassert " in source and "plots.save" not in source for source in solutions)

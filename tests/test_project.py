@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 from helpers import finish
 
-from apn_lab.cli.bench.report import report
 from apn_lab.paper import claims, tables, tree_tables
 from apn_lab.paper.verdicts import Finding
 from apn_lab.plans import profiles
 from apn_lab.runs.store import seal
 from apn_lab.system import paths
+from benchmarks.report import report
 
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
@@ -86,7 +86,7 @@ def test_the_committed_verdicts_are_those_of_the_records():
 
 def test_a_wheel_gets_every_package():
     listed = tomllib.loads(text("pyproject.toml"))["tool"]["setuptools"]["packages"]
-    found = {".".join(path.parent.relative_to(paths.ROOT).parts) for path in paths.ROOT.glob("apn_core/**/__init__.py")}
+    found = {".".join(path.parent.relative_to(paths.ROOT).parts) for path in paths.ROOT.glob("apn_*/**/__init__.py")}
     assert found <= set(listed)
 
 

@@ -13,6 +13,7 @@ import apn_core as apn
 from apn_lab.cli import commands
 from apn_lab.data import datasets
 from apn_lab.measure import compression, labels, recall
+from apn_lab.measure.measures import mean_image_error
 from apn_lab.paper import question_tables as tables
 from apn_lab.plans import questions as plan
 from apn_lab.plans.profiles import profile
@@ -105,10 +106,13 @@ def test_every_run_has_its_record_and_is_in_the_committed_tables():
 @needs_clothes
 def test_a_sweep_records_every_kind_of_study(tmp_path):
     shapes = {"seams": {"patch": 14, "stride": 7}, "outlines": {"image_size": 64, "channels": 3, "patch": 16}}
-    wanted = {"questions": "tuned_100_mlp", "seams": "generated_seams", "clothes": "top_mlp", "outlines": "top_mlp"}
-    runs = [replace(tiny_run(**shapes.get(study, {})), study=study) for study in wanted]
+    runs = [replace(tiny_run(**shapes.get(it, {})), study=it) for it in ("questions", "seams", "clothes", "outlines")]
     store, pixels = store_in(tmp_path), runs[0].controls[1]
     sweep([*runs, pixels], store)
-    assert all(store.record(run)["scores"][wanted[run.study]] > 0 for run in runs)
+    questions, seams, clothes, outlines = (store.record(run)["scores"] for run in runs)
+    assert min(questions["tuned_100_mlp"], clothes["top_mlp"]) > 30  # chance is 10
+    assert seams["real_seams"] == pytest.approx(1, abs=0.5) and seams["generated_seams"] != seams["real_seams"]
+    for found, load in ((clothes, datasets.clothes), (outlines, datasets.outlines)):  # each saw its own images
+        assert found["mean_image_mse"] == pytest.approx(mean_image_error(*(it.pixels for it in load(runs[0].data))))
     found = store.record(pixels)["scores"]
     assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_mlp" not in found

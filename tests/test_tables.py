@@ -60,13 +60,15 @@ def test_the_grid_is_the_published_table():
     assert len(trained) == 72 and len(tables.published("6.2")) == 6
 
 
-def test_only_the_full_profile_writes_to_results(monkeypatch):
+def test_only_a_command_on_the_full_profile_writes_to_results(monkeypatch):
     def written(profile):
         return [profile.store.kept, profile.store.scratch, profile.tables, profile.figures]
 
     assert all(folder.is_relative_to(paths.build()) for folder in written(profiles.profile("full")))
     monkeypatch.delenv("APN_OUTPUT")
     assert all(folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("quick")))
-    assert profiles.profile("quick").store.shipped is None and profiles.profile("full").figures == paths.FIGURES
+    assert profiles.profile("quick").store.shipped is None
+    assert all(folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("full")))
+    assert profiles.profile("full", publish=True).figures == paths.FIGURES
     with pytest.raises(ValueError, match="'fast'"):
         profiles.profile("fast")

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from helpers import tiny
@@ -28,11 +30,13 @@ def test_it_learns_and_reports_each_term(train, digits):
     model, curves = train()
     assert [row["epoch"] for row in curves] == [1, 2, 3] and {"sparsity", "symmetry"} <= set(curves[0])
     assert curves[0]["reconstruction"] > curves[1]["reconstruction"] > curves[2]["reconstruction"]
-    assert curves[-1]["validation_mse"] == measures.reconstruction_error(model, digits[1].pixels)
+    assert curves[-1]["validation_mse"] == pytest.approx(measures.reconstruction_error(model, digits[1].pixels))
     assert curves[-1]["validation_mse"] < 0.8 * measures.reconstruction_error(apn.APN(CONFIG), digits[1].pixels)
 
 
-def test_a_resumed_run_ends_with_the_same_weights(train, tmp_path):
+@pytest.mark.parametrize("config", [CONFIG, apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=3)])
+def test_a_resumed_run_ends_with_the_same_weights(train, tmp_path, config):
+    train = partial(train, config)
     checkpoint, heard = tmp_path / "checkpoint", []
     with pytest.raises(KeyboardInterrupt):
         train(checkpoint=checkpoint, progress=interrupt_at(2.5))

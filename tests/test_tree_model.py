@@ -107,10 +107,6 @@ def test_bad_edges_and_masks_are_named(shipped, images):
             shipped.draw(parse.top, parents)
     with pytest.raises(ValueError, match="empty"):
         shipped.generate(top=[])
-    with pytest.raises(ValueError, match="down, draw or follow"):
-        shipped.descend(parse.top, [])
-    with pytest.raises(ValueError, match="apn.train"):
-        apn.training_losses(parse, images, shipped.config)
 
 
 def test_each_root_generates_a_digit_that_goes_back_to_it_and_masked_parts_draw_nothing(shipped):

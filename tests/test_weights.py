@@ -37,7 +37,7 @@ def file_with(tensors=None, **header):
         (lambda: file_with()[:-100], "truncated"),
         (lambda: b"", "truncated"),
         (lambda: safetensors.torch.save({"x": torch.zeros(1)}), "does not hold an APN"),
-        (lambda: file_with(format=2), "weights format 2"),
+        (lambda: file_with(format=3), "weights format 3"),
         (lambda: file_with(config=tiny(dim=32).to_dict()), "does not match its own config"),
         (lambda: file_with({"output_bias": torch.full((49,), torch.nan)}), "NaN"),
     ],
@@ -99,4 +99,12 @@ def test_the_shipped_thesis_model_has_learned():
 
 def test_every_shipped_record_opens_and_every_required_run_has_one():
     keys = {read_record(path)["key"] for path in (paths.RESULTS / "runs").glob("*.json")}
-    assert keys >= {run.key for run in profiles.profile("full").required()}
+    full = profiles.profile("full")
+    required = {run.key for run in full.required() + full.original.required()}
+    assert keys >= required and len(required) > 20
+    shipped = {path.stem: apn.load(path).config for path in (paths.RESULTS / "weights").iterdir()}
+    assert shipped == {run.keep_as: run.config for run in full.current() if run.keep_as}
+
+
+def test_tuned_is_a_second_name_for_thesis():
+    assert weights.to_bytes(apn.load("tuned")) == weights.to_bytes(apn.load("thesis"))

@@ -1,9 +1,11 @@
 import torch
 from helpers import tiny
+from hypothesis import given
+from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_lab.show import plots
-from apn_lab.show.widgets import AttentionExplorer, MaskExplorer, png
+from apn_lab.show.widgets import AttentionExplorer, LayerMask, MaskExplorer, png
 
 
 def test_every_control_draws_the_image_of_its_mask():
@@ -22,7 +24,41 @@ def test_every_control_draws_the_image_of_its_mask():
     middle.toggles[5].value = True
     assert shows([2], [1, 2, 3, 5])
     top.everything.click()
-    assert shows(None, [1, 2, 3, 5]) and explorer.status.value == "Active nodes: 4 top, 4 middle"
+    assert shows(None, [1, 2, 3, 5]) and "all 4 top nodes and middle nodes 1, 2, 3, 5" in explorer.status.value
+
+
+@given(st.lists(st.tuples(st.sampled_from(["toggle", "one", "span"]), st.integers(0, 5), st.integers(0, 5))))
+def test_no_control_ever_disagrees_with_the_mask(moves):
+    mask = LayerMask("top", 6, lambda: None)
+    for control, first, second in moves:
+        if control == "toggle":
+            mask.toggles[first].value = not mask.toggles[first].value
+        elif control == "one":
+            mask.one.value = first
+        else:
+            mask.span.value = sorted((first, second))
+        assert mask.one.value == (mask.active[0] if len(mask.active) == 1 else None)
+        low, high = mask.span.value
+        assert mask.span.layout.visibility == "hidden" or mask.active == list(range(low, high + 1))
+
+
+@torch.no_grad()
+def test_a_real_digit_is_redrawn_with_and_without_the_chosen_nodes(digits):
+    explorer, (image, label) = MaskExplorer(digits=digits[1]), digits[1][3]
+    assert explorer.choice.options == ("original", "tuned", "tree") and len(explorer.masks["top"].active) == 1
+    explorer.example.value = 3
+    for name in ("original", "tuned"):
+        explorer.choice.value, model = name, apn.load(name)
+        explorer.masks["top"].one.value = 5
+        top = model(image[None]).top
+        parts = (top, top[:, [5]], torch.cat([top[:, :5], top[:, 6:]], dim=1))
+        wanted = [image, *(model.descend(part, model.targets())[0][0].clamp(0, 1) for part in parts)]
+        torch.testing.assert_close(explorer.images[1:], wanted)
+        assert f"Redrawing this {label}" in explorer.status.value
+    explorer.choice.value = "tree"
+    explorer.masks["top"].one.value = int(apn.load("tree")(image[None]).top.norm(dim=2).argmax())
+    whole, only, without = explorer.images[2:]
+    assert whole.equal(only) and whole.any() and not without.any()
 
 
 def test_an_empty_mask_asks_for_a_node_and_recovers():

@@ -1,8 +1,9 @@
 """What the Makefile's commands do."""
 
-import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -180,11 +181,5 @@ def report() -> None:
 
 def bench() -> None:
     """Measure the tuned sweep against the plain baseline, on an otherwise idle CPU."""
-    from apn_lab.cli.bench.measure import measure
-    from apn_lab.cli.bench.report import report as summarise
-
-    path, folder = profile("full").store.kept / "bench.json", paths.build() / "bench"
-    with from_nothing(folder):
-        record = measure(folder)
-        write_atomically(path, json.dumps(record, indent=1) + "\n")
-    say_now(f"\n{summarise(record)}\nThe record is {path}")
+    if subprocess.call([sys.executable, "-m", "benchmarks"], cwd=paths.ROOT):
+        raise OSError("the benchmark did not finish; it needs a checkout, and the same command resumes it")

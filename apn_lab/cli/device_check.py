@@ -12,6 +12,7 @@ from apn_core.model import APN
 from apn_lab.data.digits import Data
 from apn_lab.measure.measures import reconstruction_error
 from apn_lab.measure.scoring import score
+from apn_lab.measure.tree_scoring import on_digits
 from apn_lab.system.devices import best_device, describe
 from apn_lab.train.training import train
 
@@ -44,6 +45,7 @@ def compare(model: Network, reference: Network, images: Tensor) -> dict[str, flo
 
 def check(device: torch.device, data: Data) -> None:
     digits, validation = data.load()
+    held = {"": validation}
     for name, config in CONFIGS.items():
         model = APN(config)
         errors = compare(copy.deepcopy(model).to(device), copy.deepcopy(model).double(), validation.images(8))
@@ -51,8 +53,9 @@ def check(device: torch.device, data: Data) -> None:
             raise ValueError(f"{device} differs from the CPU by more than {TOLERANCE} in {name}: {', '.join(wrong)}")
         before = reconstruction_error(model.eval(), validation.pixels)
         train(model, digits, validation, device)
-        after = reconstruction_error(model, validation.pixels) if config.tree else score(model, digits, validation)["mse"]
-        print(f"  {name}: relative error {max(errors.values()):.1e}; training took the MSE from {before:.4f} to {after:.4f}")
+        scores = on_digits(model, digits, held, 0, device) if config.tree else score(model, digits, validation)
+        after, worst = scores["mse"], max(errors.values())
+        print(f"  {name}: relative error {worst:.1e}; training took the MSE from {before:.4f} to {after:.4f}")
         if not after < before:
             raise ValueError(f"the {name} model did not learn on {device}")
 

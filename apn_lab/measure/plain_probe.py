@@ -4,11 +4,14 @@ Batch norm then judges by running statistics that lag behind the weights. That i
 nearly the same for every image, when the lag can outweigh the signal.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
 from apn_core.base import seeded
+from apn_core.config import Config
 from apn_core.probe import BATCH_SIZE, fit_probe, probe_accuracy
 from apn_lab.data.digits import Digits
 
@@ -16,6 +19,19 @@ RATE = 5e-4  # section 4.6
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
 TOLERANCE = 15.0  # points; where the lag shows, it is erratic
+ORIGINAL_EPOCHS = 5
+
+
+def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: Config, **changes: Any) -> list[float]:
+    """The original recipe's probe, with any `changes`: as wide as a token, and in the network's own batches."""
+    history: list[float] = []
+
+    def judge(probe: nn.Module) -> None:
+        history.append(probe_accuracy(probe, unseen, held.labels))
+
+    settings = {"constant_rate": RATE, "width": config.dim, "batch_size": config.batch_size} | changes
+    fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings)
+    return history
 
 
 def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> dict[str, float]:

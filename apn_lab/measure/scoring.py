@@ -149,9 +149,13 @@ def label_free(model: Network, train: Digits, validation: Digits) -> Scores:
 
 
 def score(
-    model: Network, train: Digits, validation: Digits, progress: Callable[[float], None] = lambda share: None
+    model: Network,
+    train: Digits,
+    validation: Digits,
+    progress: Callable[[float], None] = lambda share: None,
+    readings: bool = True,
 ) -> Scores:
-    """Everything that a record says about a model. `progress` hears the share that is done."""
+    """What a record says about a model. `progress` hears the share that is done. Some `readings` get more probes."""
     scores = label_free(model, train, validation)
     progress(0.2)
     fast.release_memory()
@@ -162,9 +166,9 @@ def score(
         fast.release_memory()
         scores[f"{name}_features"] = features[name].shape[1]
         scores |= probe_scores(name, features.pop(name), train, validation, config.seed)
-    if config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
+    if readings and config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
         scores["unscaled_attention_mlp"] = unscaled_accuracy(model, train, validation)
-    if config.start == "tutorial" or config.leaky:  # the readings under which features can be nearly constant
+    if readings and (config.start == "tutorial" or config.leaky):  # features can then be nearly constant
         for name in ("attention", "top"):
             scores |= plain_scores(name, raw_features(model, name, pixels), train, validation, config.seed)
     return scores

@@ -97,9 +97,10 @@ def main_table(store: Store, prefix: str = "") -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"seeds_that_meet_it": "Int64"})
 
 
-def figure(value: float, std: float = float("nan")) -> str:
-    """Per cents get two decimals, shares three and small errors four."""
-    return plus_minus(value, std, 2 if value > 1 else 4 if 0 < value < 0.03 else 3)
+def figure(value: float, like: float | None = None, std: float = float("nan")) -> str:
+    """Per cents get two decimals, shares three and small errors four. `like` decides in place of `value`."""
+    size = value if like is None else like
+    return plus_minus(value, std, 2 if size > 1 else 4 if 0 < size < 0.03 else 3)
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,7 +109,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         {
             "measure": row.measure,
             "target": row.target,
-            "tree": figure(row.mean, row.std),
+            "tree": figure(row.mean, std=row.std),
             "seeds that meet it": "" if pd.isna(row.seeds_that_meet_it) else f"{row.seeds_that_meet_it} of {row.n}",
             "thesis's model": figure(row.thesis),
             "untrained tree": figure(row.untrained),

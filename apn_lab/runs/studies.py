@@ -7,14 +7,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from apn_core.base import Network
+from apn_core.base import Network, in_mode, seeded
+from apn_core.config import original_config
 from apn_lab.data import datasets, scenes
 from apn_lab.data.digits import Digits, load_mnist
-from apn_lab.measure import compression, labels, looks, measures, original_probe, recall, scoring, tree_scoring
+from apn_lab.measure import compression, labels, looks, measures, plain_probe, recall, scoring, tree_scoring
 from apn_lab.measure.scoring import SAMPLE, Scores
 from apn_lab.runs.run import Run
 
 TRAINING_SEED, VALIDATION_SEED = 0, 2  # of the scenes. Settings were chosen on seed 1, with training digits
+# Candidates for the original recipe's probe. Under the last, its training features come with the network's dropout on.
+PROBES: dict[str, dict] = {"narrow": {}, "wide": {"width": 128}, "fast": {"constant_rate": 1e-3}, "dropout": {}}
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,44 @@ def probed(train: Digits, validation: Digits, seed: int, progress: Callable[[flo
     return Study(train.pixels, validation.pixels, score)
 
 
+def original(run: Run) -> Study:
+    """The thesis's measures with the original recipe's probe. Our own MLP's scores get the prefix `scaled_`."""
+    (train, held), config = run.data.load(), run.config
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        if model is None:
+            seen, unseen = (side.images().flatten(1).to(device) for side in (train, held))
+            theirs = plain_probe.by_epoch(seen, train, unseen, held, original_config(dim=32, seed=config.seed))[-1]
+            scores = scoring.score_pixels(train, held, config.seed, device)
+            return scores | {"scaled_pixels_mlp": scores["pixels_mlp"], "pixels_mlp": theirs}
+        scores = scoring.score(model, train, held, readings=False)
+        for name in ("attention", "top"):
+            seen, unseen = (scoring.raw_features(model, name, side.pixels) for side in (train, held))
+            scores[f"scaled_{name}_mlp"] = scores[f"{name}_mlp"]
+            scores[f"{name}_mlp"] = plain_probe.by_epoch(seen, train, unseen, held, config)[-1]
+            del seen, unseen
+        return scores | looks.drawing_measures(measures.node_images(model), train)
+
+    return Study(train.pixels, held.pixels, score)
+
+
 def candidate(run: Run) -> Study:
-    """A candidate for the original recipe, under each way to train the probe. Training images alone score it."""
-    (everything, validation), seed = run.data.load(), run.config.seed
+    """A candidate for the original recipe, under each of `PROBES`. The last tenth of the training split scores it."""
+    (everything, validation), config = run.data.load(), run.config
     sizes = [len(everything) - len(everything) // 10, len(everything) // 10]
     train, held = map(Digits, everything.pixels.split(sizes), everything.labels.split(sizes))
 
     def score(model: Network | None, device: torch.device) -> Scores:
         assert model
         scores = scoring.label_free(model, train, held) | looks.drawing_measures(measures.node_images(model), train)
-        for way, dropout in (("quiet", False), ("noisy", True)):
-            for epoch, found in enumerate(original_probe.history(model, train, held, seed, device, dropout), 1):
-                scores |= {f"{way}{epoch}_{name}": value for name, value in found.items()}
+        for name in ("attention", "top"):
+            seen, unseen = scoring.raw_features(model, name, everything.pixels).split(sizes)
+            for way, changes in PROBES.items():
+                if way == "dropout":
+                    with seeded(config.seed, device), in_mode(model, training=True):
+                        seen = scoring.raw_features(model, name, train.pixels)
+                history = plain_probe.by_epoch(seen, train, unseen, held, config, **changes)
+                scores |= {f"{way}{epoch}_{name}_mlp": value for epoch, value in enumerate(history, 1)}
         return scores
 
     return Study(everything.pixels, validation.pixels, score)
@@ -72,9 +101,9 @@ def final(run: Run) -> Study:
     return digits(run, test=True)
 
 
-def of_scenes(train: scenes.Scenes, held: scenes.Scenes) -> Study:
-    mean_image = {"mean_image_mse": measures.mean_image_error(train.pixels, held.pixels)}
-    return Study(train.pixels, held.pixels, lambda model, _: mean_image | tree_scoring.on_scenes(model, held))
+def of_scenes(train: scenes.Scenes, validation: scenes.Scenes) -> Study:
+    mean = {"mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels)}
+    return Study(train.pixels, validation.pixels, lambda model, _: mean | tree_scoring.on_scenes(model, validation))
 
 
 def two_digits(run: Run) -> Study:
@@ -138,7 +167,8 @@ QUESTIONS = (("tuned_all_mlp", "clothes_mlp", "coded0_bits", "noisy1_mse"), ("fr
 # By each name that `Run.study` can have.
 STUDIES = {
     "": Kind(lambda run: probed(*run.data.load(), run.config.seed), *PROBED),
-    "search": Kind(candidate, ("mse", "drawn_digits", "noisy1_attention_mlp"), ()),
+    "original": Kind(original, *PROBED),
+    "search": Kind(candidate, ("mse", "drawn_digits", "narrow1_attention_mlp"), ()),
     "digits": Kind(digits, *DIGITS),
     "digits-final": Kind(final, *DIGITS),
     "digits-thesis": Kind(final, *DIGITS, shipped="thesis"),

@@ -15,7 +15,7 @@ def fault(device: str) -> str:
     """Why a GPU cannot compute, as when torch was built for newer ones, or "" if it can."""
     try:
         (torch.ones(2, 2, device=device) @ torch.ones(2, 2, device=device)).sum().item()
-    except RuntimeError as error:
+    except (AssertionError, RuntimeError) as error:
         return f"{device} is there, but this build of torch cannot use it ({str(error).strip().splitlines()[0]})"
     return ""
 

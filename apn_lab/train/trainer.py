@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -52,7 +53,7 @@ class Trainer:
         return self.step(as_images(pixels[batch]).to(self.model.embedding))
 
     def step(self, images: Tensor) -> dict[str, Tensor]:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16) if self.bfloat16 else nullcontext():
             parse = self.model(images)
             terms = training_losses(parse, images, self.model.config) | self.extra(parse, images)
         return self.minimise(terms)

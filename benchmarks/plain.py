@@ -56,9 +56,10 @@ class PlainTranslation(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         sizes = (config.dim, config.heads, config.expansion * config.dim)
-        self.encoder = nn.TransformerEncoderLayer(*sizes, dropout=0, batch_first=True, norm_first=True)
-        self.encoder_norm = nn.LayerNorm(config.dim)
-        self.decoder = DecoderLayer(*sizes, dropout=0, batch_first=True, norm_first=True)
+        options: dict[str, Any] = {"dropout": config.dropout, "batch_first": True, "norm_first": not config.post_norm}
+        self.encoder = nn.TransformerEncoderLayer(*sizes, **options)
+        self.encoder_norm = nn.Identity() if config.post_norm else nn.LayerNorm(config.dim)
+        self.decoder = DecoderLayer(*sizes, **options)
 
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         target = self.decoder(target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source)))

@@ -12,12 +12,12 @@ from torchvision import datasets, transforms
 from apn_core.files import write_atomically
 from apn_core.losses import training_losses
 from apn_core.model import APN
-from apn_lab.cli.bench.plain import plain_model
 from apn_lab.data import mnist
 from apn_lab.data.digits import split_indices
 from apn_lab.measure.scoring import score
 from apn_lab.runs.run import Run
 from apn_lab.runs.worker import peak_megabytes
+from benchmarks.plain import plain_model
 
 
 def baseline_cell(run: Run) -> dict[str, Any]:

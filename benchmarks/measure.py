@@ -8,14 +8,14 @@ import tempfile
 import threading
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -24,7 +24,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from apn_core.config import Config
 from apn_core.files import write_atomically
 from apn_core.model import APN
-from apn_lab.cli.bench.baseline import baseline_cell
 from apn_lab.data.digits import Data
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
@@ -35,6 +34,7 @@ from apn_lab.sweep.dispatch import say_now, sweep
 from apn_lab.sweep.executors import LocalExecutor
 from apn_lab.system import devices
 from apn_lab.train.training import train
+from benchmarks.baseline import baseline_cell
 
 BENCH_FORMAT = 1
 CPU = torch.device("cpu")
@@ -42,6 +42,18 @@ SMALL, LARGE = Config(dim=32, layers=(28, 10)), Config(dim=128, layers=(40, 28))
 TENTH = Data(4200, 1800)
 # A round is one baseline run, then a sweep of one run a core. The rounds on a tenth of the split show seed noise.
 CELLS = ((Run(SMALL, TENTH), 3), (Run(LARGE, TENTH), 2), (Run(SMALL), 1), (Run(LARGE), 1))
+
+
+@contextmanager
+def environment(settings: dict[str, str]) -> Iterator[None]:
+    """For the processes that start meanwhile."""
+    before = dict(os.environ)
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def exit_with_parent() -> None:
@@ -96,7 +108,7 @@ def train_from_file(path: Path) -> dict[str, float]:
 
 def one_epoch(data: Data) -> dict[str, float]:
     """Time and memory of a process that holds only these images, and trains on them once."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, fast.ONE_THREAD):
+    with tempfile.TemporaryDirectory() as folder, environment(fast.ONE_THREAD):
         np.save(path := Path(folder, "pixels.npy"), data.load()[0].pixels.numpy())
         return in_new_process(train_from_file, path)
 
@@ -115,7 +127,7 @@ def tuned_round(run: Run, number: int) -> dict[str, Any]:
     """The very sweep that `make reproduce` uses, checkpoints and all."""
     cores = devices.cores()
     runs = [with_seed(run, number * cores + core) for core in range(cores)]
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, APN_DEVICE="cpu"):
+    with tempfile.TemporaryDirectory() as folder, environment({"APN_DEVICE": "cpu"}):
         store, started = Store(Path(folder), Path(folder)), time.perf_counter()
         sweep(runs, store, LocalExecutor(cores), say=lambda line: None)
         return {"runs": [store.record(run) for run in runs], "seconds": time.perf_counter() - started}

@@ -1,0 +1,118 @@
+"""What a researcher changes: the routing, the class, the loss and the loop. And docs/library.md, as it stands."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from helpers import tiny, tiny_tree
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import apn_core as apn
+from apn_core import weights
+from apn_core.layers import attend
+from apn_lab.system import paths
+
+CONFIGS = [tiny(epochs=1), tiny_tree(epochs=2), apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=1)]
+
+
+def cold(scores):
+    return (4 * scores).softmax(dim=-1)
+
+
+class Doubled(apn.APN):
+    def up(self, images, **options):
+        return super().up(2 * images, **options)
+
+
+@pytest.fixture(params=[1, 2], ids=["one thread", "two threads"])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+def test_a_routing_is_trained_with_saved_and_asked_for(threads, digits, images, tmp_path, config):
+    calls = []
+
+    def counted(scores):
+        calls.append(scores.requires_grad)
+        return cold(scores)
+
+    model, _ = apn.train(apn.APN(config, routing=counted), *digits)
+    assert sum(calls) >= 2 * len(digits[0]) // config.batch_size
+    apn.save(model, path := tmp_path / "model")
+    with pytest.raises(ValueError, match="needs the routing .*counted"):
+        apn.load(path)
+    with pytest.raises(ValueError, match="compute something else"):
+        apn.load(path, routing=lambda scores: scores.softmax(dim=-1))
+    assert apn.load(path, routing=cold)(images).top.equal(model(images).top)
+
+
+def test_a_routing_that_is_the_softmax_changes_nothing(images):
+    for config in CONFIGS:
+        same = apn.APN(config, routing=lambda scores: scores.softmax(dim=-1)).eval()
+        torch.testing.assert_close(same(images).attention, apn.APN(config).eval()(images).attention)
+    with pytest.raises(ValueError, match="shaped like its scores"):
+        apn.APN(tiny(), routing=torch.sum)(images)
+
+
+def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(threads, digits, images, tmp_path):
+    model, _ = apn.train(given := Doubled(CONFIGS[0]), *digits)
+    assert model is given and not model.embedding.equal(apn.train(CONFIGS[0], *digits)[0].embedding)
+    apn.save(model, path := tmp_path / "model")
+    with pytest.raises(ValueError, match="needs the class Doubled"):
+        apn.load(path)
+    with pytest.raises(ValueError, match="compute something else"):
+        apn.load(path, into=apn.APN(CONFIGS[0]))
+    assert apn.load(path, into=Doubled(CONFIGS[0]))(images).top.equal(model(images).top)
+
+
+def test_a_replaced_part_survives_training_and_is_noticed_by_saving(threads, digits, tmp_path):
+    model = apn.APN(CONFIGS[0])
+    mine = model.translations[0].cross_attention.attend = lambda q, k, v, heads: attend(3 * q, k, v, heads)
+    apn.save(apn.train(model, *digits)[0], tmp_path / "model")
+    assert model.translations[0].cross_attention.attend is mine
+    with pytest.raises(ValueError, match="needs changed parts"):
+        apn.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("config", CONFIGS[:2])
+def test_an_extra_loss_is_minimised(threads, digits, images, config):
+    def size(parse, images):
+        return 10 * parse.top.square().mean()
+
+    (model, curves), (plain, _) = apn.train(config, *digits, extra_loss=size), apn.train(config, *digits)
+    assert curves[0]["extra"] > 0 and size(model(images), None) < 0.9 * size(plain(images), None)
+    assert weights.custom_parts(model) == []
+
+
+def test_both_networks_share_a_base_and_a_subclass_cannot_become_the_other():
+    tree = apn.APN(tiny_tree())
+    assert type(tree) is apn.TreeAPN and isinstance(tree, apn.APN) and isinstance(tree, apn.Network)
+    with pytest.raises(ValueError, match="subclass apn.TreeAPN"):
+        Doubled(tiny_tree())
+
+
+def test_features_work_in_a_pipeline_from_rows_or_images(digits):
+    (train, held), features = digits, clone(apn.Features("tree"))
+    rows = held.pixels.flatten(1).numpy()
+    for same in (held.images(), held.pixels[:, 0].numpy(), rows / 255):
+        np.testing.assert_allclose(features.transform(same), features.transform(rows), atol=1e-4)
+    pipeline = make_pipeline(features, LogisticRegression()).fit(train.pixels.flatten(1).numpy(), train.labels)
+    assert pipeline.score(rows, held.labels) > 0.93
+    with pytest.raises(ValueError, match="flat rows"):
+        features.transform(rows[:, 1:])
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for page, made in (("README.md", "parse"), ("docs/library.md", "pipeline")):
+        names = {}
+        for block in re.findall(r"```python\n(.*?)```", (paths.ROOT / page).read_text(encoding="utf-8"), re.S):
+            exec(block, names)
+        assert made in names
