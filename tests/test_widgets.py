@@ -37,7 +37,7 @@ def test_no_control_ever_disagrees_with_the_mask(moves):
             mask.one.value = first
         else:
             mask.span.value = sorted((first, second))
-        assert mask.one.value == (mask.active[0] if len(mask.active) == 1 else None)
+        assert mask.one.value == (mask.active[0] if len(mask.active) == 1 else -1)
         low, high = mask.span.value
         assert mask.span.layout.visibility == "hidden" or mask.active == list(range(low, high + 1))
 

@@ -47,7 +47,7 @@ class LayerMask:
         self.name, self.size, self.changed, self.setting = name, size, changed, False
         small = {"width": "42px", "padding": "0", "margin": "0"}
         self.toggles = [widgets.ToggleButton(description=str(node), layout=small) for node in range(size)]
-        options = [("no", None), *((str(node), node) for node in range(size))]
+        options = [("no", -1), *((str(node), node) for node in range(size))]
         self.one = widgets.SelectionSlider(options=options, description="Only node", style=WIDE_LABEL)
         self.span = widgets.IntRangeSlider(value=(0, size - 1), max=size - 1, description="Range", style=WIDE_LABEL)
         self.everything = widgets.Button(description=f"All {name} nodes")
