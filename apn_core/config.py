@@ -136,6 +136,7 @@ class Config:
 def original_config(**changes: Any) -> Config:
     """Our reconstruction of the recipe behind the thesis's results, with `changes`. docs/original.md derives it."""
     recipe: dict[str, Any] = {"start": "tutorial", "post_norm": True, "heads": 8, "dropout": 0.1, "scale_queries": True}
+    recipe |= {"pixel_mean": 0.0, "pixel_std": 1.0, "by_head": True, "sparsity_weight": 0.01, "epochs": 3}
     return Config.from_dict(recipe | changes)
 
 

@@ -19,7 +19,7 @@ RATE = 5e-4  # section 4.6
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
 TOLERANCE = 15.0  # points; where the lag shows, it is erratic
-ORIGINAL_EPOCHS = 5
+ORIGINAL_EPOCHS, ORIGINAL_RATE = 5, 1e-3  # the rate is AdamW's default
 
 
 def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: Config, **changes: Any) -> list[float]:
@@ -29,7 +29,7 @@ def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: 
     def judge(probe: nn.Module) -> None:
         history.append(probe_accuracy(probe, unseen, held.labels))
 
-    settings = {"constant_rate": RATE, "width": config.dim, "batch_size": config.batch_size} | changes
+    settings = {"constant_rate": ORIGINAL_RATE, "width": config.dim, "batch_size": config.batch_size} | changes
     fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings)
     return history
 

@@ -17,7 +17,8 @@ from apn_lab.runs.run import Run
 
 TRAINING_SEED, VALIDATION_SEED = 0, 2  # of the scenes. Settings were chosen on seed 1, with training digits
 # Candidates for the original recipe's probe. Under the last, its training features come with the network's dropout on.
-PROBES: dict[str, dict] = {"narrow": {}, "wide": {"width": 128}, "fast": {"constant_rate": 1e-3}, "dropout": {}}
+SLOW = {"constant_rate": plain_probe.RATE}
+PROBES: dict[str, dict] = {"narrow": SLOW, "wide": SLOW | {"width": 128}, "fast": {}, "dropout": SLOW}
 
 
 @dataclass(frozen=True)
