@@ -25,6 +25,8 @@ _IN_LAB = {
     "TreeObjective": "train.tree_training",
     "fit": "own.fitting",
     "load_images": "own.loading",
+    "parse_tree": "own.parsing",
+    "read_images": "own.sources",
     "train": "train.training",
 }
 

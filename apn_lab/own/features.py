@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from apn_core import weights
 from apn_core.base import Network, in_mode
 from apn_lab.measure import measures, scoring
-from apn_lab.own.pictures import full_scale
+from apn_lab.own import levels
 
 
 class Features(TransformerMixin, BaseEstimator):
@@ -37,13 +37,16 @@ class Features(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        model, values = self.network(), np.asarray(X.detach().cpu() if isinstance(X, torch.Tensor) else X)
+        model, values = self.network(), levels.as_array(X)
         channels, *size = shape = (model.config.channels, *model.config.image_size)
         if values.shape[1:] == (*size, channels) != shape:
             values = np.moveaxis(values, -1, 1)
         if values.shape[1:] not in [shape, (math.prod(shape),), *[shape[1:]] * (channels == 1)] or not len(values):
             raise ValueError(f"X must hold images of shape {shape}, or flat rows of them, but has shape {values.shape}")
-        scale, rows = full_scale(values, "X"), []
+        low, high, whole = levels.extremes(values, "X")
+        if low < -1e-4 or high > 255 or (high > 1.0001 and not whole):
+            raise ValueError(f"X spans [{low:g}, {high:g}], but must be fractions in [0, 1] or whole numbers up to 255")
+        scale, rows = 1 if values.dtype.kind in "bf" and high <= 1.0001 else 255, []
         with in_mode(model, training=False):
             for start in range(0, len(values), measures.BATCH):
                 images = torch.from_numpy(values[start : start + measures.BATCH].astype(np.float32) / scale)

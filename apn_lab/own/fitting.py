@@ -22,9 +22,11 @@ from apn_core.model import APN
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.measure import measures
 from apn_lab.own import outputs, pictures
+from apn_lab.own.loading import knows_ink
 from apn_lab.own.probes import probe_table
 from apn_lab.own.sources import Shape, Source, open_source
 from apn_lab.system.console import say_now
+from apn_lab.train.trainer import DivergedError
 from apn_lab.train.training import Curves, fingerprint, train
 
 LONGEST_SIDE = 128  # larger pictures are scaled down to this, unless image_size is given
@@ -108,12 +110,16 @@ def measured(config: Config, pixels: PixelFile, settings: dict[str, Any]) -> Con
 
 def claim(folder: Path, identity: dict[str, Any]) -> None:
     """Mark `folder` as this fit's, unless that would overwrite other work."""
-    marker, text = folder / pictures.OUTPUT_MARKER, json.dumps(identity, indent=1) + "\n"
-    if marker.exists() and marker.read_text(encoding="utf-8") == text:
-        return
-    if taken := [name for name in FILES if (folder / name).exists()]:
-        raise ValueError(f"{folder} already has {taken[0]} from other images or settings: choose another output")
-    write_atomically(marker, text)
+    marker, content = folder / pictures.OUTPUT_MARKER, (json.dumps(identity, indent=1) + "\n").encode()
+    found = sorted(file for file in folder.glob("*") if pictures.OUTPUTS.fullmatch(file.name))
+    taken = [file for file in found if file.suffix != ".partial"]
+    claimed = marker.read_bytes() if marker.is_file() else b""
+    unused = taken == [marker] and claimed.startswith(b'{\n "config"')  # a fit that failed before it stored anything
+    if taken and claimed != content and not unused:
+        raise ValueError(f"{folder} already has {taken[0].name} from other images or settings: choose another output")
+    for partial in set(found) - set(taken):  # from a fit that was killed
+        partial.unlink(missing_ok=True)
+    write_atomically(marker, content)
 
 
 def reporter(epochs: int, say: Callable[[str], None]) -> Callable[[float], None]:
@@ -135,9 +141,11 @@ def fit(
     output: str | os.PathLike[str] | None = None,
     runs: str | os.PathLike[str] = "apn-runs",
     say: Callable[[str], None] = say_now,
+    label: Any = None,
+    scale: Any = None,
     **settings: Any,
 ) -> Fit:
-    """Train an APN on a folder of pictures, an array, a NumPy or CSV file, or a torchvision dataset.
+    """Train an APN on whatever `read_images` takes, with its `label` and `scale`, or gives.
 
     `settings` are fields of `Config`. They, and the fields that `config` changes, are used as given; size, colour,
     patches, pixel statistics and epochs otherwise follow from the data. Results go to `output`, or to a folder of
@@ -145,10 +153,14 @@ def fit(
     """
     if config is not None and not isinstance(config, Config):
         raise ValueError(f"config must be a Config, not {type(config).__name__}; a folder for results goes in output=")
-    settings = ({} if config is None else config.changes() | {"layers": config.layers}) | settings
+    if not isinstance(output or runs, str | os.PathLike) or not callable(say):
+        raise ValueError(f"output and runs must be paths, and say a function, not {(output, runs, say)!r:.200}")
+    if config:  # a shipped recipe's pixel statistics are MNIST's, and give way to these images' own
+        kept = {name: value for name, value in config.changes().items() if "pixel_" not in name or not knows_ink(config)}
+        settings = kept | {"layers": config.layers} | settings
     # Settings that are wrong for any images are named before the images are read.
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
-    source = open_source(data)
+    source = open_source(data, label, scale)
     config = choose_config(source.shape, settings)
     place = Path(output or runs).expanduser()
     if place.exists() and not place.is_dir():
@@ -156,8 +168,8 @@ def fit(
     place.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryFile(dir=place) as file:  # not in the system's temporary folder, which may be memory
-        say(f"Reading {source.name}")
         pixels, names, labels = decode(source, config, file)
+        say(source.summary(labels))
         order = torch.from_numpy(np.random.RandomState(0).permutation(len(pixels))).long()
         count = max(1, round(HELD_OUT * len(pixels)))
         seen, held_out = pixels.subset(order[count:]), pixels.subset(order[:count])
@@ -172,7 +184,12 @@ def fit(
         size = "x".join(map(str, pixels.image_shape))
         say(f"Training on {len(seen)} images of {size} for {config.epochs} epochs; {count} more are held out")
         checkpoint, progress = folder / "checkpoint.safetensors", reporter(config.epochs, say)
-        model, curves = train(config, seen, held_out, checkpoint=checkpoint, progress=progress)
+        try:
+            model, curves = train(config, seen, held_out, checkpoint=checkpoint, progress=progress)
+        except DivergedError:  # it can never be finished, and must not stand in the way of other settings
+            checkpoint.unlink(missing_ok=True)
+            (folder / pictures.OUTPUT_MARKER).unlink()
+            raise
         weights.save(model, folder / "weights.safetensors")
 
         twin = APN(config).to(model.embedding.device).eval()

@@ -1,28 +1,50 @@
 """Picture files as the tensor that a model expects."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from apn_core.base import Network
-from apn_core.config import Config
+from apn_core.config import Config, original_config
 from apn_lab.data.digits import SIDE
-from apn_lab.own import pictures
+from apn_lab.own import levels, pictures
 from apn_lab.own.digit_form import digit_form
+from apn_lab.own.ink import WORKING_SIDE, darkness
+
+
+def knows_ink(config: Config) -> bool:
+    """Whether a model has MNIST's light strokes on black, as the shipped ones do. `fit` measures its own statistics."""
+    recipes = [Config(), *[original_config()] * config.post_norm]
+    return any((config.channels, config.pixel_mean, config.pixel_std) == (1, it.pixel_mean, it.pixel_std) for it in recipes)
 
 
 def knows_digits(config: Config) -> bool:
-    """Whether a model has MNIST's size and statistics, as the shipped ones do. `fit` measures its own statistics."""
-    fields = ("image_size", "channels", "pixel_mean", "pixel_std")
-    return all(getattr(config, name) == getattr(Config(), name) for name in fields)
+    return knows_ink(config) and config.image_size == (SIDE, SIDE)
 
 
-def load_image(file: pictures.File, name: str, config: Config, digit: bool | None = None) -> Tensor:
+def whole(picture: Image.Image, config: Config) -> np.ndarray:
+    """(channels, height, width) floats: all of a picture, scaled to fit. Paper turns black for a model of ink."""
+    if knows_ink(config) and np.median(small := picture.convert("L").reduce(-(-max(picture.size) // WORKING_SIDE))) > 64:
+        picture = Image.new("L", small.size)
+        with suppress(ValueError):  # a blank page
+            ink = darkness(small, "")[0]
+            picture = Image.fromarray(levels.as_bytes(ink, (0, np.quantile(ink[ink > ink.max() / 2], 0.75))))
+    return pictures.fitted(picture, config.channels, config.image_size) / np.float32(255)
+
+
+def load_image(
+    file: pictures.File, name: str, config: Config, digit: bool | None = None, span: levels.Span | None = None
+) -> Tensor:
     """One (channels, height, width) image in [0, 1], from a path or from a file's bytes."""
     if not (knows_digits(config) if digit is None else digit):
-        picture = pictures.read(file, name, enough=4 * max(config.image_size))
+        picture = pictures.read(file, name, 4 * max(config.image_size), span)
+        if digit is None:
+            return torch.tensor(whole(picture, config))
         return torch.tensor(pictures.fitted(picture, config.channels, config.image_size)) / 255
     if (config.channels, *config.image_size) != (1, SIDE, SIDE):
         raise ValueError(f"digit=True needs a model of grey {SIDE}x{SIDE} images")
@@ -33,11 +55,12 @@ def load_images(path: str | os.PathLike[str], like: Network, *, digit: bool | No
     """A picture file, or all those in a folder by name, as (batch, channels, height, width) floats for `like`.
 
     For a model of MNIST each digit is found and brought to MNIST's form. For any other the whole picture is
-    scaled to fit. `digit` forces one or the other.
+    scaled to fit, and the scene models get it as light ink on black. `digit` forces the first or the plain second.
     """
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ValueError(f"load_images takes the path of a file or a folder, not {path!r}")
     if not isinstance(like, Network):
         raise ValueError(f'like must be a model, such as apn.load("thesis"), not {type(like).__name__}')
     files = pictures.find(Path(path).expanduser())
-    return torch.stack([load_image(file, str(file), like.config, digit) for file in files])
+    span = pictures.span_of(files)
+    return torch.stack([load_image(file, str(file), like.config, digit, span) for file in files])

@@ -2,54 +2,74 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from apn_lab.own import levels
+from apn_lab.own.levels import Span
+
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif")
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")  # and every name that starts with a dot
-OUTPUT_MARKER = "fit.json"  # a folder with this file holds our own figures, not data
+OUTPUT_MARKER = "fit.json"  # in a folder with this file, those that `OUTPUTS` matches are our results and not data
+OUTPUTS = re.compile(
+    r"(fit\.json|(weights|checkpoint)\.safetensors|(curves|features|probes|errors)\.csv|(curves|reconstructions)\.png"
+    r"|attention_\d+\.npy)(\.\w+\.partial)?"
+)
+TREE_SUFFIX = ".tree"  # what `make parse` puts before .png and .json
 MAX_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 
 File = Path | bytes
 
 
-def find(path: Path) -> list[Path]:
-    """The picture files in a folder and its subfolders, sorted by name. A file stands for itself."""
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
+def listing(path: Path) -> tuple[list[Path], list[Path]]:
+    """The picture files in a folder and its subfolders, and the other files, by name. A file stands for itself."""
+    if os.path.isfile(path):  # noqa: PTH113 (a name that is too long or holds a null is no file)
+        return [path], []
+    if not os.path.isdir(path):  # noqa: PTH112
         raise ValueError(f"there is no file or folder called {path}")
 
     def fail(error: OSError) -> None:
         raise ValueError(f"{error.filename} cannot be read: {error.strerror}")
 
     def wanted(name: str) -> bool:
-        return not name.startswith(".") and name.lower() not in LITTER
+        return not name.startswith(".") and name.lower() not in LITTER and not Path(name).stem.endswith(TREE_SUFFIX)
 
     files: list[Path] = []
     for place, subfolders, names in os.walk(path, onerror=fail, followlinks=True):
         here = Path(place)
         above = {folder.resolve() for folder in (here, *here.parents)}  # a link to one of these would loop
-        subfolders[:] = [
-            name
-            for name in filter(wanted, subfolders)
-            if (here / name).resolve() not in above and not (here / name / OUTPUT_MARKER).exists()
-        ]
-        files += [here / name for name in filter(wanted, names)]
+        subfolders[:] = [name for name in filter(wanted, subfolders) if (here / name).resolve() not in above]
+        ours = set(filter(OUTPUTS.fullmatch, names)) if OUTPUT_MARKER in names else ()
+        files += [here / name for name in filter(wanted, names) if name not in ours]
     pictures = sorted(file for file in files if file.suffix.lower() in SUFFIXES)
-    others = sorted(set(files) - set(pictures))
-    ignored = f"{len(others)} with another suffix, such as {others[0].name}" if others else ""
+    return pictures, sorted(set(files) - set(pictures))
+
+
+def strangers(others: list[Path]) -> str:
+    return f"{len(others)} with another suffix, such as {others[0].name}"
+
+
+def some(path: Path, pictures: list[Path], others: list[Path]) -> list[Path]:
+    """The `pictures` of a listing, if there are any."""
     if not pictures:
-        raise ValueError(f"{path} holds no {', '.join(FORMATS)} file" + (f", only {ignored}" if others else ""))
-    if others:
-        warnings.warn(f"of the files in {path}, these are left out: {ignored}", stacklevel=2)
+        raise ValueError(f"{path} holds no {', '.join(FORMATS)} file" + (f", only {strangers(others)}" if others else ""))
+    return pictures
+
+
+def find(path: Path) -> list[Path]:
+    """The pictures of `listing`, with a warning about any other files."""
+    pictures, others = listing(path)
+    if some(path, pictures, others) and others:
+        warnings.warn(f"of the files in {path}, these are left out: {strangers(others)}", stacklevel=2)
     return pictures
 
 
@@ -83,19 +103,38 @@ def shape_of(file: Path) -> tuple[int, int, int]:
         return 1 if picture.mode in GREY_MODES else 3, height, width
 
 
-def read(file: File, name: str, enough: int = 4096) -> Image.Image:
-    """The first frame of a file, upright and opaque. A JPEG may come smaller, but with `enough` pixels a side."""
+def is_deep(picture: Image.Image) -> bool:
+    return picture.mode.startswith(("I", "F"))
+
+
+def span_of(files: list[Path], scale: Any = None) -> Span | None:
+    """The `scale`, else one range for all the files of more than 8 bits. None if there are no such files."""
+    found = []
+    for file in files:
+        with _opened(file, str(file)) as picture:
+            values = np.asarray(picture) if is_deep(picture) else None
+        found += [] if values is None else [levels.extremes(values, str(file))]
+    return levels.span_of(found, f"the folder of {files[0]}", scale) if found else levels.given(scale)
+
+
+def read(file: File, name: str, enough: int = 4096, span: Span | None = None, of_all: bool = False) -> Image.Image:
+    """The first frame of a file, upright and opaque. A JPEG may come smaller, but with `enough` pixels a side.
+
+    `span` is the range of a picture of more than 8 bits or, with `of_all`, of any.
+    """
     with _opened(file, name) as picture:
         picture.draft(None, (enough, enough))
         picture.load()
         ImageOps.exif_transpose(picture, in_place=True)
+        if span and (of_all or is_deep(picture)):
+            return as_picture(np.asarray(picture if is_deep(picture) else plain(picture)), span, name)
         return plain(picture)
 
 
 def plain(picture: Image.Image) -> Image.Image:
     """A copy in mode L or RGB. Pillow's own conversion would clip 16 bits, and lose ink on a transparent ground."""
-    if picture.mode.startswith(("I", "F")):
-        return Image.fromarray(as_bytes(values := np.asarray(picture), full_scale(values, "it")))
+    if is_deep(picture):
+        return as_picture(values := np.asarray(picture), levels.value_range(values, "it"), "it")
     mode = "L" if picture.mode in GREY_MODES else "RGB"
     if not picture.has_transparency_data:
         return picture.convert(mode)
@@ -110,28 +149,14 @@ def plain(picture: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", layered.size, ground), layered).convert(mode)
 
 
-def full_scale(values: np.ndarray, name: str) -> int:
-    """The value that stands for white: 1 for fractions, 255 for bytes, and 65,535 for 16-bit integers."""
-    if values.dtype.kind not in "buif":
-        raise ValueError(f"{name} holds {values.dtype}, not numbers")
-    low, high = float(values.min()), float(values.max())
-    if not np.isfinite([low, high]).all():
-        raise ValueError(f"{name} holds NaN or infinite values")
-    if values.dtype.kind in "bf" and low >= -1e-4 and high <= 1 + 1e-4:
-        return 1
-    whole = values.dtype.kind != "f" or all((part == part.round()).all() for part in np.array_split(values, 256))
-    if low >= 0 and high <= 255 and whole:
-        return 255
-    if low >= 0 and high <= 65535 and values.dtype.kind != "f":
-        return 65535
-    raise ValueError(
-        f"{name} spans [{low:g}, {high:g}], but pixels must be fractions in [0, 1], "
-        "whole numbers up to 255, or 16-bit integers"
-    )
-
-
-def as_bytes(values: np.ndarray, scale: int) -> np.ndarray:
-    return (values.astype(np.float32) * (255 / scale)).round().clip(0, 255).astype(np.uint8)
+def as_picture(values: np.ndarray, span: Span, name: str) -> Image.Image:
+    """A picture from (height, width) values, or with 1, 3 or 4 channels first or last."""
+    if values.ndim == 3 and values.shape[0] in (1, 3, 4) and values.shape[2] not in (1, 3):
+        values = np.moveaxis(values, 0, 2)
+    if values.ndim not in (2, 3) or np.atleast_3d(values).shape[2] not in (1, 3, 4):
+        raise ValueError(f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels")
+    pixels = np.atleast_3d(values if values.dtype == np.uint8 and span == levels.BYTES else levels.as_bytes(values, span))
+    return plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
 
 
 def fitted(picture: Image.Image, channels: int, size: tuple[int, int]) -> np.ndarray:

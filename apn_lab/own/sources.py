@@ -1,30 +1,31 @@
-"""Folders, arrays, CSV files and torchvision datasets, all read the same way: one picture at a time."""
+"""Folders, tables, arrays and torchvision datasets, all read the same way: `apn.read_images`."""
 
-import csv
-import gzip
 import math
 import os
+import re
 import socket
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 from PIL import Image
 from torch import Tensor
 
-from apn_lab.own import pictures
+from apn_lab.own import arrays, levels, pictures, tables
+from apn_lab.own.levels import Span
+from apn_lab.own.pictures import as_picture
 from apn_lab.system import paths
+from apn_lab.system.console import say_now
 
-IMAGE_KEYS = ("images", "x", "x_train", "data", "arr_0")
-LABEL_KEYS = ("labels", "y", "y_train", "targets", "arr_1")
-LABEL_COLUMNS = ("label", "class", "target", "y")
 TORCHVISION = "torchvision:"
 SURVEYED = 64  # items of a dataset that decide its size and colour
+LARGEST = 512  # pixels a side of the picture files that `read_images` holds in memory
+SPLIT = re.compile(r"(\w+[ _-])?(train(ing)?|test(ing)?|val(id(ation)?)?|dev)([ _-]?(set|data|images))?", re.IGNORECASE)
 
 Shape = tuple[int, int, int]  # channels, height, width
 Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in mode L or RGB
@@ -32,28 +33,127 @@ Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in m
 
 @dataclass(frozen=True)
 class Source:
+    """Images that have been surveyed, and are decoded one at a time."""
+
     name: str
     shape: Shape  # of a typical picture
     items: Callable[[int], Iterator[Item]]  # takes the side, in pixels, beyond which detail is not needed
+    names: Sequence[str] = ()
+    span: Span = levels.BYTES
+    labels: Sequence[str] | None = None  # if they are known without decoding
+    origin: str = ""  # of the labels
+    left_out: Sequence[str] = ()
+    grey: np.ndarray | None = None  # all the values, if they are (images, height, width)
+
+    def summary(self, labels: Sequence[str]) -> str:
+        channels, height, width = self.shape
+        size = f"{len(labels):,} {'grey' if channels == 1 else 'colour'} images of {height}x{width}"
+        classes, missing = len(set(labels) - {""}), list(labels).count("")
+        words = [f"Read {size} from {self.name}", "values from {:g} (black) to {:g} (white)".format(*self.span)]
+        words += [f"{classes} classes from {self.origin}" if classes else "no labels"]
+        words += [f"{missing:,} images have no label"] * bool(classes and missing)
+        return "; ".join(words + ["left out: " + ", ".join(self.left_out)] * bool(self.left_out))
+
+    def labelled(self, labels: Any, origin: str) -> "Source":
+        """The same images under other labels: one each, or one-hot rows."""
+        values, count = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object), len(self.names)
+        if values.ndim == 2 and values.shape[1] > 1 and ((values == 1).sum(1) == 1).all() and values.sum() == count:
+            values = values.argmax(axis=1)
+        if values.size != count or values.shape[:1] != (count,):
+            raise ValueError(f"{self.name} has {count} images, but labels of shape {values.shape} in {origin}")
+        texts = [label_text(label) for label in values.flat]
+
+        def items(enough: int) -> Iterator[Item]:
+            return ((name, text, picture) for (name, _, picture), text in zip(self.items(enough), texts, strict=True))
+
+        return replace(self, items=items, labels=texts, origin=origin)
 
 
-def open_source(data: Any) -> Source:
-    """`data` as a `Source`. What cannot be one raises `ValueError`."""
+@dataclass(frozen=True, eq=False)
+class Images:
+    """What `read_images` gives. `apn.fit` takes it, and `apn.train` its pixels."""
+
+    pixels: Tensor = field(repr=False)  # uint8 (images, channels, height, width)
+    labels: np.ndarray | None = field(repr=False)  # integers if all are, else text, with "" for a missing one
+    names: Sequence[str] = field(repr=False)
+    summary: str
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+
+def read_images(data: Any, label: Any = None, scale: Any = None, *, say: Callable[[str], None] = say_now) -> Images:
+    """A folder, a table, a file of arrays, an array or a dataset, in memory. It says in one line what it read.
+
+    `label` is a column (its name or number, "first" or "last"), a key of an .npz file, a file of labels, the labels
+    themselves, or False for none. `scale` is the value of white, or (black, white). docs/your_images.md has the rules.
+    """
+    source = open_source(data, label, scale)
+    if source.grey is not None:
+        pixels = levels.as_bytes(source.grey, source.span)[:, None]
+        labels = list(source.labels or [""] * len(pixels))
+    else:
+        channels, *sides = source.shape
+        height, width = (max(1, round(side * min(1, LARGEST / max(sides)))) for side in sides)
+        source, labels = replace(source, shape=(channels, height, width)), []
+        pixels = np.empty((len(source.names), *source.shape), np.uint8)
+        for place, (_, text, picture) in zip(pixels, source.items(2 * LARGEST), strict=True):
+            place[:] = pictures.fitted(picture, channels, (height, width))
+            labels.append(text)
+    kind = int if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(labels)) else str
+    say(summary := source.summary(labels))
+    return Images(torch.from_numpy(pixels), np.array(labels).astype(kind) if any(labels) else None, source.names, summary)
+
+
+def open_source(data: Any, label: Any = None, scale: Any = None) -> Source:
+    """`data` as a `Source`, with the arguments of `read_images`. What cannot be one raises `ValueError`."""
+    levels.given(scale)
+    is_file = isinstance(label, os.PathLike) or (isinstance(label, str) and os.path.isfile(os.path.expanduser(label)))  # noqa: PTH111, PTH113
+    if not is_file and (label is None or isinstance(label, int | str)) and label is not True:
+        source = from_anything(data, label, scale)
+        return source.labelled([""] * len(source.names), "") if label is False else source
+    source = from_anything(data, False, scale)
+    if is_file:
+        files = source.names if isinstance(data, str | os.PathLike) and Path(data).expanduser().is_dir() else ()
+        return source.labelled(arrays.labels_in(Path(label).expanduser(), len(source.names), files), Path(label).name)
+    return source.labelled(label, "label=")
+
+
+def from_anything(data: Any, column: int | str | None, scale: Any) -> Source:
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) and os.fspath(data) else None
+    if isinstance(data, pd.DataFrame):
+        return from_table("the DataFrame", data, [], column, scale)
+    if path and os.path.isfile(path):  # noqa: PTH113
+        return from_file(path, column, scale)
+    if isinstance(data, Mapping):
+        return from_arrays("the arrays", data, column, scale)
+    if column is not None and column is not False:
+        raise ValueError(f"label={column!r} is not a file, and only tables and .npz files have columns or keys")
+    if isinstance(data, Images):
+        source = from_array("the images", data.pixels, scale=scale or 255, names=data.names)
+        return source if data.labels is None else source.labelled(data.labels, "their labels")
     if isinstance(data, np.ndarray | Tensor):
-        return from_array("array", data)
+        return from_array("array", data, scale=scale)
     if isinstance(data, str) and data.startswith(TORCHVISION):
-        return from_dataset(named_dataset(data.removeprefix(TORCHVISION)))
-    if isinstance(data, str | os.PathLike) and os.fspath(data):
-        path = Path(data).expanduser()
-        if not path.is_file():
-            return from_folder(path)
-        if path.name.lower().endswith((".csv", ".csv.gz")):
-            return from_csv(path)
-        if path.suffix.lower() in (".npy", ".npz"):
-            return from_numpy(path)
-    elif hasattr(data, "__getitem__") and hasattr(data, "__len__") and not isinstance(data, str | bytes | dict):
-        return from_dataset(data)
-    raise ValueError(f"data must be a folder, a .npy, .npz or .csv file, an array or a dataset, not {data!r:.200}")
+        return from_dataset(named_dataset(data.removeprefix(TORCHVISION)), scale)
+    if path:
+        return from_folder(path, scale, column is None)
+    if hasattr(data, "__getitem__") and hasattr(data, "__len__") and not isinstance(data, str | bytes | type):
+        return from_dataset(data, scale)
+    raise ValueError(f"data must be a folder, a table, a .npy, .npz or IDX file, an array or a dataset, not {data!r:.200}")
+
+
+def from_file(path: Path, column: int | str | None, scale: Any) -> Source:
+    if arrays.TABLE.search(path.name):
+        source = from_table(str(path), *tables.read_table(path), column, scale)
+    elif path.suffix.lower() not in (".npy", ".npz") and not arrays.IDX.search(path.name):
+        raise ValueError(f"data must be a folder, or a .csv, .tsv, .txt, .npy, .npz or IDX file, not {path}")
+    else:
+        found = arrays.load(path)
+        source = from_arrays(str(path), found if isinstance(found, Mapping) else {"images": found}, column, scale)
+    if column is None and source.labels is None and (beside := arrays.partner(path)):
+        source = source.labelled(arrays.labels_in(beside, len(source.names)), beside.name)
+    return replace(source, name=path.name.partition(".")[0])
 
 
 def typical(shapes: Sequence[Shape]) -> Shape:
@@ -71,142 +171,113 @@ def label_text(label: Any) -> str:
     label = label.item() if isinstance(label, np.ndarray | np.generic | Tensor) and label.ndim == 0 else label
     if isinstance(label, float):
         return "" if math.isnan(label) else f"{label:.15g}"
-    return label.decode(errors="replace") if isinstance(label, bytes) else str(label) * isinstance(label, int | str)
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label) * isinstance(label, int | str)
+    return text.strip()
 
 
-def as_picture(values: np.ndarray, scale: int, name: str) -> Image.Image:
-    """A picture from (height, width) values, or with 1, 3 or 4 channels first or last."""
-    if values.ndim == 3 and values.shape[0] in (1, 3, 4) and values.shape[2] not in (1, 3):
-        values = np.moveaxis(values, 0, 2)
-    if values.ndim not in (2, 3) or np.atleast_3d(values).shape[2] not in (1, 3, 4):
-        raise ValueError(
-            f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels"
-        )
-    pixels = np.atleast_3d(pictures.as_bytes(values, scale))
-    return pictures.plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+def classes_of(names: list[Path]) -> tuple[list[str], str]:
+    """Each file's first folder, below any that all share and any such as train/ and test/. Also where that is."""
+    folders, above = [name.parts[:-1] for name in names], []
+    while tops := sorted({parts[0] for parts in folders if parts}):
+        if not all(map(SPLIT.fullmatch, tops)) and (len(tops) > 1 or min(map(len, folders)) < 2):
+            break
+        folders, above = [parts[1:] for parts in folders], tops
+    return [(*parts, "")[0] for parts in folders], "the subfolders" + f" of {' and '.join(above)}" * bool(above)
 
 
-def from_folder(folder: Path) -> Source:
-    """A picture's label is the name of the subfolder that it lies in, at any depth."""
-    files = pictures.find(folder)
+def from_folder(folder: Path, scale: Any = None, find_labels: bool = True) -> Source:
+    files, others = pictures.listing(folder)
+    if not files and len(packed := [file for file in others if re.search(r"train.*idx3", file.name)]) == 1:
+        source = from_file(packed[0], None if find_labels else False, scale)
+        rest = [file.name for file in others if "idx3" in file.name and file != packed[0]]
+        return replace(source, left_out=rest)
+    names, span = [file.relative_to(folder) for file in pictures.some(folder, files, others)], pictures.span_of(files, scale)
+    texts = [name.as_posix() for name in names]
 
     def items(enough: int) -> Iterator[Item]:
-        for file in files:
-            name = file.relative_to(folder)
-            yield name.as_posix(), name.parts[0] * (len(name.parts) > 1), pictures.read(file, str(file), enough)
+        for file, text in zip(files, texts, strict=True):
+            yield text, "", pictures.read(file, str(file), enough, span, scale is not None)
 
-    return Source(folder.resolve().name, typical([pictures.shape_of(file) for file in files]), items)
+    shape, (labels, origin) = typical([pictures.shape_of(file) for file in files]), classes_of(names)
+    sheets = [file for file in others if "label" in file.name.lower() and file.suffix.lower() in (".csv", ".tsv")]
+    if find_labels and len(set(labels)) == 1 and len(sheets) == 1:
+        labels, origin = arrays.labels_in(sheets[0], len(files), texts), sheets[0].name
+        others.remove(sheets[0])
+    left_out = [pictures.strangers(others)] if others else []
+    return Source(folder.resolve().name, shape, items, texts, span or levels.BYTES, left_out=left_out).labelled(labels, origin)
 
 
-def from_array(name: str, images: np.ndarray | Tensor, labels: np.ndarray | None = None) -> Source:
-    values = images.detach().cpu().numpy() if isinstance(images, Tensor) else images
+def from_array(
+    name: str, images: Any, labels: np.ndarray | None = None, scale: Any = None, names: Sequence[str] = ()
+) -> Source:
+    values, alone = levels.as_array(images), labels is None and not names
     if values.ndim == 2 and (side := math.isqrt(values.shape[1])) ** 2 == values.shape[1]:
+        if alone and len(values) == side**2 > 16:
+            raise ValueError(f"{name} could be one image or {len(values)} flat ones: reshape it to (images, height, width)")
         values = values.reshape(len(values), side, side)
+    if alone and values.ndim in (2, 3) and values.shape[2:] in ((), (1,), (3,), (4,)) and min(values.shape[:2]) > 4:
+        raise ValueError(
+            f"{name} has shape {values.shape}, which is one picture, and a data set needs at least 2 images: "
+            "give (images, height, width), with or without channels"
+        )
     if values.ndim not in (3, 4) or not values.size:
         raise ValueError(f"{name} has shape {values.shape}, not (images, height, width) with or without channels")
-    if labels is not None and (labels.size != len(values) or labels.shape[0] != len(values)):
-        raise ValueError(f"{name} has {len(values)} images, but labels of shape {labels.shape}")
-    scale = pictures.full_scale(values, name)
-    if scale == 255 and values.max() == 1:  # a mask of whole numbers
-        scale = 1
+    span, names = levels.value_range(values, name, scale), names or [str(index) for index in range(len(values))]
 
     def items(enough: int) -> Iterator[Item]:
-        for index, image in enumerate(values):
-            yield str(index), "" if labels is None else label_text(labels.flat[index]), as_picture(image, scale, name)
+        return ((text, "", as_picture(image, span, name)) for text, image in zip(names, values, strict=True))
 
-    return Source(Path(name).stem, shape_of(as_picture(values[0], scale, name)), items)
-
-
-def from_numpy(path: Path) -> Source:
-    """An .npy file is mapped, not loaded. Nothing is unpickled."""
-    try:
-        content = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(content, np.ndarray):
-            found = {"images": content}
-        else:
-            with content:
-                found = {key.lower(): content[key] for key in content.files}
-    except (EOFError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path} is damaged, or is not a NumPy file of plain arrays ({error})") from None
-    keys = list(found) if len(found) == 1 else [key for key in IMAGE_KEYS if key in found]
-    if not keys:
-        raise ValueError(f"{path} holds {list(found)}, but its images must be called one of {IMAGE_KEYS}")
-    labels = next((found[key] for key in LABEL_KEYS if key in found and key != keys[0]), None)
-    return from_array(str(path), found[keys[0]], labels)
+    shape = shape_of(as_picture(values[0], span, name))
+    source = Source(name, shape, items, names, span, grey=values.reshape(-1, *shape[1:]) if shape[0] == 1 else None)
+    return source if labels is None else source.labelled(labels, "the array")
 
 
-def csv_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The number and the cells of each line that is not empty."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            yield from ((number, cells) for number, cells in enumerate(csv.reader(file), start=1) if cells)
-    except (EOFError, OSError, UnicodeError, csv.Error, zlib.error) as error:
-        raise ValueError(f"{path} cannot be read as CSV text ({error})") from None
+def from_arrays(name: str, found: Mapping[str, Any], key: int | str | None, scale: Any) -> Source:
+    keys = arrays.keys_of(found, key, name)
+    with arrays.reading(name):
+        images, labels = (None if key is None else levels.as_array(found[key]) for key in keys)
+    source = from_array(name, images, labels, scale)
+    return replace(source, origin=repr(keys[1]), left_out=[str(key) for key in found if key not in keys])
 
 
-def is_word(cell: str) -> bool:
-    try:
-        float(cell or 0)
-    except ValueError:
-        return True
-    return False
+def from_table(name: str, table: pd.DataFrame, left_out: list[str], column: int | str | None, scale: Any) -> Source:
+    values, rows, labels, more = tables.images_of(table, column, name)
+    source = from_array(name, values, scale=scale, names=[f"{rows.name or 'row'} {row}" for row in rows])
+    return replace(source if labels is None else source.labelled(labels, str(labels.name)), left_out=left_out + more)
 
 
-def from_csv(path: Path) -> Source:
-    """One square grey image a line. A header is optional, and so is a label, which comes first unless it is named."""
-    _, first = next(csv_lines(path), (0, []))
-    side = math.isqrt(len(first))
-    if side < 2 or len(first) - side**2 > 1:
-        raise ValueError(f"{path} has {len(first)} columns, not a square number of pixels with or without one label")
-    named = [place for place, cell in enumerate(first) if cell.strip().lower() in LABEL_COLUMNS]
-    numbered = first == [str(place) for place in range(len(first))]  # as pandas writes columns with no names
-    header = bool(named) or numbered or is_word(first[-2])
-    column = (named or [0])[0] if len(first) > side**2 else None
-
-    def rows() -> Iterator[tuple[str, str, np.ndarray]]:
-        lines = csv_lines(path)
-        if header:
-            next(lines)
-        for number, cells in lines:
-            if len(cells) != len(first):
-                raise ValueError(f"line {number} of {path} has {len(cells)} columns, but the first has {len(first)}")
-            label = "" if column is None else cells.pop(column).strip()
-            try:
-                yield f"line {number}", label, np.array(cells, dtype=np.float32).reshape(side, side)
-            except ValueError as error:
-                raise ValueError(f"line {number} of {path} has a pixel that is not a number ({error})") from None
-
-    scale = max((pictures.full_scale(image, f"{line} of {path}") for line, _, image in rows()), default=255)
-
-    def items(enough: int) -> Iterator[Item]:
-        return ((line, label, as_picture(image, scale, line)) for line, label, image in rows())
-
-    return Source(path.name.partition(".")[0], (1, side, side), items)
-
-
-def from_dataset(dataset: Any) -> Source:
+def from_dataset(dataset: Any, scale: Any = None) -> Source:
     """Each item is an image, or an image and a label. An image is a Pillow picture, a tensor or an array."""
     kind, files = type(dataset).__name__, getattr(dataset, "samples", None)
     classes = getattr(dataset, "classes", None) if getattr(dataset, "target_transform", None) is None else None
     if not len(dataset):
         raise ValueError(f"the {kind} is empty")
+    named = isinstance(files, list) and len(files) == len(dataset) and isinstance(files[0][0], str)
+    names = [file[0] for file in files] if named and files else [str(index) for index in range(len(dataset))]
+
+    def entry(index: int) -> tuple[Any, Any]:
+        found = dataset[index]
+        image, label = (*found, None, None)[:2] if isinstance(found, tuple | list) else (found, None)
+        if isinstance(image, Image.Image) and not pictures.is_deep(image) and scale is None:
+            return image, label
+        if not isinstance(image, Tensor | np.ndarray | Image.Image) or not (values := levels.as_array(image)).size:
+            raise ValueError(f"item {index} of the {kind} is a {type(image).__name__}, not an image")
+        return values, label
+
+    surveyed, span = range(0, len(dataset), -(-len(dataset) // SURVEYED)), levels.BYTES
+    if any(isinstance(entry(index)[0], np.ndarray) for index in surveyed):  # one scale needs a look at every item
+        every = (levels.as_array(entry(index)[0]) for index in range(len(dataset)))
+        span = levels.span_of([levels.extremes(values, f"the {kind}") for values in every], f"the {kind}", scale)
 
     def item(index: int) -> Item:
-        found, where = dataset[index], f"item {index} of the {kind}"
-        image, label = (*found, None)[:2] if isinstance(found, tuple | list) else (found, None)
-        if isinstance(image, Tensor | np.ndarray):
-            values = image.detach().cpu().numpy() if isinstance(image, Tensor) else image
-            image = as_picture(values, pictures.full_scale(values, where), where)
-        if not isinstance(image, Image.Image):
-            raise ValueError(f"{where} is a {type(image).__name__}, not an image")
+        image, label = entry(index)
         if classes is not None and isinstance(label, int) and 0 <= label < len(classes):
             label = classes[label]
-        name = str(files[index][0]) if isinstance(files, list) and isinstance(files[index][0], str) else str(index)
-        return name, label_text(label), pictures.plain(image)
+        picture = pictures.plain(image) if isinstance(image, Image.Image) else as_picture(image, span, f"the {kind}")
+        return names[index], label_text(label), picture
 
-    surveyed = range(0, len(dataset), -(-len(dataset) // SURVEYED))
     shape = typical([shape_of(item(index)[2]) for index in surveyed])
-    return Source(kind, shape, lambda enough: map(item, range(len(dataset))))
+    return Source(kind, shape, lambda enough: map(item, range(len(dataset))), names, span, origin="its targets")
 
 
 def named_dataset(name: str) -> Any:

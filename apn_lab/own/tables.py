@@ -1,0 +1,179 @@
+"""Tables with one image a row. Pandas parses them; this decides where they begin and what each column is."""
+
+import csv
+import gzip
+import itertools
+import math
+import re
+import warnings
+import zlib
+from collections import Counter
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SEPARATORS = ("\t", ";", ",", "|", " ")  # commas can be decimal marks among the first two, and spaces pad them all
+HEAD = 60  # lines that decide the layout
+LABEL = re.compile(r"y|(true|digit|class|target)?(label|class|target|digit|category|character|letter)(e?s|id|name)?")
+ID = re.compile(r"(unnamed\d+)?|(image|img|row|sample|file)?(id|index|idx|no|name|path)|row|file|image|split|usage")
+DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+
+
+def plain(name: Any) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def is_word(cell: str) -> bool:
+    try:
+        float(cell.replace(",", ".") or 0)
+    except ValueError:
+        return True
+    return False
+
+
+def is_header(cells: list[str]) -> bool:
+    """Whether a row of a table of images is mostly words, or counts its columns."""
+    numbers = [cell for cell in cells if cell and not is_word(cell)]
+    counting = any(numbers == [str(start + n) for n in range(len(numbers))] for start in range(1 + (len(cells) > 9)))
+    return counting or sum(map(is_word, cells)) > len(cells) / 2
+
+
+def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[str]]:
+    """The rows by line number, and what was left out. A table that is not `of_images` keeps its header as a row."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            head = list(itertools.islice(((n, line.strip("# \n")) for n, line in enumerate(file, 1) if line.strip()), HEAD))
+            for separator in SEPARATORS if of_images else SEPARATORS[:3]:
+                split = csv.reader((line for _, line in head), delimiter=separator, skipinitialspace=True)
+                rows = [(n, [cell.strip() for cell in row]) for (n, _), row in zip(head, split, strict=False)]
+                filled = {n: count for n, row in rows if (count := sum(map(bool, row)))}
+                if (usual := median_high(filled.values() or [0])) >= (4 if of_images else 2):
+                    break
+            if usual < (4 if of_images else 1):
+                raise ValueError(f"it has {usual} columns, and an image needs 4 or more")
+            first = next(n for n, count in filled.items() if count > usual / 2)
+            rows = [(n, row) for n, row in rows if n >= first and n in filled]
+            names = rows.pop(0)[1] if of_images and is_header(rows[0][1]) else []
+            if not rows:
+                raise ValueError("it has a header and no images")
+            width, skipped = max(len(row) for _, row in rows), rows[0][0] - 1
+            if len(names) == width - 1 and rows[0][1][-1]:  # R names no column for its row names
+                names = ["", *names]
+            cells = [(place, cell) for _, row in rows for place, cell in enumerate(row)]
+            file.seek(0)
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                table = pd.read_csv(
+                    file,
+                    sep=separator.replace(" ", r"\s+"),
+                    names=range(max(width, len(names))),
+                    skiprows=skipped,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    decimal="," if any(DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else ".",
+                    dtype={place: str for place, cell in cells if re.fullmatch(r"0\d+", cell)},
+                    keep_default_na=False,
+                    na_values=[""],
+                )
+    except UnicodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
+    except (EOFError, OSError, ValueError, csv.Error, zlib.error) as error:
+        raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from None
+    table.index += skipped + 1
+    table.columns = [*names, *[""] * (table.shape[1] - len(names))] if names else table.columns
+    return table.rename_axis("line"), ["the lines above the table"] * (first > min(filled))
+
+
+def named_column(table: pd.DataFrame, label: Any, name: str) -> int:
+    """The place of the column that the argument `label` gives by its name, its number, "first" or "last"."""
+    names, count = [plain(column) for column in table.columns], table.shape[1]
+    if isinstance(label, str) and plain(label) in names:
+        return names.index(plain(label))
+    place = {"first": 0, "last": -1}.get(label, label)
+    if not isinstance(place, int) or not -count <= place < count:
+        raise ValueError(f"label={label!r} is neither a file nor a column of {name}")
+    return place % count
+
+
+def odd_end(table: pd.DataFrame, places: list[int], name: str) -> int:
+    """Which end of a row is no pixel: the one with words, or with small whole numbers that are seldom the background."""
+    sample = table.iloc[:: 1 + len(table) // 500, places]
+    background = sample.iloc[:, 1:-1].stack().mode().iloc[0]
+
+    def oddness(column: pd.Series) -> float:
+        numbers = pd.to_numeric(column := column.dropna(), errors="coerce")
+        if numbers.isna().mean() > 0.5:
+            return 10
+        return (numbers != background).mean() * (1 if (numbers % 1 == 0).all() and numbers.max() <= 100 else 0.1)
+
+    first, last = oddness(sample.iloc[:, 0]), oddness(sample.iloc[:, -1])
+    if not max(first, last) >= max(0.05, 3 * min(first, last)):
+        raise ValueError(f'the labels of {name} could be in its first or its last column: give label="first" or "last"')
+    return places[0 if first > last else -1]
+
+
+def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], int | None]:
+    """The places of the pixels, in order, and that of the label."""
+    names, rows = [plain(column) for column in table.columns], len(table)
+    used = [place for place, full in enumerate(table.head(1000).notna().any()) if full or LABEL.fullmatch(names[place])]
+    chosen = None if label is None or label is False else named_column(table, label, name)
+    pixels = [place for place in used if place != chosen and not ID.fullmatch(names[place])]
+    others = [place for place in pixels if LABEL.fullmatch(names[place])]
+    pixels = [place for place in pixels if place not in others]
+    forms = {place: re.sub(r"\d+", "#", names[place]) for place in pixels}
+    form, count = (Counter(forms.values()).most_common(1) or [("", 0)])[0]
+    if count > len(pixels) / 2:  # such as pixel0, pixel1 and so on
+        others = others or [place for place in pixels if forms[place] != form]
+        pixels = [place for place in pixels if forms[place] == form]
+        if all(len(re.findall(r"\d+", str(table.columns[place]))) == 1 for place in pixels):
+            pixels.sort(key=lambda place: int(re.sub(r"\D", "", names[place])))
+    extra = len(pixels) - math.isqrt(len(pixels)) ** 2
+    if extra in (1, 2) and (rows > 10 or extra == 2 or others or chosen is not None):
+        start = table.iloc[:, pixels[0]]
+        if start.is_unique and (extra == 2 or others or chosen is not None or start.is_monotonic_increasing):
+            pixels, extra = pixels[1:], extra - 1  # row numbers or file names
+    if extra == 1 and chosen is None and not others:
+        pixels.remove(end := odd_end(table, pixels, name))
+        others, extra = [end], 0
+    if extra or len(pixels) < 4:
+        raise ValueError(
+            f"{name} has {len(pixels)} columns for pixels, which is not a square number. Give the label's column "
+            "as label=, and other shapes as an array of (images, height, width)"
+        )
+    if label is None and len(others) > 1:
+        raise ValueError(f"the labels of {name} could be any of {[table.columns[n] for n in others]}: give one as label=")
+    return pixels, others[0] if label is None and others else chosen
+
+
+def images_of(table: pd.DataFrame, label: Any, name: str) -> tuple[np.ndarray, pd.Index, pd.Series | None, list[str]]:
+    """Flat images, their rows' names, their labels, and what was left out."""
+    filled, unit, left_out = table.notna().to_numpy().sum(axis=1), table.index.name or "row", []
+    total = table.iloc[:, :1].astype(str).isin(["Total", "TOTAL", "total"]).any(axis=1).to_numpy()
+    if (spare := (filled < 2) | total).any():
+        if len(notes := table.index[spare & (filled > 0)]):
+            left_out.append(f"{len(notes)} {unit}(s) with no image, from {unit} {notes[0]}")
+        table = table[~spare]
+    if table.empty:
+        raise ValueError(f"{name} has no images")
+    pixels, column = roles(table, label, name)
+    cells = table.iloc[:, pixels]
+    if not all(kind.kind in "buif" for kind in cells.dtypes):
+        cells = cells.apply(pd.to_numeric, errors="coerce")
+    whole = all(isinstance(kind, np.dtype) and kind.kind in "bui" for kind in cells.dtypes)
+    values = cells.to_numpy() if whole else cells.to_numpy(np.float32, na_value=np.nan)
+    if not whole and len(faults := np.argwhere(~np.isfinite(values))):
+        row, place = faults[0][0], pixels[faults[0][1]]
+        what = "is empty" if pd.isna(cell := table.iat[row, place]) else f"holds {str(cell)!r:.40}"
+        raise ValueError(f"{unit} {table.index[row]} of {name} has a pixel that is not a number: column {place + 1} {what}")
+    for place in sorted(set(range(table.shape[1])) - {*pixels, column}):
+        if table.iloc[:, place].notna().any():
+            left_out.append(title(table, place))
+    return values, table.index, None if column is None else table.iloc[:, column].rename(title(table, column)), left_out
+
+
+def title(table: pd.DataFrame, place: int) -> str:
+    name = table.columns[place]
+    return f"column {name!r}" if isinstance(name, str) and is_word(name) else f"column {place + 1}"
