@@ -22,6 +22,7 @@ dependencies:
   - nbval>=0.11
   - numpy>=2.0
   - pandas>=2.2
+  - networkx>=3.0
   - papermill>=2.6
   - pillow>=10.1
   - psutil>=5.9

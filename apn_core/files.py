@@ -1,18 +1,27 @@
 """Writing a file so that it is whole or absent, whenever the process dies."""
 
+import glob
 import os
+import platform
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import psutil
+
+HOST = uuid.uuid5(uuid.NAMESPACE_DNS, platform.node()).hex[:6]
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file under a temporary name, flushed to disk and renamed at the end. On failure the old file stays."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    for left in path.parent.glob(f"{glob.escape(path.name)}.{HOST}_*_*.partial"):  # by a writer that was killed
+        if (process := left.name.split("_")[-2]).isdecimal() and not psutil.pid_exists(int(process)):
+            left.unlink(missing_ok=True)
+    partial = path.with_name(f"{path.name}.{HOST}_{os.getpid()}_{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             yield file

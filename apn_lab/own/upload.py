@@ -1,4 +1,4 @@
-"""A widget that takes a picture of a digit, and shows what a model saw in it."""
+"""A widget that takes a picture of a digit or a number, and shows what a model saw in it."""
 
 import html
 from collections.abc import Callable
@@ -8,14 +8,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from apn_core import weights
 from apn_core.base import Network
 from apn_core.probe import fit_probe
 from apn_lab.data.digits import Digits
 from apn_lab.measure import measures, scoring
 from apn_lab.own.loading import load_image
+from apn_lab.own.parsing import parse_tree
 from apn_lab.show.screens import png, screen
 
 Labeller = Callable[[Tensor], Tensor]  # from images to their labels
+LIMIT = (
+    "Jupyter drops a file of over 10 MB before it gets here, unless <code>make lab</code> started it. If nothing "
+    "happens, press Start again and choose a smaller copy, or pass the file's path to <code>apn.parse_tree</code>."
+)
 
 
 def labeller(model: Network, train: Digits) -> Labeller:
@@ -37,17 +43,33 @@ def labeller(model: Network, train: Digits) -> Labeller:
 
 
 class Uploader:
-    """Shows an uploaded picture as `model` gets it, its reconstruction, and any `label` for it. Display its `view`."""
+    """Shows an uploaded picture's tree, the picture as `model` gets it, and its reconstruction. Display its `view`.
 
-    def __init__(self, model: Network, label: Labeller | None = None) -> None:
-        self.model, self.label = model, label
-        self.button = widgets.FileUpload(accept="image/*", description="Picture")
-        self.seen, self.redrawn, self.status = screen(), screen(), widgets.HTML("Choose a picture of one digit.")
+    A model that is not a tree gets the last two alone, and any `label` for them.
+    """
+
+    def __init__(self, model: Network | str = "tree", label: Labeller | None = None) -> None:
+        self.model, self.label = model if isinstance(model, Network) else weights.load(model), label
+        self.seen, self.redrawn, self.status = screen(140), screen(140), widgets.HTML()
+        self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
-        panels = [widgets.VBox([widgets.Label(caption), picture]) for caption, picture in captioned.items()]
-        self.pictures = widgets.HBox(panels, layout={"display": "none"})
-        self.view = widgets.VBox([self.button, self.status, self.pictures])
+        self.panels = widgets.HBox([widgets.VBox([widgets.Label(text), shown]) for text, shown in captioned.items()])
+        self.pictures, self.again, self.controls = widgets.VBox(), widgets.Button(description="Start again"), widgets.HBox()
+        self.again.on_click(lambda _: self.start())
+        limit = widgets.HTML(LIMIT, layout={"max_width": "760px"})
+        self.view = widgets.VBox([self.controls, limit, self.status, self.pictures])
+        self.start()
+
+    def start(self) -> None:
+        """With a new button, because one whose file was dropped waits for ever."""
+        self.button = widgets.FileUpload(accept="image/*", description="Picture")
         self.button.observe(self._uploaded, "value")
+        self.controls.children = [self.button, self.again]
+        self.say("Choose a picture of a digit" + " or a number" * bool(self.model.config.tree) + ".")
+
+    def say(self, text: str, *pictures: widgets.Widget) -> None:
+        self.pictures.children, self.pictures.layout.display = pictures, "flex" if pictures else "none"
+        self.status.value = html.escape(text)
 
     def _uploaded(self, change: dict) -> None:
         files = change["new"]  # a dict by name in ipywidgets 7, and a tuple in 8
@@ -57,11 +79,15 @@ class Uploader:
     @torch.no_grad()
     def show(self, content: bytes, name: str) -> None:
         """Take the bytes of a picture file. What is wrong with a bad one is shown, not raised."""
+        self.say(f"Reading {name}")
         try:
             image = load_image(content, name, self.model.config)
+            tree = parse_tree(content, self.model, name=name) if self.model.config.tree else None
         except ValueError as error:
-            self.pictures.layout.display, self.status.value = "none", html.escape(str(error))
-            return
+            return self.say(str(error))
         self.seen.value, self.redrawn.value = png(image), png(self.model(image[None]).reconstruction[0])
-        verdict = f": the probe reads {self.label(image[None]).item()}" if self.label else ""
-        self.pictures.layout.display, self.status.value = "flex", html.escape(name + verdict)
+        verdict = f": the probe reads {self.label(image[None]).item()}" if self.label else f": {tree}" if tree else ""
+        if tree is None:
+            return self.say(name + verdict, self.panels)
+        self.tree.value = tree.to_png()
+        self.say(name + verdict, self.tree, *[self.panels] * (tree.root.kind != "number"))

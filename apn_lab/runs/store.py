@@ -79,6 +79,15 @@ class Store:
         holder = self.holder(run)
         return read_record(holder.record_path(run)) if holder else None
 
+    def is_done(self, run: Run) -> bool:
+        """Whether `run` has a record. Raises `DamagedRecordError` if that, or any weights file of it, cannot be read."""
+        if (done := self.find(run) is not None) and (path := self.weights_file(run)).exists():
+            try:
+                weights.read_safetensors(path)
+            except ValueError as error:
+                raise DamagedRecordError(str(error)) from error
+        return done
+
     def record(self, run: Run) -> Record:
         """The record of `run`, which must exist."""
         if record := self.find(run):

@@ -15,14 +15,16 @@ class Side:
 
     def __init__(self, model: Network, images: Tensor, start: int, changed: Callable[[], None]) -> None:
         self.model, self.images, self.changed, self.setting = model, images, changed, False
-        self.digit = widgets.IntSlider(start, max=len(images) - 1, description="Digit")
+        self.digit = widgets.IntSlider(start, max=len(images) - 1, description="Example")
         self.subtree = widgets.Dropdown(description="Subtree")
         self.parsed, self.redrawn = screen(), screen()
         self.parse()
         self.digit.observe(self._new_digit, "value")
         self.subtree.observe(lambda _: None if self.setting else changed(), "value")
         controls = widgets.VBox([self.digit, self.subtree], layout={"min_width": "320px"})
-        self.view = widgets.HBox([self.parsed, self.redrawn, controls])
+        self.caption = widgets.Label()
+        parsed = widgets.VBox([widgets.Label("Its parts, with the chosen subtree bright"), self.parsed])
+        self.view = widgets.HBox([parsed, widgets.VBox([self.caption, self.redrawn]), controls])
 
     def parse(self) -> None:
         self.tree = tree = ImageTree(self.model, self.images[self.digit.value])
@@ -46,7 +48,7 @@ class SubtreeEditor:
 
     def __init__(self, model: Network, images: Tensor) -> None:
         self.sides = [Side(model, images, min(start, len(images) - 1), self.redraw) for start in (0, 1)]
-        self.action = widgets.ToggleButtons(options=["Keep", "Remove", "Swap"], value="Remove")
+        self.action = widgets.ToggleButtons(options=["Keep", "Remove", "Swap"], value="Keep")
         self.status = widgets.Label()
         self.action.observe(lambda _: self.redraw(), "value")
         self.view = widgets.VBox([self.action, *(side.view for side in self.sides), self.status])
@@ -57,11 +59,12 @@ class SubtreeEditor:
         for side, other in (self.sides, self.sides[::-1]):
             tree, node = side.tree, side.subtree.value
             if blank or self.action.value == "Keep":
-                image = tree.drawn()
+                image, side.caption.value = tree.drawn(), "Redrawn from its whole tree"
             elif self.action.value == "Remove":
-                image = tree.without(node)
+                image, side.caption.value = tree.without(node), "Redrawn without that subtree"
             else:
                 image = tree.grafted(node, other.tree, other.subtree.value)
+                side.caption.value = "Redrawn with the other's subtree in its place"
             side.parsed.value, side.redrawn.value = png(tree.coloured(only=node)), png(image)
-        explanation = "Left: the parts, with the chosen subtree bright. Right: the down pass along the tree's edges."
+        explanation = "Choose a subtree of each digit, then press Remove or Swap: only that subtree's tiles change."
         self.status.value = "A blank image has no subtree: choose another." if blank else explanation

@@ -22,7 +22,7 @@ class AttentionExplorer:
         self.attention = [attention_on_patches(parse, level).cpu() for level in range(depth)]
         names = [*(f"layer {level + 1}" for level in range(depth - 2)), "middle", "top"][-depth:]
         self.layer = widgets.ToggleButtons(options=list(zip(names, range(depth), strict=True)))
-        self.digit = widgets.IntSlider(max=len(images) - 1, description="Digit", style=WIDE_LABEL)
+        self.digit = widgets.IntSlider(max=len(images) - 1, description="Example", style=WIDE_LABEL)
         self.node = widgets.IntSlider(max=model.config.layers[0] - 1, description="Node", style=WIDE_LABEL)
         self.picture, self.status = screen(), widgets.Label()
         for control in (self.layer, self.digit, self.node):
@@ -37,6 +37,6 @@ class AttentionExplorer:
         weights = nodes[self.node.value]
         self.picture.value = png(overlay(self.images[self.digit.value], weights, self.config))
         self.status.value = (
-            f"Digit {self.digit.value}, {self.layer.label} node {self.node.value}: "
+            f"Example {self.digit.value}, {self.layer.label} node {self.node.value}: "
             f"the brightest tile gets {weights.max():.0%} of its attention."
         )

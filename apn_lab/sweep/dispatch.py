@@ -49,7 +49,7 @@ def sweep(
     summary, waiting = Summary(), []
     for run in sorted(unique.values(), key=lambda run: (run.config.seed, -run.cost)):
         try:
-            done = store.find(run) is not None
+            done = store.is_done(run)
         except DamagedRecordError:
             done = False
         if done:
@@ -129,7 +129,7 @@ class Dispatcher:
 
     def is_done(self, run: Run) -> bool:
         try:
-            return self.store.find(run) is not None
+            return self.store.is_done(run)
         except DamagedRecordError as error:
             self.say(f"{error}; running it again")
             if self.store.record_path(run).exists():
