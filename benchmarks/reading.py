@@ -94,11 +94,14 @@ def seconds(digits: Digits) -> dict[str, float]:
     next(singles(digits, 0.01, 1))[0].resize((4000, 3000)).convert("RGB").save(photo, "JPEG", quality=95)
     frame = pd.DataFrame(apn.Data(20_000, 32).load()[0].pixels.flatten(1).numpy()).add_prefix("pixel")
     write_atomically(table, frame.assign(label=1).to_csv(index=False))
-    jobs, found = {
-        "photo": lambda: apn.parse_tree(photo.getvalue()),
-        "read_images": lambda: apn.read_images(table, say=lambda text: None),
-        "read_csv": lambda: pd.read_csv(table),
-    }, dict[str, list[float]]()
+    jobs, found = (
+        {
+            "photo": lambda: apn.parse_tree(photo.getvalue()),
+            "read_images": lambda: apn.read_images(table, say=lambda text: None),
+            "read_csv": lambda: pd.read_csv(table),
+        },
+        dict[str, list[float]](),
+    )
     for name, job in list(jobs.items()) * 5:
         started = time.perf_counter()
         job()

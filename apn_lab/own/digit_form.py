@@ -44,7 +44,9 @@ def framed(ink: np.ndarray) -> tuple[np.ndarray, tuple[float, float, float]]:
     border = int(SIDE * pixel) + 1
     y, x = np.array(ndimage.center_of_mass(thick)) + 0.5 - CENTRE * pixel
     frame = (x + border, y + border, x + border + SIDE * pixel, y + border + SIDE * pixel)
-    image = Image.fromarray(np.pad(thick, border).astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.LANCZOS, frame)
+    image = Image.fromarray(np.pad(thick, border).astype(np.float32)).resize(
+        (SIDE, SIDE), Image.Resampling.LANCZOS, frame
+    )
     return np.asarray(image).clip(0, 1), (x - margin, y - margin, pixel)
 
 

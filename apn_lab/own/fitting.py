@@ -156,7 +156,9 @@ def fit(
     if not isinstance(output or runs, str | os.PathLike) or not callable(say):
         raise ValueError(f"output and runs must be paths, and say a function, not {(output, runs, say)!r:.200}")
     if config:  # a shipped recipe's pixel statistics are MNIST's, and give way to these images' own
-        kept = {name: value for name, value in config.changes().items() if "pixel_" not in name or not knows_ink(config)}
+        kept = {
+            name: value for name, value in config.changes().items() if "pixel_" not in name or not knows_ink(config)
+        }
         settings = kept | {"layers": config.layers} | settings
     # Settings that are wrong for any images are named before the images are read.
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})

@@ -20,7 +20,9 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 class Ink:
     values: np.ndarray  # from 0 to 1
     box: Box  # the part of the picture that `values` cover, perhaps with fewer pixels
-    plainness: float  # 1 if the paper is otherwise bare and the ink is in strokes, and near 0 in a photo of other things
+    plainness: (
+        float  # 1 if the paper is otherwise bare and the ink is in strokes, and near 0 in a photo of other things
+    )
 
 
 def smoothed(picture: Image.Image) -> np.ndarray:
@@ -124,6 +126,15 @@ def without_specks(ink: np.ndarray) -> np.ndarray:
     return (ink - min(haze, EDGE * ink.max() / 2)).clip(0) * ((away == 0) | (away <= edge) & (strokes == 0))
 
 
+def pen_likeness(ink: np.ndarray) -> float:
+    """1 for a few even strokes, falling to 0 for a dot, a solid shape, a tangle or a haze."""
+    mask = ink > EDGE
+    (length, width), height = length_and_width(mask), np.ptp(mask.nonzero()[0]) + 1
+    depth, path = ndimage.distance_transform_edt(np.pad(mask, 1)).max() / height, mask.sum() / width / length
+    signs = ((width / length, 0.29, 0.5), (depth, 0.19, 0.25), (path, 5, 7), ((ink[mask] < 0.6).mean(), 0.52, 0.66))
+    return float(np.prod([np.interp(value, limits, [1, 0]) for value, *limits in signs]))
+
+
 def find_ink(picture: Image.Image, name: str) -> Ink:
     """The writing in a picture in mode L or RGB. A blank one raises `ValueError`."""
     box, seen = (0, 0, *picture.size), None
@@ -137,9 +148,8 @@ def find_ink(picture: Image.Image, name: str) -> Ink:
             raise
         ink = without_specks(everything)
         share = np.square(everything[ink > 0]).sum() / np.square(everything).sum()
-        length, width = length_and_width(ink > EDGE * ink.max())
-        plainness = np.interp(share, [0.3, 0.7], [0, 1]) * np.interp(length / width, [2, 3.5], [0, 1])
-        seen = Ink((ink / np.quantile(ink[ink > ink.max() / 2], 0.75)).clip(0, 1), box, float(plainness))
+        values = (ink / np.quantile(ink[ink > ink.max() / 2], 0.75)).clip(0, 1)
+        seen = Ink(values, box, float(np.interp(share, [0.3, 0.7], [0, 1])) * pen_likeness(values))
         rows, columns = (seen.values > EDGE).nonzero()
         if step == 1 or (size := max(np.ptp(rows), np.ptp(columns)) + 4) >= WORKING_SIDE / 6:
             break

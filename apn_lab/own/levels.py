@@ -40,7 +40,9 @@ def given(scale: Any) -> Span | None:
     if len(pair) == 2 and all(isinstance(end, Real) for end in pair) and 0 < pair[1] - pair[0] < 1e30:
         return float(pair[0]), float(pair[1])
     if scale is not None:
-        raise ValueError(f"scale must be the value of white, such as 4095, or a pair such as (-1, 1), not {scale!r:.99}")
+        raise ValueError(
+            f"scale must be the value of white, such as 4095, or a pair such as (-1, 1), not {scale!r:.99}"
+        )
     return None
 
 

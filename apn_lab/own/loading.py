@@ -20,7 +20,9 @@ from apn_lab.own.ink import WORKING_SIDE, darkness
 def knows_ink(config: Config) -> bool:
     """Whether a model has MNIST's light strokes on black, as the shipped ones do. `fit` measures its own statistics."""
     recipes = [Config(), *[original_config()] * config.post_norm]
-    return any((config.channels, config.pixel_mean, config.pixel_std) == (1, it.pixel_mean, it.pixel_std) for it in recipes)
+    return any(
+        (config.channels, config.pixel_mean, config.pixel_std) == (1, it.pixel_mean, it.pixel_std) for it in recipes
+    )
 
 
 def knows_digits(config: Config) -> bool:
@@ -29,7 +31,10 @@ def knows_digits(config: Config) -> bool:
 
 def whole(picture: Image.Image, config: Config) -> np.ndarray:
     """(channels, height, width) floats: all of a picture, scaled to fit. Paper turns black for a model of ink."""
-    if knows_ink(config) and np.median(small := picture.convert("L").reduce(-(-max(picture.size) // WORKING_SIDE))) > 64:
+    if (
+        knows_ink(config)
+        and np.median(small := picture.convert("L").reduce(-(-max(picture.size) // WORKING_SIDE))) > 64
+    ):
         picture = Image.new("L", small.size)
         with suppress(ValueError):  # a blank page
             ink = darkness(small, "")[0]

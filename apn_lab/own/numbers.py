@@ -13,7 +13,7 @@ from apn_lab.own.digit_form import framed
 from apn_lab.own.ink import AROUND, EDGE
 
 MOST_PIECES, MOST_IN_A_DIGIT = 60, 6
-CUT = 1.5  # the cost of cutting through ink, in nats
+CUT = JOIN = 3.0  # in nats, the cost of cutting through ink, and of joining two blots that are each as tall as a digit
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Digit:
 
 
 def pieces_of(ink: np.ndarray) -> tuple[np.ndarray, list[int], int]:
-    """Numbers from 1, left to right, for pieces that each lie within one digit. Also their blots, and the line's height."""
+    """Numbers from 1, left to right, of pieces that each lie in one digit. Also their blots, and the line's height."""
     blots, count = ndimage.label(ink > EDGE, AROUND)
     places, weights = ndimage.find_objects(blots), np.bincount(blots.ravel(), ink.ravel())[1:]
     height = max(y.stop - y.start for y, _ in places)
@@ -52,14 +52,24 @@ def oddness(mask: np.ndarray, height: int) -> float:
     """In nats, how unlike one digit of this line a shape is: too low, too wide, or with a gap from top to bottom."""
     rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
     tall, wide, gap = (np.ptp(rows) + 1) / height, np.ptp(columns) + 1, np.diff(columns).max(initial=1) - 1
-    return 25 * max(0.65 - tall, 0) + 5 * max(wide / max(height, np.ptp(rows)) - 1.1, 0) + 25 * gap / height
+    tall_blots = [
+        y for y, _ in ndimage.find_objects(ndimage.label(mask, AROUND)[0]) if y.stop - y.start > 0.75 * height
+    ]
+    return (
+        JOIN * len(tall_blots[1:])
+        + 25 * max(0.65 - tall, 0)
+        + 5 * max(wide / max(height, np.ptp(rows)) - 1.1, 0)
+        + 25 * gap / height
+    )
 
 
 def digits_of(ink: np.ndarray, read: Callable[[Tensor], tuple[Tensor, Tensor]], name: str) -> list[Digit]:
     """In reading order. `read` gives labels and confidences."""
     pieces, blots, height = pieces_of(ink)
     if (count := len(blots)) > MOST_PIECES:
-        raise ValueError(f"{name} does not look like a number: it has {count} pieces of ink, and the limit is {MOST_PIECES}")
+        raise ValueError(
+            f"{name} does not look like a number: it has {count} pieces of ink, and the limit is {MOST_PIECES}"
+        )
     masks, odd = {}, {}
     for start in range(count):
         for stop in range(start + 1, count + 1):

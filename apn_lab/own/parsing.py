@@ -25,7 +25,9 @@ from apn_lab.own.trees import Node, ParseTree, Sheet
 def opened(picture: Any, name: str) -> Image.Image:
     """Any kind of picture, upright, at its full size and in mode L or RGB."""
     if isinstance(picture, bytes | str | os.PathLike):
-        return pictures.read(picture if isinstance(picture, bytes) else Path(picture).expanduser(), name, enough=1 << 20)
+        return pictures.read(
+            picture if isinstance(picture, bytes) else Path(picture).expanduser(), name, enough=1 << 20
+        )
     if isinstance(picture, Image.Image) and min(picture.size):
         return pictures.plain(ImageOps.exif_transpose(picture))
     if not isinstance(picture, np.ndarray | torch.Tensor) or picture.ndim < 2 or not math.prod(picture.shape):
@@ -91,8 +93,8 @@ def of_whole(picture: Image.Image, name: str, model: Network) -> Node:
 def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) -> ParseTree:
     """The tree of a picture (a path, a file's bytes, a Pillow image or an array) under a model, or its name or path.
 
-    A model of digits finds the digit or the number in it. It was trained without labels: its roots are named afterwards,
-    by labelled examples. A blank picture raises `ValueError`, which calls it `name`.
+    A model of digits finds the digit or the number in it. It was trained without labels: its roots are named
+    afterwards, by labelled examples. A blank picture raises `ValueError`, which calls it `name`.
     """
     name = name or (os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture")
     network = model if isinstance(model, Network) else weights.load(model)

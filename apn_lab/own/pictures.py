@@ -61,7 +61,9 @@ def strangers(others: list[Path]) -> str:
 def some(path: Path, pictures: list[Path], others: list[Path]) -> list[Path]:
     """The `pictures` of a listing, if there are any."""
     if not pictures:
-        raise ValueError(f"{path} holds no {', '.join(FORMATS)} file" + (f", only {strangers(others)}" if others else ""))
+        raise ValueError(
+            f"{path} holds no {', '.join(FORMATS)} file" + (f", only {strangers(others)}" if others else "")
+        )
     return pictures
 
 
@@ -154,8 +156,12 @@ def as_picture(values: np.ndarray, span: Span, name: str) -> Image.Image:
     if values.ndim == 3 and values.shape[0] in (1, 3, 4) and values.shape[2] not in (1, 3):
         values = np.moveaxis(values, 0, 2)
     if values.ndim not in (2, 3) or np.atleast_3d(values).shape[2] not in (1, 3, 4):
-        raise ValueError(f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels")
-    pixels = np.atleast_3d(values if values.dtype == np.uint8 and span == levels.BYTES else levels.as_bytes(values, span))
+        raise ValueError(
+            f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels"
+        )
+    pixels = np.atleast_3d(
+        values if values.dtype == np.uint8 and span == levels.BYTES else levels.as_bytes(values, span)
+    )
     return plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
 
 

@@ -102,7 +102,9 @@ def read_images(data: Any, label: Any = None, scale: Any = None, *, say: Callabl
             labels.append(text)
     kind = int if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(labels)) else str
     say(summary := source.summary(labels))
-    return Images(torch.from_numpy(pixels), np.array(labels).astype(kind) if any(labels) else None, source.names, summary)
+    return Images(
+        torch.from_numpy(pixels), np.array(labels).astype(kind) if any(labels) else None, source.names, summary
+    )
 
 
 def open_source(data: Any, label: Any = None, scale: Any = None) -> Source:
@@ -140,7 +142,9 @@ def from_anything(data: Any, column: int | str | None, scale: Any) -> Source:
         return from_folder(path, scale, column is None)
     if hasattr(data, "__getitem__") and hasattr(data, "__len__") and not isinstance(data, str | bytes | type):
         return from_dataset(data, scale)
-    raise ValueError(f"data must be a folder, a table, a .npy, .npz or IDX file, an array or a dataset, not {data!r:.200}")
+    raise ValueError(
+        f"data must be a folder, a table, a .npy, .npz or IDX file, an array or a dataset, not {data!r:.200}"
+    )
 
 
 def from_file(path: Path, column: int | str | None, scale: Any) -> Source:
@@ -191,7 +195,10 @@ def from_folder(folder: Path, scale: Any = None, find_labels: bool = True) -> So
         source = from_file(packed[0], None if find_labels else False, scale)
         rest = [file.name for file in others if "idx3" in file.name and file != packed[0]]
         return replace(source, left_out=rest)
-    names, span = [file.relative_to(folder) for file in pictures.some(folder, files, others)], pictures.span_of(files, scale)
+    names, span = (
+        [file.relative_to(folder) for file in pictures.some(folder, files, others)],
+        pictures.span_of(files, scale),
+    )
     texts = [name.as_posix() for name in names]
 
     def items(enough: int) -> Iterator[Item]:
@@ -204,7 +211,9 @@ def from_folder(folder: Path, scale: Any = None, find_labels: bool = True) -> So
         labels, origin = arrays.labels_in(sheets[0], len(files), texts), sheets[0].name
         others.remove(sheets[0])
     left_out = [pictures.strangers(others)] if others else []
-    return Source(folder.resolve().name, shape, items, texts, span or levels.BYTES, left_out=left_out).labelled(labels, origin)
+    return Source(folder.resolve().name, shape, items, texts, span or levels.BYTES, left_out=left_out).labelled(
+        labels, origin
+    )
 
 
 def from_array(
@@ -213,7 +222,9 @@ def from_array(
     values, alone = levels.as_array(images), labels is None and not names
     if values.ndim == 2 and (side := math.isqrt(values.shape[1])) ** 2 == values.shape[1]:
         if alone and len(values) == side**2 > 16:
-            raise ValueError(f"{name} could be one image or {len(values)} flat ones: reshape it to (images, height, width)")
+            raise ValueError(
+                f"{name} could be one image or {len(values)} flat ones: reshape it to (images, height, width)"
+            )
         values = values.reshape(len(values), side, side)
     if alone and values.ndim in (2, 3) and values.shape[2:] in ((), (1,), (3,), (4,)) and min(values.shape[:2]) > 4:
         raise ValueError(

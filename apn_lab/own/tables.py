@@ -46,7 +46,9 @@ def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[s
     """The rows by line number, and what was left out. A table that is not `of_images` keeps its header as a row."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            head = list(itertools.islice(((n, line.strip("# \n")) for n, line in enumerate(file, 1) if line.strip()), HEAD))
+            head = list(
+                itertools.islice(((n, line.strip("# \n")) for n, line in enumerate(file, 1) if line.strip()), HEAD)
+            )
             for separator in SEPARATORS if of_images else SEPARATORS[:3]:
                 split = csv.reader((line for _, line in head), delimiter=separator, skipinitialspace=True)
                 rows = [(n, [cell.strip() for cell in row]) for (n, _), row in zip(head, split, strict=False)]
@@ -99,7 +101,7 @@ def named_column(table: pd.DataFrame, label: Any, name: str) -> int:
 
 
 def odd_end(table: pd.DataFrame, places: list[int], name: str) -> int:
-    """Which end of a row is no pixel: the one with words, or with small whole numbers that are seldom the background."""
+    """Which end of a row is no pixel: the one with words, or small whole numbers that are seldom the background."""
     sample = table.iloc[:: 1 + len(table) // 500, places]
     background = sample.iloc[:, 1:-1].stack().mode().iloc[0]
 
@@ -144,7 +146,9 @@ def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], int | 
             "as label=, and other shapes as an array of (images, height, width)"
         )
     if label is None and len(others) > 1:
-        raise ValueError(f"the labels of {name} could be any of {[table.columns[n] for n in others]}: give one as label=")
+        raise ValueError(
+            f"the labels of {name} could be any of {[table.columns[n] for n in others]}: give one as label="
+        )
     return pixels, others[0] if label is None and others else chosen
 
 
@@ -167,7 +171,9 @@ def images_of(table: pd.DataFrame, label: Any, name: str) -> tuple[np.ndarray, p
     if not whole and len(faults := np.argwhere(~np.isfinite(values))):
         row, place = faults[0][0], pixels[faults[0][1]]
         what = "is empty" if pd.isna(cell := table.iat[row, place]) else f"holds {str(cell)!r:.40}"
-        raise ValueError(f"{unit} {table.index[row]} of {name} has a pixel that is not a number: column {place + 1} {what}")
+        raise ValueError(
+            f"{unit} {table.index[row]} of {name} has a pixel that is not a number: column {place + 1} {what}"
+        )
     for place in sorted(set(range(table.shape[1])) - {*pixels, column}):
         if table.iloc[:, place].notna().any():
             left_out.append(title(table, place))

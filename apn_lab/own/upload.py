@@ -54,7 +54,11 @@ class Uploader:
         self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
         self.panels = widgets.HBox([widgets.VBox([widgets.Label(text), shown]) for text, shown in captioned.items()])
-        self.pictures, self.again, self.controls = widgets.VBox(), widgets.Button(description="Start again"), widgets.HBox()
+        self.pictures, self.again, self.controls = (
+            widgets.VBox(),
+            widgets.Button(description="Start again"),
+            widgets.HBox(),
+        )
         self.again.on_click(lambda _: self.start())
         limit = widgets.HTML(LIMIT, layout={"max_width": "760px"})
         self.view = widgets.VBox([self.controls, limit, self.status, self.pictures])

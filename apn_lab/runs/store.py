@@ -80,7 +80,7 @@ class Store:
         return read_record(holder.record_path(run)) if holder else None
 
     def is_done(self, run: Run) -> bool:
-        """Whether `run` has a record. Raises `DamagedRecordError` if that, or any weights file of it, cannot be read."""
+        """Whether `run` has a record. Raises `DamagedRecordError` if that, or its weights file, cannot be read."""
         if (done := self.find(run) is not None) and (path := self.weights_file(run)).exists():
             try:
                 weights.read_safetensors(path)

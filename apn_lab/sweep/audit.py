@@ -12,6 +12,7 @@ from apn_lab.sweep.executors import local_executor
 from apn_lab.sweep.jobs import Job
 
 ACCURACIES = ("_mlp", "_linear", "_classes")
+COUNTS = ("drawn_digits", "drawn_kinds")
 
 
 def tolerance(name: str, value: float, images: int) -> float:
@@ -22,6 +23,8 @@ def tolerance(name: str, value: float, images: int) -> float:
         return max(3 * math.sqrt(abs(value * (100 - value)) / images), 0.1)
     if name.endswith("_kmeans"):
         return 5.0
+    if name in COUNTS:
+        return 1.0
     return 0.005 * abs(value) if name.endswith("mse") else 0.005
 
 
@@ -36,11 +39,15 @@ def disagreements(
     recorded: Scores, measured: Scores, images: int, tolerance: Callable[[str, float, int], float] = tolerance
 ) -> list[str]:
     """One line for each measured score that its record lacks or contradicts. The plain probe's are optional."""
+
+    def allowed(name: str, value: float) -> float:  # the original recipe's probe is a plain one, with ours beside it
+        return plain_probe.TOLERANCE if f"scaled_{name}" in measured else tolerance(name, value, images)
+
     return [
         f"{name} is {value:.5g}, but its record says {recorded.get(name, math.nan):.5g}"
         for name, value in measured.items()
         if (name in recorded or name not in plain_probe.NAMES)
-        and not abs(value - recorded.get(name, math.nan)) <= tolerance(name, value, images)
+        and not abs(value - recorded.get(name, math.nan)) <= allowed(name, value)
     ]
 
 

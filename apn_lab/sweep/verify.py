@@ -53,6 +53,8 @@ def tolerance(name: str, value: float, images: int) -> float:
         return 1.5 * audit.tolerance(name, value, images)
     if name.endswith("_kmeans"):
         return 15.0
+    if name in audit.COUNTS:
+        return 1 + value / 4
     if name.endswith("_features"):
         return 0.0
     if name.endswith(LOSSES):
@@ -70,7 +72,8 @@ def verify(run: Run, shipped: Store, fresh: Store, say: Callable[[str], None]) -
     say(f"{'':28}{'record':>11}{'again':>11}{'tolerance':>11}")
     for name, value in measured.items():
         if name in recorded and not name.startswith("epoch"):
-            say(f"{name:28}{recorded[name]:11.5g}{value:11.5g}{tolerance(name, value, images):11.2g}")
+            allowed = plain_probe.TOLERANCE if f"scaled_{name}" in measured else tolerance(name, value, images)
+            say(f"{name:28}{recorded[name]:11.5g}{value:11.5g}{allowed:11.2g}")
     if faults := audit.disagreements(recorded, measured, images, tolerance):
         raise ValueError("\n  ".join([f"{run.key} does not agree with its record:", *faults]))
     say(f"{run.key} agrees with its record in all {len(measured)} figures")
