@@ -1,6 +1,9 @@
 """Checks on what callers hand to a model. Each raises a `ValueError` that names the cause."""
 
-from collections.abc import Iterable, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
@@ -8,6 +11,27 @@ from torch import Tensor
 from apn_core.config import Config, whole
 
 Nodes = Iterable[int] | None
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def explained(compute: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a small function of tensors, which can fail only by its arguments: the error then describes them."""
+
+    @functools.wraps(compute)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return compute(*args, **kwargs)
+        except torch.OutOfMemoryError:
+            raise
+        except (AttributeError, IndexError, RuntimeError, StopIteration, TypeError) as error:
+            given = inspect.signature(compute).bind(*args, **kwargs).arguments
+            kinds = (
+                f"{name}: {type(it).__name__}{tuple(getattr(it, 'shape', ())) or ''}" for name, it in given.items()
+            )
+            raise ValueError(f"{compute.__name__} cannot take ({', '.join(kinds)}): {error}") from error
+
+    return checked
 
 
 def check_floats(name: str, values: object, shape: tuple[int, ...]) -> None:

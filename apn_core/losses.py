@@ -4,17 +4,20 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.base import Parse
+from apn_core.checks import explained
 from apn_core.config import Config, choice
 from apn_core.tree.losses import parse_losses
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
 
+@explained
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
     return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
 
 
+@explained
 def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     """Mean squared error between (batch, m, n) attention going up and its transpose going down.
 
@@ -27,6 +30,7 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     return F.mse_loss(up, down.mT)
 
 
+@explained
 def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     """L1 on attention, as a mean over its entries.
 
@@ -38,6 +42,7 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     return (attention / (attention.detach() + REWEIGHTING_FLOOR)).mean()
 
 
+@explained
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
     if config.tree:

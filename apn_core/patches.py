@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from apn_core.checks import explained
 from apn_core.config import Config
 
 
+@explained
 def patchify(images: Tensor, config: Config) -> Tensor:
     """(batch, channels, height, width) -> (batch, patches, values a patch), in reading order."""
     (height, width), (down, across) = config.patch, config.step
@@ -14,6 +16,7 @@ def patchify(images: Tensor, config: Config) -> Tensor:
     return windows.permute(0, 2, 3, 1, 4, 5).reshape(len(images), config.patches, -1)
 
 
+@explained
 def unpatchify(patches: Tensor, config: Config) -> Tensor:
     """The inverse of `patchify`. Where patches overlap, a pixel is the mean of its copies."""
     if config.stride is None:

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from apn_core.base import seeded
+from apn_core.checks import explained
+from apn_core.values import whole
 
 WIDTH = 128
 DROPOUT = 0.2
@@ -15,6 +17,7 @@ BATCH_SIZE = 256
 LEARNING_RATES = {"mlp": 2e-3, "linear": 5e-3}
 
 
+@explained
 def make_probe(kind: str, features: int, classes: int, width: int = WIDTH) -> nn.Module:
     """The thesis's classifier ("mlp"), or one linear layer ("linear")."""
     if kind not in LEARNING_RATES:
@@ -42,6 +45,14 @@ def fit_probe(
 
     The learning rate falls to 0, unless there is a `constant_rate`. `after_epoch` gets the probe in evaluation mode.
     """
+    if (
+        not isinstance(features, Tensor)
+        or not isinstance(labels, Tensor)
+        or labels.is_floating_point()
+        or (labels < 0).any()
+    ):
+        raise ValueError("features must be a tensor, and labels a tensor of whole numbers from 0")
+    seed, epochs, batch_size = whole("seed", seed, 0), whole("epochs", epochs, 0), whole("batch_size", batch_size)
     if features.ndim != 2 or labels.shape != features.shape[:1] or len(labels) < 2:
         raise ValueError(
             "a probe needs (images, features) values and one label for each of 2 or more images, "
@@ -49,7 +60,7 @@ def fit_probe(
         )
     features = features.detach()
     device, batches = features.device, max(1, len(features) // batch_size)
-    labels = labels.to(device)
+    labels = labels.to(device).long()
     with seeded(seed, device), torch.enable_grad():
         probe = make_probe(kind, features.shape[1], int(labels.max()) + 1, width).to(device)
         rate, last_share = (LEARNING_RATES[kind], 0.0) if constant_rate is None else (constant_rate, 1.0)
@@ -67,6 +78,7 @@ def fit_probe(
     return probe.eval()
 
 
+@explained
 @torch.no_grad()
 def probe_accuracy(probe: nn.Module, features: Tensor, labels: Tensor) -> float:
     """Per cent of images that `probe` labels correctly."""

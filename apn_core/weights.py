@@ -14,6 +14,7 @@ from apn_core.config import Config
 from apn_core.files import write_atomically
 from apn_core.layers import Routing
 from apn_core.model import APN
+from apn_core.values import as_path
 
 WEIGHTS_FORMAT = 1
 CUSTOM_FORMAT = 2  # adds "custom", which a reader of format 1 would overlook
@@ -68,9 +69,9 @@ def to_bytes(model: Network) -> bytes:
 
 def save(model: Network, path: str | os.PathLike[str]) -> None:
     """Write a file that `load` opens. It holds no code, only the names of any custom parts."""
-    if not isinstance(model, Network) or not isinstance(path, str | os.PathLike):
+    if not isinstance(model, Network):
         raise ValueError(f"save takes a model and a path, not {type(model).__name__} and {type(path).__name__}")
-    write_atomically(Path(path).expanduser(), to_bytes(model))
+    write_atomically(as_path("path", path), to_bytes(model))
 
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -93,7 +94,7 @@ def find(name: str | os.PathLike[str]) -> Path:
         raise ValueError(f"load takes a name or a path, not {type(name).__name__}")
     shipped = {path.stem: path for path in sorted(SHIPPED[not SHIPPED[0].is_dir()].glob("*" + SUFFIX))}
     shipped |= {alias: shipped[known] for alias, known in ALIASES.items() if known in shipped}
-    path = shipped[name] if isinstance(name, str) and name in shipped else Path(name).expanduser()
+    path = shipped[name] if isinstance(name, str) and name in shipped else as_path("a model", name)
     if not path.is_file():
         raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")
     return path

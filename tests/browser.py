@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+import torch
 from helpers import free_port, started, wait_for
 
-from apn_lab.system import paths
+from apn_lab.system import devices, paths
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CELL = """
@@ -23,15 +24,15 @@ from apn_lab.show.widgets import AttentionExplorer, MaskExplorer
 from apn_lab.own.upload import Uploader
 from apn_lab.show.editor import SubtreeEditor
 model, images = apn.load("thesis"), apn.Data(32, 32).load()[1].images(10)
-display(Uploader(model).view.add_class("upload"))
-display(MaskExplorer(model).view.add_class("masks"))
+display(Uploader().view.add_class("upload"))
+display(MaskExplorer().view.add_class("masks"))
 display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))
 display(AttentionExplorer(model, images).view.add_class("attention"))
 """
-# Milliseconds from a click to the new picture being decoded.
+# Milliseconds from a click to the new caption, which is sent after the pictures.
 TIMED_CLICK = """button => new Promise(done => {
-    const start = performance.now();
-    document.querySelector(".masks img").addEventListener("load", () => done(performance.now() - start), {once: true});
+    const start = performance.now(), caption = document.querySelector(".masks .widget-html-content");
+    new MutationObserver(() => done(performance.now() - start)).observe(caption, {childList: true});
     button.click();
 })"""
 
@@ -56,8 +57,8 @@ def chromium_page():
 
 
 @contextmanager
-def widgets_page(folder, python=sys.executable):
-    """A page that shows the widgets, served by the JupyterLab of `python`."""
+def widgets_page(folder, python=sys.executable, large_uploads=True):
+    """A page that shows the widgets, served by the JupyterLab of `python`, by default set up as `make lab` does."""
     kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec})
     nbformat.write(notebook, folder / "widgets.ipynb")
@@ -65,6 +66,7 @@ def widgets_page(folder, python=sys.executable):
     command = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
     command += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     command += ["--LabApp.extension_manager=readonly"]
+    command += [f"--config={paths.ROOT / 'scripts' / 'jupyter_lab.json'}"] * large_uploads
     private = {f"JUPYTER_{name}_DIR": str(folder / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     environment = os.environ | private | {"JUPYTER_TOKEN": token, "PYTHONPATH": paths.python_path()}
     with started(command, folder / "log", cwd=folder, env=environment), chromium_page() as page:
@@ -78,7 +80,12 @@ def widgets_page(folder, python=sys.executable):
 
 
 if __name__ == "__main__":
+    timings = {"device": devices.describe(torch.device("cpu"))}
     with tempfile.TemporaryDirectory() as folder, widgets_page(Path(folder)) as page:
-        toggles = page.locator(".masks .widget-toggle-button")
-        times = [toggles.nth(node).evaluate(TIMED_CLICK) for node in range(0, toggles.count(), 2)]
-    print(json.dumps({"clicks": len(times), "median_ms": statistics.median(times), "slowest_ms": max(times)}))
+        for name in ("original", "tuned", "tree"):
+            page.locator(".masks").get_by_role("button", name=name).click()
+            page.wait_for_timeout(3000)
+            toggles = page.locator(".masks .apn-middle .widget-toggle-button")
+            times = [toggles.nth(node).evaluate(TIMED_CLICK) for node in range(1, toggles.count(), 2)]
+            timings[name] = {"clicks": len(times), "median_ms": statistics.median(times), "slowest_ms": max(times)}
+    print(json.dumps(timings))

@@ -1,6 +1,7 @@
 """The widgets on the shipped model, in JupyterLab in Chromium."""
 
 import io
+import re
 
 import disguises
 import numpy as np
@@ -48,7 +49,7 @@ def drag_to_the_end(page, view, label):
 
 def upload(page, view, name, content):
     with page.expect_file_chooser() as chooser:
-        view.get_by_role("button").click()
+        view.get_by_role("button", name="Picture").click()
     chooser.value.set_files({"name": name, "mimeType": "image/png", "buffer": content})
 
 
@@ -58,8 +59,10 @@ def edit_subtrees(page, images):
 
     editor, model = page.locator(".editor"), apn.load("tree")
     first, second, last = (ImageTree(model, images[index]) for index in (0, 1, 9))
+    wait_for_picture(editor, first.drawn(), which=1)
+    editor.get_by_role("button", name="Remove").click()
     wait_for_picture(editor, first.without(largest_part(first)), which=1)
-    drag_to_the_end(page, editor, "Digit")
+    drag_to_the_end(page, editor, "Example")
     wait_for_picture(editor, last.without(largest_part(last)), which=1)
     editor.locator("select").first.select_option(index=len(last.nodes(0)))  # the root
     wait_for_picture(editor, torch.zeros_like(images[0]), which=1)
@@ -73,6 +76,10 @@ def edit_subtrees(page, images):
 def use_the_widgets(page):
     model, masks, attention = apn.load("thesis"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
+    masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*most like a real")).wait_for()
+    masks.get_by_role("button", name="tuned").click()
+    page.wait_for_timeout(1000)
+    top.get_by_text("All top nodes").click()
     wait_for_picture(masks, model.generate()[0])
     drag_to_the_end(page, top, "Only node")
     wait_for_picture(masks, model.generate(top=[27])[0])
@@ -87,7 +94,7 @@ def use_the_widgets(page):
 
     images = apn.Data(32, 32).load()[1].images(10)
     lower, upper = model(images).attention
-    drag_to_the_end(page, attention, "Digit")
+    drag_to_the_end(page, attention, "Example")
     drag_to_the_end(page, attention, "Node")
     wait_for_picture(attention, plots.overlay(images[9], lower[9, 39], model.config))
     attention.get_by_role("button", name="top").click()
@@ -95,13 +102,21 @@ def use_the_widgets(page):
 
     edit_subtrees(page, images)
 
-    uploader, photo = page.locator(".upload"), io.BytesIO()
-    disguises.photo((255 * images[0, 0]).byte().numpy()).save(photo, "JPEG")
+    uploader, label = page.locator(".upload"), apn.Data(32, 32).load()[1].labels[0]
+    upload(page, uploader, "mon numéro.JPG", small := photo(images[0], (2000, 1500), "JPEG"))
+    uploader.get_by_text(f"mon numéro.JPG: Reads {label}").wait_for()
+    wait_for_picture(uploader, load_image(small, "", model.config), which=1)
     upload(page, uploader, "<b>notes.png", b"words")
     uploader.get_by_text("<b>notes.png is not a PNG").wait_for()
-    upload(page, uploader, "mon numéro.JPG", photo.getvalue())
-    wait_for_picture(uploader, load_image(photo.getvalue(), "", model.config))
+    assert uploader.locator("img:visible").count() == 0
+    upload(page, uploader, "large.bmp", photo(images[0], (2600, 2000), "BMP"))  # 15 MB
+    uploader.get_by_text(f"large.bmp: Reads {label}").wait_for()
     assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
+
+
+def photo(image, size, kind):
+    disguises.photo((255 * image[0]).byte().numpy(), size).save(content := io.BytesIO(), kind)
+    return content.getvalue()
 
 
 def test_the_widgets_draw_what_their_controls_say(tmp_path):
@@ -110,3 +125,15 @@ def test_the_widgets_draw_what_their_controls_say(tmp_path):
             use_the_widgets(page)
         finally:
             page.screenshot(path=tmp_path / "page.png")
+
+
+def test_an_upload_that_jupyter_drops_is_explained_and_survived(tmp_path, images):
+    with widgets_page(tmp_path, large_uploads=False) as page:
+        uploader = page.locator(".upload")
+        upload(page, uploader, "large.bmp", photo(images[0], (2600, 2000), "BMP"))
+        uploader.get_by_text("over 10 MB").wait_for()
+        page.wait_for_timeout(5000)  # the browser connects again
+        uploader.get_by_role("button", name="Start again").click()
+        uploader.get_by_text("Picture (0)").wait_for()
+        upload(page, uploader, "small.jpg", photo(images[0], (2000, 1500), "JPEG"))
+        uploader.get_by_text("small.jpg: Reads").wait_for()

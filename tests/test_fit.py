@@ -1,5 +1,6 @@
 """`apn.fit` and `make train`."""
 
+import shutil
 import sys
 
 import numpy as np
@@ -81,6 +82,32 @@ def test_the_same_call_resumes_and_another_overwrites_nothing(tmp_path, monkeypa
         with pytest.raises(ValueError, match="choose another output"):
             apn.fit(other, output=tmp_path, **SMALL | changes)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_results_among_the_pictures_hide_no_class_and_are_no_data(folder, tmp_path):
+    data, lines = shutil.copytree(folder, tmp_path / "data"), []
+    for _ in range(2):
+        apn.fit(data, output=data / NAMES[2], **SMALL | {"say": lines.append, "epochs": 1})
+    read = [line for line in lines if line.startswith("Read 90 colour images of 10x18") and "3 classes" in line]
+    assert len(read) == 2 and "left out" not in read[1]
+
+
+def test_a_file_of_the_users_is_kept_and_a_failed_fit_blocks_nothing(tmp_path):
+    (tmp_path / "attention_2.npy").write_text("mine")
+    with pytest.raises(ValueError, match="already has attention_2.npy"):
+        apn.fit(bars(8)[0], output=tmp_path, **SMALL)
+    (tmp_path / "attention_2.npy").rename(tmp_path / "features.csv.0a1b2c3d.partial")
+    with pytest.raises(ArithmeticError, match="lower learning_rate"):
+        apn.fit(bars(8)[0], output=tmp_path, learning_rate=1e30, **SMALL)
+    assert apn.fit(bars(8)[0], output=tmp_path, **SMALL).curves and not list(tmp_path.glob("*.partial"))
+
+
+def test_what_a_killed_writer_left_is_cleared(tmp_path):
+    dying = "import os, sys, pathlib, apn_core.files as f\nwith f.writing(pathlib.Path(sys.argv[1])): os._exit(0)"
+    finish([sys.executable, "-c", dying, tmp_path / "model"])
+    assert list(tmp_path.glob("*.partial"))
+    apn.save(apn.load("small"), tmp_path / "model")
+    assert [file.name for file in tmp_path.iterdir()] == ["model"]
 
 
 def test_a_config_keeps_what_it_changes_and_the_data_decides_the_rest(tmp_path):

@@ -22,6 +22,7 @@ images = apn.load_images("zero.png", like=model)
 assert (model(images).reconstruction - images).square().mean() < 0.005
 assert not torch.equal(model.generate(top=[3]), model.generate(top=[4]))
 assert len(apn.load("tree")(images).parents[0].unique()) > 3
+assert apn.parse_tree("zero.png").root.label == 0 and apn.load("original").config.post_norm
 
 np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
 fit = apn.fit("mine.npz", dim=16, epochs=1)
@@ -46,6 +47,6 @@ def test_an_installed_package_loads_parses_generates_and_fits(repository, tmp_pa
         succeed(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone", env=environment, cwd=tmp_path)
         (wanted,) = tmp_path.glob("*.whl")
     succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wanted, env=environment)
-    for extra in ("pandas", "seaborn", "ipywidgets", "IPython"):  # a user may lack these
+    for extra in ("seaborn", "ipywidgets", "IPython"):  # a user may lack these
         (site / f"{extra}.py").write_text("raise ImportError")
     succeed(sys.executable, "-c", USE, site, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})

@@ -51,9 +51,9 @@ def test_make_help_lists_every_target_and_passes_settings_on():
     assert status != 0 and "Error: WORKERS (APN_WORKERS) must be a whole number" in output
 
 
-@pytest.mark.parametrize(("number", "score"), [("6.1", "attention_mlp"), ("6.2", "top_mlp")])
-def test_the_committed_tables_are_those_of_the_records(number, score):
-    computed = tables.beside_published(tables.scores(profiles.profile("full")), number, score)
+@pytest.mark.parametrize("number", tables.SCORES)
+def test_the_committed_tables_are_those_of_the_records(number):
+    computed = tables.both_recipes(profiles.profile("full"), number)
     committed = pd.read_csv(paths.RESULTS / "tables" / f"table_{number.replace('.', '_')}.csv")
     pd.testing.assert_frame_equal(committed, computed, check_dtype=False, rtol=1e-4)
 
@@ -77,11 +77,14 @@ def test_every_shipped_record_belongs_to_a_planned_run_and_is_unedited():
     assert all(record["sha256"] == seal(record) for record in map(full.store.record, full.current()))
 
 
-def test_the_committed_verdicts_are_those_of_the_records():
-    full = profiles.profile("full")
+@pytest.mark.parametrize("prefix", ["", "tuned_"])
+def test_the_committed_verdicts_are_those_of_the_records(prefix):
+    full = profiles.profile("full") if prefix else profiles.profile("full").original
     findings = claims.on_the_grid(tables.scores(full)) | claims.on_the_experiments(tables.experiment_scores(full))
     committed = pd.read_csv(paths.RESULTS / "tables" / "claims.csv").set_index("claim")
-    assert {claim: Finding(*committed.loc[claim, ["measured", "verdict"]]) for claim in findings} == findings
+    assert {
+        claim: Finding(*committed.loc[claim, [prefix + "measured", prefix + "verdict"]]) for claim in findings
+    } == findings
 
 
 def test_a_wheel_gets_every_package():

@@ -8,11 +8,15 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from sklearn.datasets import load_digits
 from torchvision import datasets, transforms
 
+import apn_core as apn
 from apn_lab.data import mnist
+from apn_lab.data.digits import load_mnist
 from apn_lab.own import pictures
 from apn_lab.own.sources import open_source
+from apn_lab.system import paths
 
 COLOUR = np.random.RandomState(0).randint(0, 256, (4, 6, 10, 3), dtype=np.uint8)
 GREY = COLOUR[:, :, :6, 0].copy()
@@ -80,6 +84,116 @@ def test_csv_with_or_without_header_and_labels(tmp_path, name, header, place):
     assert read(tmp_path / name)[:2] == (GREY.tolist(), [""] * 4 if place is None else LABELS)
 
 
+def quietly(data, *arguments, **options):
+    return apn.read_images(data, *arguments, **options, say=lambda text: None)
+
+
+@pytest.fixture(scope="module")
+def table(digits):
+    frame = pd.DataFrame(digits[0].pixels[:20].flatten(1).numpy()).add_prefix("pixel")
+    return pd.concat([pd.DataFrame({"label": digits[0].labels[:20]}), frame], axis=1)
+
+
+def last(table):
+    return table[[*table.columns[1:], "label"]]
+
+
+def saved(table, **options):
+    return table.to_csv(**{"index": False} | options)
+
+
+SAVED = {
+    "semicolons": lambda table: saved(table, sep=";"),
+    "tabs and CRLF": lambda table: saved(table, sep="\t", lineterminator="\r\n"),
+    "aligned by spaces": lambda table: table.to_string(index=False),
+    "quoted": lambda table: saved(table, quoting=1),
+    "pandas' index": lambda table: table.to_csv(),
+    "an index and no header": lambda table: table.to_csv(header=False),
+    "R's row names": lambda table: table.to_csv(index_label=False),
+    "ids": lambda table: saved(table.assign(ImageId=[f"{n}.png" for n in range(20)])),
+    "digit, last": lambda table: saved(last(table).rename(columns={"label": " Digit"})),
+    "another name": lambda table: saved(last(table).rename(columns={"label": "Ziffer"})),
+    "last, with no header": lambda table: saved(last(table), header=False),
+    "columns in reverse": lambda table: saved(table.iloc[:, ::-1]),
+    "columns numbered from 1": lambda table: saved(table.set_axis(range(1, 786), axis=1)),
+    "a title": lambda table: "My digits, 2024\n\n" + saved(table),
+    "a spreadsheet's title": lambda table: "Digits" + "," * 784 + "\n" + "," * 784 + "\n" + saved(table),
+    "empty rows": lambda table: saved(table).replace("\n", "\n\n" + "," * 784 + "\n", 3),
+    "a last separator": lambda table: saved(table).replace("\n", ",\n"),
+    "decimal commas": lambda table: saved((table / 255).assign(label=table.label), sep=";", decimal=","),
+    "savetxt": lambda table: "# " + saved((table / 127.5 - 1).assign(label=1.0 * table.label), sep=" "),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_as_people_save_it(tmp_path, digits, table, way):
+    (tmp_path / "DIGITS.TXT").write_bytes(SAVED[way](table).encode())
+    found = quietly(tmp_path / "DIGITS.TXT")
+    assert found.pixels.equal(digits[0].pixels[:20]) and found.labels.tolist() == table.label.tolist()
+
+
+def test_the_label_can_be_chosen_or_given(tmp_path, table):
+    labels, both = table.label.tolist(), table.assign(target=["NA", "007"] * 10)
+    both.to_csv(tmp_path / "both.csv", index=False)
+    assert quietly(tmp_path / "both.csv", "TARGET").labels.tolist() == ["NA", "007"] * 10
+    assert quietly(both, 0).labels.tolist() == quietly(both, "first").labels.tolist() == labels
+    assert quietly(table, False).labels is None and quietly(table.rename(columns={"label": "id"})).labels is None
+    table[["label"]].to_csv(tmp_path / "y.csv")
+    np.save(tmp_path / "hot.npy", np.eye(10)[labels])
+    for given in (tmp_path / "y.csv", str(tmp_path / "hot.npy"), labels):
+        assert quietly(table.iloc[:, 1:], given).labels.tolist() == labels
+    with pytest.raises(ValueError, match="neither a file nor a column"):
+        quietly(table, "colour")
+
+
+def test_a_label_called_y_is_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("y,0,0,0,255\nn,0,9,0,0\n")
+    assert quietly(tmp_path / "a.csv").labels.tolist() == ["y", "n"]
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 16), (-1, 1), (0, 256), (0, 1023), (0, 4095), (0, 65535)])
+def test_one_scale_serves_the_whole_set(tmp_path, black, white):
+    values = np.full((2, 2, 2), black)
+    values[:, 0, 0] = white, black + (white - black) // 2
+    pd.DataFrame(values.reshape(2, 4)).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "files").mkdir()
+    for index, image in enumerate(values):
+        Image.fromarray(image.astype(np.float32)).save(tmp_path / "files" / f"{index}.tif")
+    for data in (values, list(values), tmp_path / "a.csv", tmp_path / "files"):
+        np.testing.assert_allclose(quietly(data).pixels.flatten(), [255, 0, 0, 0, 128, 0, 0, 0], atol=1)
+    assert quietly(values, scale=(black, 2 * white - black)).pixels.max() == 128
+
+
+def test_it_says_what_it_read_and_what_it_left_out(tmp_path, capsys):
+    np.savez(tmp_path / "keras.npz", x_train=GREY, y_train=LABELS, x_test=GREY[:2], y_test=LABELS[:2])
+    assert len(apn.read_images(tmp_path / "keras.npz")) == 4
+    assert capsys.readouterr().out == (
+        "Read 4 grey images of 6x6 from keras; values from 0 (black) to 255 (white); "
+        "2 classes from 'y_train'; left out: x_test, y_test\n"
+    )
+    np.savez(tmp_path / "sk.npz", **(bunch := load_digits()))
+    for data in (bunch, tmp_path / "sk.npz"):
+        assert quietly(data).pixels.max() == 255 and (quietly(data).labels == bunch.target).all()
+
+
+def test_labels_beside_the_images_are_found(tmp_path, folder):
+    found, test = quietly(paths.SHIPPED_MNIST / "t10k-images-idx3-ubyte.gz"), load_mnist(test=True)
+    assert found.pixels.equal(test.pixels) and (found.labels == test.labels.numpy()).all()
+    np.save(tmp_path / "X_train.npy", GREY)
+    np.save(tmp_path / "y_train.npy", [3, 1, 4, 1])
+    assert quietly(tmp_path / "X_train.npy").labels.tolist() == [3, 1, 4, 1]
+    (folder / "1" / "labels.csv").write_text("file;class\né 3.PNG;cat\né 2.PNG;dog\n", "utf-8")
+    assert quietly(folder / "1").labels.tolist() == ["dog", "cat"]
+
+
+def test_train_and_test_folders_are_no_classes(tmp_path, folder):
+    for split in ("Train", "test"):
+        shutil.copytree(folder, tmp_path / "split" / "pets" / split)
+    assert quietly(tmp_path / "split").labels.tolist() == [0, 0, 1, 1] * 2
+    (folder / "1").rename(folder / "train")
+    assert quietly(folder).labels.tolist() == ["0", "0", "train", "train"]
+
+
 @pytest.mark.parametrize("transform", [None, transforms.ToTensor()])
 def test_a_torchvision_dataset(folder, transform):
     pixels, labels, names = read(datasets.ImageFolder(folder, transform))
@@ -106,7 +220,7 @@ def test_a_torchvision_dataset_by_name_from_the_cache(tmp_path, monkeypatch):
         (np.zeros(9), "has shape"),
         (np.zeros((0, 4, 4)), "has shape"),
         (np.zeros((4, 5, 6, 7)), "1, 3 or 4 channels"),
-        (GREY - 0.5, "spans"),
+        (GREY - 99.5, "spans .* scale="),
         (GREY / 100, "spans"),
         (GREY * np.nan, "NaN"),
         ([], "is empty"),
@@ -130,11 +244,16 @@ def test_bad_data_is_named(data, cause):
         ("a.npz", lambda path: np.savez(path, a=GREY, b=GREY), "must be called"),
         ("a.npz", lambda path: np.savez(path, x=GREY, y=[1]), "4 images, but labels"),
         ("a.csv", lambda path: path.write_text(""), "0 columns"),
-        ("a.csv", lambda path: path.write_text("1,2,3,4\n1,2,3\n"), "line 2 .* 3 columns"),
+        ("a.csv", lambda path: path.write_text("1,2,3,4\n1,2,3\n"), "line 2 .* column 4 is empty"),
         ("a.csv", lambda path: path.write_text("1,2,3,4\n1,,3,4\n"), "line 2 .* not a number"),
-        ("a.csv", lambda path: path.write_text("1,2,nan,4\n1,2,3,4\n"), "line 1 .* NaN"),
+        ("a.csv", lambda path: path.write_text("1,2,nan,4\n1,2,3,4\n"), "line 1 .* column 3 holds 'nan'"),
         ("a.csv.gz", lambda path: path.write_bytes(gzip.compress(b"1,2,3,4\n" * 99)[:-9]), "cannot be read"),
-        ("a.txt", lambda path: path.touch(), "data must be"),
+        ("a.doc", lambda path: path.touch(), "data must be"),
+        ("a.csv", lambda path: path.write_text("1,2,3,4\n5,6,7,8\n", "utf-16"), "not UTF-8"),
+        ("a.csv", lambda path: path.write_text("1,0,0,0,2\n2,0,0,0,1\n"), 'label="first" or "last"'),
+        ("a.csv", lambda path: path.write_text("label,class,p1,p2,p3,p4\n1,2,0,0,0,9\n"), "give one as label="),
+        ("a.npy", lambda path: np.save(path, COLOUR[0]), "needs at least 2 images"),
+        ("a-idx3-ubyte", lambda path: path.write_bytes(b"\0\0\x08\3\0"), "damaged"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, name, write, cause):

@@ -89,6 +89,13 @@ def test_a_damaged_record_is_kept_aside_and_redone(store):
     assert store.weights_path(RUN).read_bytes() == before
 
 
+def test_truncated_weights_are_named_and_trained_again(store):
+    before, said = store.weights_path(RUN).read_bytes(), []
+    store.weights_path(RUN).write_bytes(before[:-100])
+    assert sweep([RUN], store, say=said.append).trained == [RUN.key]
+    assert "is truncated" in said[0] and store.weights_path(RUN).read_bytes() == before
+
+
 def test_a_record_from_a_later_release_is_left_alone(store):
     edit(store, lambda record: record.update(format=2))
     with pytest.raises(ValueError, match="record format 2"):

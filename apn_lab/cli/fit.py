@@ -8,6 +8,7 @@ from typing import Any
 from apn_core import weights
 from apn_core.config import Config
 from apn_core.files import write_atomically
+from apn_core.values import as_path
 from apn_lab.system.console import say_now
 
 TREES = "apn-runs/trees"
@@ -48,7 +49,7 @@ def parse(data: str, output: str | None, model: str) -> None:
 
     if not data:
         raise ValueError("say which pictures to parse: make parse DATA=path")
-    network, path, folder = weights.load(model or "tree"), Path(data).expanduser(), Path(output or TREES).expanduser()
+    network, path, folder = weights.load(model or "tree"), as_path("DATA", data), as_path("OUT", output or TREES)
     files, refused = pictures.find(path), 0
     for file in files:
         name = file.relative_to(path) if path.is_dir() else Path(file.name)

@@ -19,6 +19,7 @@ from apn_core.base import Network
 from apn_core.config import Config
 from apn_core.files import write_atomically
 from apn_core.model import APN
+from apn_core.values import as_path, function
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.measure import measures
 from apn_lab.own import outputs, pictures
@@ -153,8 +154,8 @@ def fit(
     """
     if config is not None and not isinstance(config, Config):
         raise ValueError(f"config must be a Config, not {type(config).__name__}; a folder for results goes in output=")
-    if not isinstance(output or runs, str | os.PathLike) or not callable(say):
-        raise ValueError(f"output and runs must be paths, and say a function, not {(output, runs, say)!r:.200}")
+    function("say", say)
+    place = as_path("runs", runs) if output in (None, "") else as_path("output", output)
     if config:  # a shipped recipe's pixel statistics are MNIST's, and give way to these images' own
         kept = {
             name: value for name, value in config.changes().items() if "pixel_" not in name or not knows_ink(config)
@@ -164,7 +165,6 @@ def fit(
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
     source = open_source(data, label, scale)
     config = choose_config(source.shape, settings)
-    place = Path(output or runs).expanduser()
     if place.exists() and not place.is_dir():
         raise ValueError(f"output must be a folder, but {place} is a file")
     place.mkdir(parents=True, exist_ok=True)

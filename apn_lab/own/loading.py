@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from apn_core.base import Network
 from apn_core.config import Config, original_config
+from apn_core.values import as_path
 from apn_lab.data.digits import SIDE
 from apn_lab.own import levels, pictures
 from apn_lab.own.digit_form import digit_form
@@ -62,10 +62,10 @@ def load_images(path: str | os.PathLike[str], like: Network, *, digit: bool | No
     For a model of MNIST each digit is found and brought to MNIST's form. For any other the whole picture is
     scaled to fit, and the scene models get it as light ink on black. `digit` forces the first or the plain second.
     """
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise ValueError(f"load_images takes the path of a file or a folder, not {path!r}")
+    if not isinstance(digit, int | np.bool_ | None):
+        raise ValueError(f"digit must be True, False or None, not {digit!r:.40}")
     if not isinstance(like, Network):
         raise ValueError(f'like must be a model, such as apn.load("thesis"), not {type(like).__name__}')
-    files = pictures.find(Path(path).expanduser())
+    files = pictures.find(as_path("path", path))
     span = pictures.span_of(files)
     return torch.stack([load_image(file, str(file), like.config, digit, span) for file in files])

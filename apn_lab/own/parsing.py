@@ -3,7 +3,6 @@
 import math
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from apn_core import weights
 from apn_core.base import Network, in_mode
 from apn_core.patches import patchify
 from apn_core.tree.model import BLANK
+from apn_core.values import as_path
 from apn_lab.own import levels, loading, pictures
 from apn_lab.own.ink import find_ink
 from apn_lab.own.naming import Namer, namer_of
@@ -26,7 +26,7 @@ def opened(picture: Any, name: str) -> Image.Image:
     """Any kind of picture, upright, at its full size and in mode L or RGB."""
     if isinstance(picture, bytes | str | os.PathLike):
         return pictures.read(
-            picture if isinstance(picture, bytes) else Path(picture).expanduser(), name, enough=1 << 20
+            picture if isinstance(picture, bytes) else as_path("picture", picture), name, enough=1 << 20
         )
     if isinstance(picture, Image.Image) and min(picture.size):
         return pictures.plain(ImageOps.exif_transpose(picture))
@@ -96,7 +96,8 @@ def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) ->
     A model of digits finds the digit or the number in it. It was trained without labels: its roots are named
     afterwards, by labelled examples. A blank picture raises `ValueError`, which calls it `name`.
     """
-    name = name or (os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture")
+    if not isinstance(name, str):
+        name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture"
     network = model if isinstance(model, Network) else weights.load(model)
     image = opened(picture, name)
     if not loading.knows_digits(network.config):

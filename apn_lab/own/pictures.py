@@ -32,9 +32,9 @@ File = Path | bytes
 
 def listing(path: Path) -> tuple[list[Path], list[Path]]:
     """The picture files in a folder and its subfolders, and the other files, by name. A file stands for itself."""
-    if os.path.isfile(path):  # noqa: PTH113 (a name that is too long or holds a null is no file)
+    if path.is_file():
         return [path], []
-    if not os.path.isdir(path):  # noqa: PTH112
+    if not path.is_dir():
         raise ValueError(f"there is no file or folder called {path}")
 
     def fail(error: OSError) -> None:

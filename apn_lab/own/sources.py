@@ -16,6 +16,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from apn_core.values import as_path, function
 from apn_lab.own import arrays, levels, pictures, tables
 from apn_lab.own.levels import Span
 from apn_lab.own.pictures import as_picture
@@ -88,6 +89,7 @@ def read_images(data: Any, label: Any = None, scale: Any = None, *, say: Callabl
     `label` is a column (its name or number, "first" or "last"), a key of an .npz file, a file of labels, the labels
     themselves, or False for none. `scale` is the value of white, or (black, white). docs/your_images.md has the rules.
     """
+    function("say", say)
     source = open_source(data, label, scale)
     if source.grey is not None:
         pixels = levels.as_bytes(source.grey, source.span)[:, None]
@@ -110,22 +112,22 @@ def read_images(data: Any, label: Any = None, scale: Any = None, *, say: Callabl
 def open_source(data: Any, label: Any = None, scale: Any = None) -> Source:
     """`data` as a `Source`, with the arguments of `read_images`. What cannot be one raises `ValueError`."""
     levels.given(scale)
-    is_file = isinstance(label, os.PathLike) or (isinstance(label, str) and os.path.isfile(os.path.expanduser(label)))  # noqa: PTH111, PTH113
+    is_file = isinstance(label, os.PathLike) or (isinstance(label, str) and as_path("label", label).is_file())
     if not is_file and (label is None or isinstance(label, int | str)) and label is not True:
         source = from_anything(data, label, scale)
         return source.labelled([""] * len(source.names), "") if label is False else source
     source = from_anything(data, False, scale)
     if is_file:
-        files = source.names if isinstance(data, str | os.PathLike) and Path(data).expanduser().is_dir() else ()
-        return source.labelled(arrays.labels_in(Path(label).expanduser(), len(source.names), files), Path(label).name)
+        files = source.names if isinstance(data, str | os.PathLike) and as_path("data", data).is_dir() else ()
+        return source.labelled(arrays.labels_in(as_path("label", label), len(source.names), files), Path(label).name)
     return source.labelled(label, "label=")
 
 
 def from_anything(data: Any, column: int | str | None, scale: Any) -> Source:
-    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) and os.fspath(data) else None
+    path = as_path("data", data) if isinstance(data, str | os.PathLike) and os.fspath(data) else None
     if isinstance(data, pd.DataFrame):
         return from_table("the DataFrame", data, [], column, scale)
-    if path and os.path.isfile(path):  # noqa: PTH113
+    if path and path.is_file():
         return from_file(path, column, scale)
     if isinstance(data, Mapping):
         return from_arrays("the arrays", data, column, scale)

@@ -103,7 +103,7 @@ def named_column(table: pd.DataFrame, label: Any, name: str) -> int:
 def odd_end(table: pd.DataFrame, places: list[int], name: str) -> int:
     """Which end of a row is no pixel: the one with words, or small whole numbers that are seldom the background."""
     sample = table.iloc[:: 1 + len(table) // 500, places]
-    background = sample.iloc[:, 1:-1].stack().mode().iloc[0]
+    background = sample.iloc[:, 1:-1].stack().mode().get(0)
 
     def oddness(column: pd.Series) -> float:
         numbers = pd.to_numeric(column := column.dropna(), errors="coerce")
@@ -133,11 +133,11 @@ def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], int | 
         if all(len(re.findall(r"\d+", str(table.columns[place]))) == 1 for place in pixels):
             pixels.sort(key=lambda place: int(re.sub(r"\D", "", names[place])))
     extra = len(pixels) - math.isqrt(len(pixels)) ** 2
-    if extra in (1, 2) and (rows > 10 or extra == 2 or others or chosen is not None):
+    if extra in (1, 2) and len(pixels) > 4 and (rows > 10 or extra == 2 or others or chosen is not None):
         start = table.iloc[:, pixels[0]]
         if start.is_unique and (extra == 2 or others or chosen is not None or start.is_monotonic_increasing):
             pixels, extra = pixels[1:], extra - 1  # row numbers or file names
-    if extra == 1 and chosen is None and not others:
+    if extra == 1 and len(pixels) > 4 and chosen is None and not others:
         pixels.remove(end := odd_end(table, pixels, name))
         others, extra = [end], 0
     if extra or len(pixels) < 4:

@@ -50,7 +50,7 @@ class Uploader:
 
     def __init__(self, model: Network | str = "tree", label: Labeller | None = None) -> None:
         self.model, self.label = model if isinstance(model, Network) else weights.load(model), label
-        self.seen, self.redrawn, self.status = screen(140), screen(140), widgets.HTML()
+        self.seen, self.redrawn, self.status = screen(), screen(), widgets.HTML()
         self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
         self.panels = widgets.HBox([widgets.VBox([widgets.Label(text), shown]) for text, shown in captioned.items()])

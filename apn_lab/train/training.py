@@ -17,6 +17,7 @@ from apn_core.base import Network, seeded
 from apn_core.config import Config
 from apn_core.model import APN
 from apn_core.tree.model import TreeAPN
+from apn_core.values import as_path, function
 from apn_lab.data.digits import Digits
 from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.measure.measures import reconstruction_error
@@ -64,11 +65,15 @@ def train(
     """
     if not isinstance(config, Config | Network):
         raise ValueError(f"train takes a Config or a model, such as MyAPN(config), not {config!r:.200}")
-    if extra_loss is not None and not callable(extra_loss):
-        raise ValueError(f"extra_loss must be a function of a parse and its images, not {extra_loss!r:.200}")
+    function("extra_loss", print if extra_loss is None else extra_loss)
+    function("progress", progress)
+    try:
+        device = torch.empty(0, device=device or best_device()).device
+    except (AssertionError, RuntimeError, TypeError) as error:
+        raise ValueError(f"device must be one that this machine has, not {device!r:.40}: {error}") from None
     model, recipe = (APN(config), config) if isinstance(config, Config) else (config, config.config)
     pixels, validation = pixels_of("pixels", pixels, recipe), pixels_of("validation", validation, recipe)
-    device, path = torch.device(device or best_device()), Path(checkpoint) if checkpoint else None
+    path = None if checkpoint in (None, "") else as_path("checkpoint", checkpoint)
     own = [] if isinstance(config, Config) else weights.custom_parts(model)
     own += [f"the loss {weights.name_of(extra_loss)}"] if extra_loss else []
     notes = {"config": recipe.to_dict(), "images": fingerprint(pixels) if path else "", "custom": own}

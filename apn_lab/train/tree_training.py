@@ -16,7 +16,7 @@ from apn_core.tree.layers import Layer
 from apn_core.tree.model import TreeAPN
 from apn_lab.data import views
 from apn_lab.data.digits import as_images
-from apn_lab.data.pixel_file import Pixels
+from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.measure import clusters, measures
 from apn_lab.train.muon import Muon
 from apn_lab.train.trainer import ExtraLoss, Trainer
@@ -57,6 +57,8 @@ class TreeObjective(nn.Module):
         super().__init__()
         if not isinstance(model, TreeAPN):
             raise ValueError("this needs a model with a tree, such as apn.APN(apn.tree_config())")
+        if not isinstance(pixels, Tensor | PixelFile) or pixels.dtype != torch.uint8 or len(pixels.shape) != 4:
+            raise ValueError("pixels must be a uint8 tensor of (images, channels, height, width)")
         config, objects, device = model.config, model.options.objects, model.embedding.device
         if objects == 1 and len(pixels) <= max(config.layers[-1], PARTNERS):
             raise ValueError(f"a tree needs more than {max(config.layers[-1], PARTNERS)} images, not {len(pixels)}")
