@@ -1,4 +1,4 @@
-"""What each C++ kernel is worth: a whole run with all of them, beside the same run without that one."""
+"""What the C++ attention kernel is worth: a whole run with it, beside the same run without it."""
 
 import os
 import time
@@ -17,7 +17,7 @@ RUNS = (Run(SMALL, TENTH), Run(LARGE, TENTH))
 
 def seconds(run: Run, without: str) -> float:
     """Processor time to train and score."""
-    os.environ["APN_WITHOUT_KERNELS"] = without
+    os.environ["APN_WITHOUT_KERNEL"] = without
     fast.tune_process()
     started = time.process_time()
     execute(run, CPU, None, None, lambda share: None)
@@ -25,11 +25,11 @@ def seconds(run: Run, without: str) -> float:
 
 
 def measure(runs: tuple[Run, ...] = RUNS) -> dict[str, Any]:
-    """The three sides of a comparison run at the same time, so that a machine's drift affects them alike."""
-    rows, sides = [], ("", *fast.KERNELS)
+    """The two sides of a comparison run at the same time, so that a machine's drift affects them alike."""
+    rows, sides = [], {"with": "0", "without": "1"}
     with environment(fast.ONE_THREAD), ThreadPool(len(sides)) as pool:
         for run in runs:
-            times = pool.starmap(in_new_process, [(seconds, run, without) for without in sides])
+            times = pool.starmap(in_new_process, [(seconds, run, without) for without in sides.values()])
             size, precision = f"{run.config.dim}/{run.config.layers_name}", fast.precision(run.config, CPU)
             rows.append({"size": size, "precision": precision, "seconds": dict(zip(sides, times, strict=True))})
     return {"device": devices.describe(CPU), "commit": commit(), "rows": rows}
@@ -38,10 +38,8 @@ def measure(runs: tuple[Run, ...] = RUNS) -> dict[str, Any]:
 def report(record: dict[str, Any]) -> str:
     lines = [
         {"size": row["size"], "precision": row["precision"]}
-        | {
-            f"without {name}" if name else "with both": f"{taken:.0f} s ({taken / row['seconds']['']:.2f}×)"
-            for name, taken in row["seconds"].items()
-        }
+        | {f"{side} the kernel": f"{taken:.0f} s" for side, taken in row["seconds"].items()}
+        | {"speed-up": f"{row['seconds']['without'] / row['seconds']['with']:.2f}×"}
         for row in record["rows"]
     ]
     return markdown(lines) + "\n"

@@ -9,7 +9,6 @@ import threading
 import time
 import timeit
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -28,8 +27,7 @@ from apn_lab.data.digits import Data
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.runs.worker import commit, peak_megabytes
-from apn_lab.speed import fast, kernel
-from apn_lab.speed.linear import KERNELS, KernelLinear
+from apn_lab.speed import fast
 from apn_lab.sweep.dispatch import say_now, sweep
 from apn_lab.sweep.executors import LocalExecutor
 from apn_lab.system import devices
@@ -71,19 +69,12 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def matmul_peak(precision: str) -> float:
-    """GFLOPS on all cores, of whichever is fastest: torch, NumPy, or our kernel once on each core."""
-    dtype, cores = getattr(torch, precision), devices.cores()
-    square, tall, layer = torch.randn(2048, 2048).to(dtype), torch.randn(8192, 256).to(dtype), KernelLinear(256, 256)
-
-    def gflops(product: Callable[[], object], multiplications: int) -> float:
-        return 2 * multiplications / min(timeit.repeat(product, number=1, repeat=30)) / 1e9
-
-    squares = (square, square.numpy()) if dtype == torch.float32 else (square,)
-    rates = [gflops(partial(operator.matmul, x, x), len(square) ** 3) for x in squares]
-    if hasattr(kernel.library(), KERNELS[dtype][0]):
-        with ThreadPoolExecutor(cores) as pool:
-            rates.append(gflops(lambda: list(pool.map(layer, [tall] * cores)), cores * tall.numel() * 256))
-    return max(rates)
+    """GFLOPS on all cores, of torch or NumPy, whichever is faster."""
+    square = torch.randn(2048, 2048).to(getattr(torch, precision))
+    products = [
+        partial(operator.matmul, x, x) for x in ((square, square.numpy()) if precision == "float32" else (square,))
+    ]
+    return 2 * len(square) ** 3 / min(min(timeit.repeat(it, number=1, repeat=30)) for it in products) / 1e9
 
 
 def flops_per_image(config: Config) -> float:

@@ -27,7 +27,7 @@ from apn_lab.own.trees import SURE
 from apn_lab.runs.worker import commit
 from apn_lab.system import devices, paths
 
-COUNT, NUMBERS, ZOOM = 2000, 500, 5
+COUNT, NUMBERS, ZOOM = 1000, 300, 5
 Cases = Iterator[tuple[Image.Image, str]]
 
 
@@ -123,7 +123,7 @@ def measure(photos: Path, choosing: bool) -> dict[str, Any]:
         "other things": other_things,
     }
     for name, cases in sets.items():
-        for reader in ["tree"] if choosing else namers:
+        for reader in namers if name in ("clean digits", "photos") and not choosing else ["tree"]:
             lines.append({"pictures": name, "reader": reader, **score(cases(), namers[reader])})
             print(lines[-1], flush=True)
     return record | {"rows": lines}

@@ -53,22 +53,6 @@ def test_the_kernel_computes_attention(sizes, width, shared_queries, precision, 
 
 
 @needs_compiler
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16][: 1 + devices.has_bfloat16()])
-@given(st.integers(1, 3), st.integers(1, 150), st.integers(1, 5), st.integers(1, 5))
-def test_the_linear_kernels_compute_a_linear_layer(dtype, batch, tokens, inputs, outputs):
-    torch.manual_seed(0)
-    layer = linear.KernelLinear(*(size * linear.KERNELS[dtype][1] for size in (inputs, outputs)))
-    x, pull = torch.randn(batch, tokens, layer.in_features), torch.randn(batch, tokens, layer.out_features)
-    tensors = (x.requires_grad_(), layer.weight, layer.bias)
-    with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-        found = layer(x)
-    wanted = torch.nn.functional.linear(*(tensor.double() for tensor in tensors))
-    assert type(found.grad_fn).__name__ == "KernelAffineBackward" and found.dtype == dtype
-    found, wanted = ((y, *torch.autograd.grad((y * pull).sum(), tensors)) for y in (found, wanted))
-    assert max(map(error, found, wanted)) < (1e-5 if dtype == torch.float32 else 1e-2)
-
-
-@needs_compiler
 @pytest.mark.parametrize("width", [4, 16])
 def test_the_kernel_drops_the_weights_that_its_mask_says(width):
     dropout, pull = kernel.BankDropout(0.3), torch.randn(3, 5, 2 * width)

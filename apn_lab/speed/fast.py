@@ -18,7 +18,6 @@ from apn_lab.system import devices
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-KERNELS = ("attention", "linear")  # the C++ ones. `APN_WITHOUT_KERNELS` can name either, or both
 
 
 def tuned(model: Network) -> Network:
@@ -28,15 +27,11 @@ def tuned(model: Network) -> Network:
     """
     if torch.get_num_threads() > 1:
         return model
-    instructions, stand_in = torch.backends.cpu.get_cpu_capability(), nn.Linear
-    without = os.environ.get("APN_WITHOUT_KERNELS", "")
-    if instructions == "AVX2" and model.config.dim >= 64:
-        stand_in = linear.NumpyLinear
-    elif instructions == "AVX512" and "AMD" in devices.describe(model.embedding.device) and "linear" not in without:
-        stand_in = linear.KernelLinear
+    avx2, without = torch.backends.cpu.get_cpu_capability() == "AVX2", os.environ.get("APN_WITHOUT_KERNEL") == "1"
+    stand_in = linear.NumpyLinear if avx2 and model.config.dim >= 64 else nn.Linear
     for module in model.modules():
         if isinstance(module, SelfAttention | CrossAttention) and module.attend is attend:
-            module.attend = attend if "attention" in without else kernel.attend
+            module.attend = attend if without else kernel.attend
         elif type(module) is nn.Linear:
             module.__class__ = stand_in
         elif type(module) is nn.Dropout:

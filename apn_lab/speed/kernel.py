@@ -1,4 +1,4 @@
-"""Builds the C++ kernels in native/, and calls the one that is a faster `attend` for one CPU core."""
+"""Builds and calls the C++ kernel in native/, which is a faster `attend` for one CPU core."""
 
 import ctypes
 import functools
@@ -17,7 +17,7 @@ from torch.autograd.function import once_differentiable
 
 from apn_core import layers
 from apn_core.files import write_atomically
-from apn_lab.system import devices, paths
+from apn_lab.system import paths
 
 SOURCES = sorted(Path(__file__).with_name("native").glob("*.[ch]*"))
 LANES = 8
@@ -39,7 +39,6 @@ def library() -> Any:
     """The compiled kernel, from the cache or built in a few seconds. None where there is no compiler."""
     command = [os.environ.get("CXX") or "c++", "-O2", "-std=c++17", "-ffp-contract=fast", "-shared", "-fPIC"]
     command += INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), [])
-    command += ["-mavx512bw", "-mavx512bf16"] if devices.has_bfloat16() else []
     digest = hashlib.sha256(repr([command, platform.machine(), *map(Path.read_bytes, SOURCES)]).encode()).hexdigest()
     command += [str(source) for source in SOURCES if source.suffix == ".cpp"]
     built = paths.cache() / "kernels" / f"native-{digest[:16]}.so"
