@@ -56,7 +56,7 @@ def drawing(style: str, random: np.random.RandomState) -> np.ndarray:
     shape[0, 1] = random.normal(0, 0.06)
     page, pen = Image.new("L", (SIDE, SIDE)), random.randint(3, 11)
     for stroke in style.split(","):
-        points = np.array([(int(x), int(y)) for x, y in stroke.split()])
+        points = np.array([list(map(int, point)) for point in stroke.split()])
         points = points + shake[points[:, 0], points[:, 1]]
         along = np.cumsum([0, *np.linalg.norm(np.diff(points, axis=0), axis=1) ** 0.5])
         curve = make_interp_spline(along, points, min(len(points) - 1, 2))(np.linspace(0, along[-1], 200))

@@ -22,7 +22,7 @@ def build(tmp_path):
 
 def test_the_report_is_whole_and_takes_its_numbers_from_the_tables(build, tmp_path):
     table = pd.read_csv(tmp_path / "tables" / "cells.csv", dtype={"table": str})
-    table.assign(mean=12.34).to_csv(tmp_path / "tables" / "cells.csv", index=False)
+    table.assign(tuned_mean=12.34).to_csv(tmp_path / "tables" / "cells.csv", index=False)
     index = build()
     assert "12.3" in index.read_text(encoding="utf-8")
     pages = list(index.parent.glob("*.html"))

@@ -116,6 +116,7 @@ SAVED = {
     "last, with no header": lambda table: saved(last(table), header=False),
     "columns in reverse": lambda table: saved(table.iloc[:, ::-1]),
     "columns numbered from 1": lambda table: saved(table.set_axis(range(1, 786), axis=1)),
+    "columns numbered as floats": lambda table: saved(table.set_axis(["label", *np.arange(784.0)], axis=1)),
     "a title": lambda table: "My digits, 2024\n\n" + saved(table),
     "a spreadsheet's title": lambda table: "Digits" + "," * 784 + "\n" + "," * 784 + "\n" + saved(table),
     "empty rows": lambda table: saved(table).replace("\n", "\n\n" + "," * 784 + "\n", 3),

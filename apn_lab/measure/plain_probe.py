@@ -29,7 +29,11 @@ def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: 
     def judge(probe: nn.Module) -> None:
         history.append(probe_accuracy(probe, unseen, held.labels))
 
-    settings = {"constant_rate": ORIGINAL_RATE, "width": config.dim, "batch_size": config.batch_size} | changes
+    settings: dict[str, Any] = {
+        "constant_rate": ORIGINAL_RATE,
+        "width": config.dim,
+        "batch_size": config.batch_size,
+    } | changes
     fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings)
     return history
 

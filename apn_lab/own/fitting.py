@@ -23,9 +23,10 @@ from apn_core.values import as_path, function
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.measure import measures
 from apn_lab.own import outputs, pictures
+from apn_lab.own.image_sets import Shape, Source
 from apn_lab.own.loading import knows_ink
 from apn_lab.own.probes import probe_table
-from apn_lab.own.sources import Shape, Source, open_source
+from apn_lab.own.sources import open_source
 from apn_lab.system.console import say_now
 from apn_lab.train.trainer import DivergedError
 from apn_lab.train.training import Curves, fingerprint, train

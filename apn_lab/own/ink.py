@@ -64,7 +64,7 @@ def darkness(picture: Image.Image, name: str) -> tuple[np.ndarray, float]:
 def length_and_width(stroke: np.ndarray) -> tuple[int, float]:
     """The longer side of a mask's box, and the pen's width: twice its area over its outline."""
     outline = np.hypot(*np.gradient(np.pad(stroke, 2).astype(np.float32))).sum()
-    return max(np.ptp(places) + 1 for places in stroke.nonzero()), 2 * stroke.sum() / outline
+    return max(int(np.ptp(places)) + 1 for places in stroke.nonzero()), 2 * stroke.sum() / outline
 
 
 def heaviest(ink: np.ndarray, level: float) -> np.ndarray:

@@ -31,10 +31,8 @@ def knows_digits(config: Config) -> bool:
 
 def whole(picture: Image.Image, config: Config) -> np.ndarray:
     """(channels, height, width) floats: all of a picture, scaled to fit. Paper turns black for a model of ink."""
-    if (
-        knows_ink(config)
-        and np.median(small := picture.convert("L").reduce(-(-max(picture.size) // WORKING_SIDE))) > 64
-    ):
+    small = picture.reduce(-(-max(picture.size) // WORKING_SIDE)).convert("L")
+    if knows_ink(config) and np.median(np.asarray(small)) > 64:
         picture = Image.new("L", small.size)
         with suppress(ValueError):  # a blank page
             ink = darkness(small, "")[0]

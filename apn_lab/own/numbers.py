@@ -31,7 +31,7 @@ def pieces_of(ink: np.ndarray) -> tuple[np.ndarray, list[int], int]:
     places, weights = ndimage.find_objects(blots), np.bincount(blots.ravel(), ink.ravel())[1:]
     height = max(y.stop - y.start for y, _ in places)
     found = []
-    for number in 1 + np.flatnonzero(weights > 0.04 * weights.max()):
+    for number in (1 + np.flatnonzero(weights > 0.04 * weights.max())).tolist():
         blot, (_, across) = blots == number, places[number - 1]
         profile, columns = (ink * blot).sum(axis=0), np.arange(ink.shape[1])
         cuts, reach = [across.start, across.stop], max(1, round(height / 5))
@@ -50,7 +50,7 @@ def pieces_of(ink: np.ndarray) -> tuple[np.ndarray, list[int], int]:
 
 def oddness(mask: np.ndarray, height: int) -> float:
     """In nats, how unlike one digit of this line a shape is: too low, too wide, or with a gap from top to bottom."""
-    rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     tall, wide, gap = (np.ptp(rows) + 1) / height, np.ptp(columns) + 1, np.diff(columns).max(initial=1) - 1
     tall_blots = [
         y for y, _ in ndimage.find_objects(ndimage.label(mask, AROUND)[0]) if y.stop - y.start > 0.75 * height
@@ -58,7 +58,7 @@ def oddness(mask: np.ndarray, height: int) -> float:
     return (
         JOIN * len(tall_blots[1:])
         + 25 * max(0.65 - tall, 0)
-        + 5 * max(wide / max(height, np.ptp(rows)) - 1.1, 0)
+        + 5 * max(wide / max(height, int(np.ptp(rows))) - 1.1, 0)
         + 25 * gap / height
     )
 

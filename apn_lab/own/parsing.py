@@ -53,7 +53,7 @@ def grown(model: Network, image: np.ndarray, frame: tuple[float, ...], mask: np.
     for level, matrix in enumerate(attention, start=1):
         parents, groups = matrix[0].argmax(dim=0).tolist(), dict[int, list[Node]]()
         for node in nodes:
-            groups.setdefault(parents[node.index], []).append(node)
+            groups.setdefault(parents[node.index or 0], []).append(node)
         kind = "part" if level < len(attention) else "object"
         nodes = [replace(joined(kind, children), index=index) for index, children in groups.items()]
     return nodes

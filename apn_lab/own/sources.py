@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -18,7 +18,7 @@ from torch import Tensor
 
 from apn_core.values import as_path, function
 from apn_lab.own import arrays, levels, pictures, tables
-from apn_lab.own.levels import Span
+from apn_lab.own.image_sets import Images, Item, Shape, Source, label_text
 from apn_lab.own.pictures import as_picture
 from apn_lab.system import paths
 from apn_lab.system.console import say_now
@@ -27,60 +27,6 @@ TORCHVISION = "torchvision:"
 SURVEYED = 64  # items of a dataset that decide its size and colour
 LARGEST = 512  # pixels a side of the picture files that `read_images` holds in memory
 SPLIT = re.compile(r"(\w+[ _-])?(train(ing)?|test(ing)?|val(id(ation)?)?|dev)([ _-]?(set|data|images))?", re.IGNORECASE)
-
-Shape = tuple[int, int, int]  # channels, height, width
-Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in mode L or RGB
-
-
-@dataclass(frozen=True)
-class Source:
-    """Images that have been surveyed, and are decoded one at a time."""
-
-    name: str
-    shape: Shape  # of a typical picture
-    items: Callable[[int], Iterator[Item]]  # takes the side, in pixels, beyond which detail is not needed
-    names: Sequence[str] = ()
-    span: Span = levels.BYTES
-    labels: Sequence[str] | None = None  # if they are known without decoding
-    origin: str = ""  # of the labels
-    left_out: Sequence[str] = ()
-    grey: np.ndarray | None = None  # all the values, if they are (images, height, width)
-
-    def summary(self, labels: Sequence[str]) -> str:
-        channels, height, width = self.shape
-        size = f"{len(labels):,} {'grey' if channels == 1 else 'colour'} images of {height}x{width}"
-        classes, missing = len(set(labels) - {""}), list(labels).count("")
-        words = [f"Read {size} from {self.name}", "values from {:g} (black) to {:g} (white)".format(*self.span)]
-        words += [f"{classes} classes from {self.origin}" if classes else "no labels"]
-        words += [f"{missing:,} images have no label"] * bool(classes and missing)
-        return "; ".join(words + ["left out: " + ", ".join(self.left_out)] * bool(self.left_out))
-
-    def labelled(self, labels: Any, origin: str) -> "Source":
-        """The same images under other labels: one each, or one-hot rows."""
-        values, count = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object), len(self.names)
-        if values.ndim == 2 and values.shape[1] > 1 and ((values == 1).sum(1) == 1).all() and values.sum() == count:
-            values = values.argmax(axis=1)
-        if values.size != count or values.shape[:1] != (count,):
-            raise ValueError(f"{self.name} has {count} images, but labels of shape {values.shape} in {origin}")
-        texts = [label_text(label) for label in values.flat]
-
-        def items(enough: int) -> Iterator[Item]:
-            return ((name, text, picture) for (name, _, picture), text in zip(self.items(enough), texts, strict=True))
-
-        return replace(self, items=items, labels=texts, origin=origin)
-
-
-@dataclass(frozen=True, eq=False)
-class Images:
-    """What `read_images` gives. `apn.fit` takes it, and `apn.train` its pixels."""
-
-    pixels: Tensor = field(repr=False)  # uint8 (images, channels, height, width)
-    labels: np.ndarray | None = field(repr=False)  # integers if all are, else text, with "" for a missing one
-    names: Sequence[str] = field(repr=False)
-    summary: str
-
-    def __len__(self) -> int:
-        return len(self.pixels)
 
 
 def read_images(data: Any, label: Any = None, scale: Any = None, *, say: Callable[[str], None] = say_now) -> Images:
@@ -170,15 +116,6 @@ def typical(shapes: Sequence[Shape]) -> Shape:
 
 def shape_of(picture: Image.Image) -> Shape:
     return len(picture.getbands()), picture.height, picture.width
-
-
-def label_text(label: Any) -> str:
-    """A class as text. Anything but one number or word, such as a mask or a box, counts as no label."""
-    label = label.item() if isinstance(label, np.ndarray | np.generic | Tensor) and label.ndim == 0 else label
-    if isinstance(label, float):
-        return "" if math.isnan(label) else f"{label:.15g}"
-    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label) * isinstance(label, int | str)
-    return text.strip()
 
 
 def classes_of(names: list[Path]) -> tuple[list[str], str]:

@@ -35,11 +35,13 @@ def is_word(cell: str) -> bool:
     return False
 
 
-def is_header(cells: list[str]) -> bool:
-    """Whether a row of a table of images is mostly words, or counts its columns."""
-    numbers = [cell for cell in cells if cell and not is_word(cell)]
-    counting = any(numbers == [str(start + n) for n in range(len(numbers))] for start in range(1 + (len(cells) > 9)))
-    return counting or sum(map(is_word, cells)) > len(cells) / 2
+def header_of(cells: list[str]) -> list[str]:
+    """The columns' names if this row is mostly words, or counts its columns. An image's row gives none."""
+    numbers = {place: float(cell.replace(",", ".")) for place, cell in enumerate(cells) if cell and not is_word(cell)}
+    if sum(map(is_word, cells)) > len(cells) / 2:
+        return cells
+    counting = any(list(numbers.values()) == list(range(n, n + len(numbers))) for n in range(1 + (len(cells) > 9)))
+    return [f"{numbers[place]:.0f}" if place in numbers else cell for place, cell in enumerate(cells)] * counting
 
 
 def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[str]]:
@@ -59,7 +61,8 @@ def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[s
                 raise ValueError(f"it has {usual} columns, and an image needs 4 or more")
             first = next(n for n, count in filled.items() if count > usual / 2)
             rows = [(n, row) for n, row in rows if n >= first and n in filled]
-            names = rows.pop(0)[1] if of_images and is_header(rows[0][1]) else []
+            if names := header_of(rows[0][1]) if of_images else []:
+                del rows[0]
             if not rows:
                 raise ValueError("it has a header and no images")
             width, skipped = max(len(row) for _, row in rows), rows[0][0] - 1
@@ -86,7 +89,8 @@ def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[s
         raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from None
     table.index += skipped + 1
     table.columns = [*names, *[""] * (table.shape[1] - len(names))] if names else table.columns
-    return table.rename_axis("line"), ["the lines above the table"] * (first > min(filled))
+    left_out = ["the lines above the table"] * (first > min(filled))
+    return table.rename_axis("line"), left_out + [f"line {first}, which numbers the columns"] * ("2" in names)
 
 
 def named_column(table: pd.DataFrame, label: Any, name: str) -> int:

@@ -17,7 +17,7 @@ from apn_lab.show.screens import WIDE_LABEL, png, screen
 
 SIDE = 140
 Masks = dict[str, list[int]]  # the chosen nodes of the "top" layer, and of the "middle" one if there is one
-PANELS = ("Generated: no input", "A real digit", "Redrawn by all nodes", "By the chosen ones", "Without them")
+PANELS = ("Generated: no input", "A real digit", "Redrawn by all", "By the chosen", "Without them")
 
 
 @torch.no_grad()
