@@ -1,6 +1,7 @@
 """How well `apn.parse_tree` reads pictures: `python -m benchmarks.reading PHOTOS` writes results/reading.json.
 
 PHOTOS has a subfolder for each digit. With `--choosing`, digits come from the training split and nothing is written.
+With no PHOTOS it writes the timings, results/reading_speed.json.
 """
 
 import argparse
@@ -112,7 +113,6 @@ def seconds(digits: Digits) -> dict[str, float]:
 def measure(photos: Path, choosing: bool) -> dict[str, Any]:
     digits, tree = apn.Data().load()[0] if choosing else load_mnist(test=True), apn.load("tree")
     share, lines = 5 if choosing else 1, []
-    record = {"commit": commit(), "device": devices.describe(torch.device("cpu")), "seconds": seconds(digits)}
     namers = {"tree": naming.Namer(tree), "untrained": naming.Namer(apn.APN(tree.config)), "pixels": PixelNamer(tree)}
     sets = {
         "clean digits": lambda: singles(digits, 0, COUNT // share),
@@ -126,14 +126,20 @@ def measure(photos: Path, choosing: bool) -> dict[str, Any]:
         for reader in namers if name in ("clean digits", "photos") and not choosing else ["tree"]:
             lines.append({"pictures": name, "reader": reader, **score(cases(), namers[reader])})
             print(lines[-1], flush=True)
-    return record | {"rows": lines}
+    return {"rows": lines}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, nargs="?")
+    parser.add_argument("--choosing", action="store_true")
+    options = parser.parse_args()
+    found: dict[str, Any] = {"commit": commit(), "device": devices.describe(torch.device("cpu"))}
+    found |= measure(options.photos, options.choosing) if options.photos else seconds(apn.Data(32, 32).load()[0])
+    if not options.choosing:
+        name = "reading.json" if options.photos else "reading_speed.json"
+        write_atomically(paths.RESULTS / name, json.dumps(found, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    parser.add_argument("--choosing", action="store_true")
-    options = parser.parse_args()
-    print((found := measure(options.photos, options.choosing))["seconds"])
-    if not options.choosing:
-        write_atomically(paths.RESULTS / "reading.json", json.dumps(found, indent=1) + "\n")
+    main()

@@ -29,12 +29,8 @@ def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: 
     def judge(probe: nn.Module) -> None:
         history.append(probe_accuracy(probe, unseen, held.labels))
 
-    settings: dict[str, Any] = {
-        "constant_rate": ORIGINAL_RATE,
-        "width": config.dim,
-        "batch_size": config.batch_size,
-    } | changes
-    fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings)
+    settings: dict[str, Any] = {"constant_rate": ORIGINAL_RATE, "width": config.dim, "batch_size": config.batch_size}
+    fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings | changes)
     return history
 
 

@@ -18,6 +18,8 @@ Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in m
 
 def label_text(label: Any) -> str:
     """A class as text. Anything but one number or word, such as a mask or a box, counts as no label."""
+    if type(label) is int:
+        return str(label)
     label = label.item() if isinstance(label, np.ndarray | np.generic | Tensor) and label.ndim == 0 else label
     if isinstance(label, float):
         return "" if math.isnan(label) else f"{label:.15g}"

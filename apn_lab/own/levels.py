@@ -69,6 +69,8 @@ def value_range(values: np.ndarray, name: str, scale: Any = None) -> Span:
 
 
 def as_bytes(values: np.ndarray, span: Span) -> np.ndarray:
+    if span == BYTES and values.dtype.kind in "ui" and 0 <= values.min() <= values.max() <= 255:
+        return np.ascontiguousarray(values.astype(np.uint8))
     pixels = np.empty(values.shape, np.uint8)
     for part, place in zip(pieces(values), pieces(pixels), strict=True):
         place[...] = ((part.astype(np.float32) - span[0]) * (255 / (span[1] - span[0]))).round().clip(0, 255)

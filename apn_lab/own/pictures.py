@@ -159,9 +159,7 @@ def as_picture(values: np.ndarray, span: Span, name: str) -> Image.Image:
         raise ValueError(
             f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels"
         )
-    pixels = np.atleast_3d(
-        values if values.dtype == np.uint8 and span == levels.BYTES else levels.as_bytes(values, span)
-    )
+    pixels = np.atleast_3d(levels.as_bytes(values, span))
     return plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
 
 

@@ -44,53 +44,52 @@ def header_of(cells: list[str]) -> list[str]:
     return [f"{numbers[place]:.0f}" if place in numbers else cell for place, cell in enumerate(cells)] * counting
 
 
+def layout_of(head: dict[int, str], of_images: bool) -> tuple[dict[str, Any], list[str], list[str]]:
+    """From the first lines by number: the arguments for pandas, the columns' names, and what is left out."""
+    for separator in SEPARATORS if of_images else SEPARATORS[:3]:
+        split = csv.reader(head.values(), delimiter=separator, skipinitialspace=True)
+        lines = {number: list(map(str.strip, cells)) for number, cells in zip(head, split, strict=False)}
+        filled = {number: count for number, cells in lines.items() if (count := len(cells) - cells.count(""))}
+        if (usual := median_high(filled.values() or [0])) >= (4 if of_images else 2):
+            break
+    if usual < (4 if of_images else 1):
+        raise ValueError(f"it has {usual} columns, and an image needs 4 or more")
+    first = next(number for number, count in filled.items() if count > usual / 2)
+    names = header_of(lines[first]) if of_images else []
+    if not (rows := {number: lines[number] for number in filled if number >= first + bool(names)}):
+        raise ValueError("it has a header and no images")
+    width, start = max(map(len, rows.values())), min(rows)
+    if len(names) == width - 1 and rows[start][-1]:  # R names no column for its row names
+        names = ["", *names]
+    cells = set().union(*rows.values())
+    padded = set(filter(re.compile(r"0\d+").fullmatch, cells))  # a label such as 007 stays text
+    options = {
+        "sep": separator.replace(" ", r"\s+"),
+        "names": range(max(width, len(names))),
+        "skiprows": start - 1,
+        "skipinitialspace": any(f"{separator} " in line for line in head.values()),
+        "decimal": "," if any(map(DECIMAL_COMMA.fullmatch, cells)) else ".",
+        "dtype": {row.index(cell): str for row in rows.values() for cell in padded.intersection(row)} or None,
+    }
+    left_out = ["the lines above the table"] * (first > min(filled))
+    return options, names, left_out + [f"line {first}, which numbers the columns"] * ("2" in names)
+
+
 def read_table(path: Path, of_images: bool = True) -> tuple[pd.DataFrame, list[str]]:
     """The rows by line number, and what was left out. A table that is not `of_images` keeps its header as a row."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            head = list(
-                itertools.islice(((n, line.strip("# \n")) for n, line in enumerate(file, 1) if line.strip()), HEAD)
-            )
-            for separator in SEPARATORS if of_images else SEPARATORS[:3]:
-                split = csv.reader((line for _, line in head), delimiter=separator, skipinitialspace=True)
-                rows = [(n, [cell.strip() for cell in row]) for (n, _), row in zip(head, split, strict=False)]
-                filled = {n: count for n, row in rows if (count := sum(map(bool, row)))}
-                if (usual := median_high(filled.values() or [0])) >= (4 if of_images else 2):
-                    break
-            if usual < (4 if of_images else 1):
-                raise ValueError(f"it has {usual} columns, and an image needs 4 or more")
-            first = next(n for n, count in filled.items() if count > usual / 2)
-            rows = [(n, row) for n, row in rows if n >= first and n in filled]
-            if names := header_of(rows[0][1]) if of_images else []:
-                del rows[0]
-            if not rows:
-                raise ValueError("it has a header and no images")
-            width, skipped = max(len(row) for _, row in rows), rows[0][0] - 1
-            if len(names) == width - 1 and rows[0][1][-1]:  # R names no column for its row names
-                names = ["", *names]
-            cells = [(place, cell) for _, row in rows for place, cell in enumerate(row)]
-            file.seek(0)
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                table = pd.read_csv(
-                    file,
-                    sep=separator.replace(" ", r"\s+"),
-                    names=range(max(width, len(names))),
-                    skiprows=skipped,
-                    skip_blank_lines=False,
-                    skipinitialspace=True,
-                    decimal="," if any(DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else ".",
-                    dtype={place: str for place, cell in cells if re.fullmatch(r"0\d+", cell)},
-                    keep_default_na=False,
-                    na_values=[""],
-                )
+            lines = ((number, line.strip("# \n")) for number, line in enumerate(file, start=1) if line.strip())
+            options, names, left_out = layout_of(dict(itertools.islice(lines, HEAD)), of_images)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(path, skip_blank_lines=False, keep_default_na=False, na_values=[""], **options)
     except UnicodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
     except (EOFError, OSError, ValueError, csv.Error, zlib.error) as error:
         raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-    table.index += skipped + 1
+    table.index = pd.RangeIndex(start := options["skiprows"] + 1, start + len(table), name="line")
     table.columns = [*names, *[""] * (table.shape[1] - len(names))] if names else table.columns
-    left_out = ["the lines above the table"] * (first > min(filled))
-    return table.rename_axis("line"), left_out + [f"line {first}, which numbers the columns"] * ("2" in names)
+    return table, left_out
 
 
 def named_column(table: pd.DataFrame, label: Any, name: str) -> int:
@@ -121,10 +120,14 @@ def odd_end(table: pd.DataFrame, places: list[int], name: str) -> int:
     return places[0 if first > last else -1]
 
 
+def has_values(table: pd.DataFrame) -> list[bool]:
+    return [kind.kind in "bui" or table.iloc[:, place].notna().any() for place, kind in enumerate(table.dtypes)]
+
+
 def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], int | None]:
     """The places of the pixels, in order, and that of the label."""
     names, rows = [plain(column) for column in table.columns], len(table)
-    used = [place for place, full in enumerate(table.head(1000).notna().any()) if full or LABEL.fullmatch(names[place])]
+    used = [place for place, full in enumerate(has_values(table)) if full or LABEL.fullmatch(names[place])]
     chosen = None if label is None or label is False else named_column(table, label, name)
     pixels = [place for place in used if place != chosen and not ID.fullmatch(names[place])]
     others = [place for place in pixels if LABEL.fullmatch(names[place])]
@@ -158,10 +161,11 @@ def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], int | 
 
 def images_of(table: pd.DataFrame, label: Any, name: str) -> tuple[np.ndarray, pd.Index, pd.Series | None, list[str]]:
     """Flat images, their rows' names, their labels, and what was left out."""
-    filled, unit, left_out = table.notna().to_numpy().sum(axis=1), table.index.name or "row", []
-    total = table.iloc[:, :1].astype(str).isin(["Total", "TOTAL", "total"]).any(axis=1).to_numpy()
+    sample = table.iloc[:, :: 1 + table.shape[1] // 16]  # enough to tell an image from an empty row or a note
+    filled, unit, left_out = sample.notna().to_numpy().sum(axis=1), table.index.name or "row", []
+    total = table.iloc[:, :1].isin(["Total", "TOTAL", "total"]).any(axis=1).to_numpy()
     if (spare := (filled < 2) | total).any():
-        if len(notes := table.index[spare & (filled > 0)]):
+        if len(notes := table[spare].dropna(how="all").index):
             left_out.append(f"{len(notes)} {unit}(s) with no image, from {unit} {notes[0]}")
         table = table[~spare]
     if table.empty:
