@@ -27,6 +27,7 @@ from apn_lab.own import naming, parsing, pictures
 from apn_lab.own.trees import SURE
 from apn_lab.runs.worker import commit
 from apn_lab.system import devices, paths
+from benchmarks.report import markdown
 
 COUNT, NUMBERS, ZOOM = 1000, 300, 5
 Cases = Iterator[tuple[Image.Image, str]]
@@ -127,6 +128,20 @@ def measure(photos: Path, choosing: bool) -> dict[str, Any]:
             lines.append({"pictures": name, "reader": reader, **score(cases(), namers[reader])})
             print(lines[-1], flush=True)
     return {"rows": lines}
+
+
+def report(record: dict[str, Any]) -> str:
+    """The table of docs/your_images.md."""
+    controls = {(row["pictures"], row["reader"]): f"{row['right']:.1f}" for row in record["rows"]}
+    return markdown(
+        [
+            {"pictures": f"{row['pictures']} ({row['n']:,})"}
+            | {name.replace("_", " "): f"{row[name]:.1f}" for name in ("right", "sure_and_wrong", "doubted")}
+            | {f"right, {name}": controls.get((row["pictures"], name), "") for name in ("untrained", "pixels")}
+            for row in record["rows"]
+            if row["reader"] == "tree"
+        ]
+    )
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import nbformat
+import numpy as np
 import pytest
 from browser import widgets_page
 from helpers import finish
@@ -68,6 +69,18 @@ def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, t
     executed = nbformat.read(tmp_path / "executed.ipynb", 4)
     assert any("image/png" in shown.get("data", {}) for cell in executed.cells for shown in cell.get("outputs", []))
     assert (tmp_path / "drive/MyDrive/apn/full/results/tables/table_6_1.csv").exists() == drive
+
+
+def test_training_starts_with_the_packages_that_colab_has(python, repository, tmp_path):
+    subprocess.run(["git", "clone", "--quiet", repository, tmp_path / "apn"], check=True)
+    pip(python, "install", "--quiet", "-e", f"{tmp_path / 'apn'}[notebooks]")
+    (tmp_path / "papermill.py").write_text("raise ImportError")  # only this test's front end brings it
+    np.save(tmp_path / "images.npy", np.random.RandomState(0).rand(40, 8, 8))
+    command = ["make", "-C", "apn", "train", f"PYTHON={python}", f"DATA={tmp_path / 'images.npy'}", "SET=epochs=1"]
+    environment = clean_environment() | {"COLAB_RELEASE_TAG": "test", "PYTHONPATH": str(tmp_path)}
+    status, output = finish([*command, f"OUT={tmp_path / 'out'}"], cwd=tmp_path, env=environment)
+    assert status == 0 and (tmp_path / "out" / "weights.safetensors").exists(), output
+    assert not (tmp_path / "apn" / ".venv").exists()
 
 
 def test_an_empty_address_is_explained(python, tmp_path):
