@@ -69,7 +69,7 @@ def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
 @pytest.mark.parametrize("path", [NOTEBOOKS[number - 1] for number in (1, 2, 3, 4, 5, 7)], ids=lambda path: path.stem)
 def test_each_exercise_has_a_solution_that_checks_itself(path):
     cells = nbformat.read(path, 4).cells
-    (exercises,) = (cell.source for cell in cells if cell.source.startswith("## Exercises"))
+    (exercises,) = (cell.source for cell in cells if "## Exercises" in cell.source)
     solutions = [cell.source for cell in cells if "solution" in cell.metadata.get("tags", [])]
-    assert len(re.findall(r"^\d\. ", exercises, re.M)) == len(solutions) >= 2
+    assert len(re.findall(r"^\d\. ", exercises.partition("## Exercises")[2], re.M)) == len(solutions) >= 2
     assert all("\nassert " in source and "plots.save" not in source for source in solutions)

@@ -61,7 +61,7 @@ def test_the_committed_tables_are_those_of_the_records(number):
 def test_the_docs_quote_the_records():
     assert text("results/tables/headline.md") in text("README.md")
     assert report(json.loads(text("results/bench.json"))) in text("docs/speed.md")
-    higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").verdict.str.endswith("higher")
+    higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").tuned_verdict.str.endswith("higher")
     assert all(f"{higher.sum()} of the {len(higher)}" in text(page) for page in ("README.md", "docs/results.md"))
 
 

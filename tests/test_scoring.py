@@ -21,7 +21,9 @@ def test_the_mlp_probe_solves_what_the_linear_one_cannot():
 
 def test_a_probe_explains_bad_input():
     with pytest.raises(ValueError, match="one label for each"):
-        apn.fit_probe(torch.zeros(5, 3), torch.zeros(4))
+        apn.fit_probe(torch.zeros(5, 3), torch.zeros(4).long())
+    with pytest.raises(ValueError, match="whole numbers"):
+        apn.fit_probe(torch.zeros(5, 3), torch.zeros(5))
     with pytest.raises(ValueError, match="kind"):
         apn.make_probe("svm", 3, 2)
 

@@ -101,7 +101,7 @@ def test_every_shipped_record_opens_and_every_required_run_has_one():
     keys = {read_record(path)["key"] for path in (paths.RESULTS / "runs").glob("*.json")}
     full = profiles.profile("full")
     required = {run.key for run in full.required() + full.original.required()}
-    assert keys >= required and len(required) > 20
+    assert keys >= required > {full.showcase.key, full.original.showcase.key}
     shipped = {path.stem: apn.load(path).config for path in (paths.RESULTS / "weights").iterdir()}
     assert shipped == {run.keep_as: run.config for run in full.current() if run.keep_as}
 

@@ -1,7 +1,6 @@
 """One level of the tree, going up and going down. Only the tokens in use are computed."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -114,7 +113,10 @@ class Up(nn.Module):
 
     def choose(self, children: Layer, mixed: Tensor, routing: Routing | None = None) -> Choice:
         """Children choose by content, and then again by what each parent has gathered: its ellipse, and their kin."""
-        share = partial(torch.softmax, dim=1) if routing is None else partial(routed, routing)
+
+        def share(scores: Tensor) -> Tensor:
+            return scores.softmax(dim=1) if routing is None else routed(routing, scores.mT).mT
+
         content = SHARPNESS * F.normalize(self.queries, dim=1) @ F.normalize(self.key(mixed), dim=2).mT
         if self.lowest:
             content = content.index_fill(1, children.index.new_tensor([GROUND]), NEVER)
