@@ -79,11 +79,18 @@ def widgets_page(folder, python=sys.executable, large_uploads=True):
         yield page
 
 
+def choose_model(page, name):
+    """Switch the mask explorer to another model, and wait until the last one's controls have gone."""
+    before = page.locator(".masks .apn-top").element_handle()
+    page.locator(".masks").get_by_role("button", name=name).click()
+    before.wait_for_element_state("hidden")
+
+
 if __name__ == "__main__":
     timings = {"device": devices.describe(torch.device("cpu"))}
     with tempfile.TemporaryDirectory() as folder, widgets_page(Path(folder)) as page:
-        for name in ("original", "tuned", "tree"):
-            page.locator(".masks").get_by_role("button", name=name).click()
+        for name in ("tuned", "tree", "original"):
+            choose_model(page, name)
             page.wait_for_timeout(3000)
             toggles = page.locator(".masks .apn-middle .widget-toggle-button")
             times = [toggles.nth(node).evaluate(TIMED_CLICK) for node in range(1, toggles.count(), 2)]

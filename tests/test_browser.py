@@ -7,7 +7,7 @@ import disguises
 import numpy as np
 import pytest
 import torch
-from browser import widgets_page
+from browser import choose_model, widgets_page
 from helpers import wait_for
 from PIL import Image
 
@@ -77,8 +77,7 @@ def use_the_widgets(page):
     model, masks, attention = apn.load("thesis"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
     masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*most like a real")).wait_for()
-    masks.get_by_role("button", name="tuned").click()
-    page.wait_for_timeout(1000)
+    choose_model(page, "tuned")
     top.get_by_text("All top nodes").click()
     wait_for_picture(masks, model.generate()[0])
     drag_to_the_end(page, top, "Only node")

@@ -18,6 +18,8 @@ class OneRun(profiles.Profile):
     def required(self):
         return self.with_controls([RUN])
 
+    lessons = required
+
 
 @pytest.fixture
 def make(store, tmp_path, monkeypatch, capsys):
