@@ -16,6 +16,7 @@ from apn_lab.paper.verdicts import Finding
 from apn_lab.plans import profiles
 from apn_lab.runs.store import seal
 from apn_lab.system import paths
+from benchmarks import kernels, reading
 from benchmarks.report import report
 
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
@@ -59,7 +60,9 @@ def test_the_committed_tables_are_those_of_the_records(number):
 
 
 def test_the_docs_quote_the_records():
-    assert text("results/tables/headline.md") in text("README.md")
+    assert all(text(f"results/tables/{name}.md") in text("README.md") for name in ("headline", "summary"))
+    assert kernels.report(json.loads(text("results/kernels.json"))) in text("docs/speed.md")
+    assert reading.report(json.loads(text("results/reading.json"))) in text("docs/your_images.md")
     assert report(json.loads(text("results/bench.json"))) in text("docs/speed.md")
     higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").tuned_verdict.str.endswith("higher")
     assert all(f"{higher.sum()} of the {len(higher)}" in text(page) for page in ("README.md", "docs/results.md"))

@@ -13,7 +13,7 @@ from apn_core.base import Network
 from apn_core.tree.layers import GROUND
 from apn_lab.data.digits import Data, Digits
 from apn_lab.measure import looks, measures
-from apn_lab.show.screens import WIDE_LABEL, png, screen
+from apn_lab.show.screens import WIDE_LABEL, one_thread, png, screen
 
 SIDE = 140
 Masks = dict[str, list[int]]  # the chosen nodes of the "top" layer, and of the "middle" one if there is one
@@ -21,11 +21,13 @@ PANELS = ("Generated: no input", "A real digit", "Redrawn by all", "By the chose
 
 
 @torch.no_grad()
-def redrawn(model: Any, image: Tensor, masks: Masks) -> Tensor:
-    """`image` sent up through every node, and down again through the chosen ones alone."""
-    if not all(masks.values()):
-        return torch.zeros_like(image)
-    activations, attention = model.up(image[None].to(model.embedding))
+def redrawn(model: Any, image: Tensor, *choices: Masks) -> list[Tensor]:
+    """`image` sent up through every node, and down again through each choice of nodes alone."""
+    up = model.up(image[None].to(model.embedding))
+    return [sent_down(model, *up, masks) if all(masks.values()) else torch.zeros_like(image) for masks in choices]
+
+
+def sent_down(model: Any, activations: list[Tensor], attention: list[Tensor], masks: Masks) -> Tensor:
     top, middle = activations[-1], masks.get("middle")
     if not model.config.tree:
         targets = model.targets(activations)
@@ -130,6 +132,7 @@ class MaskExplorer:
             part.layout.display = None if self.fits else "none"
         self.redraw()
 
+    @one_thread()
     def redraw(self) -> None:
         chosen = {name: mask.active for name, mask in self.masks.items()}
         empty = [name for name, nodes in chosen.items() if not nodes]
@@ -145,7 +148,7 @@ class MaskExplorer:
             rest = {name: [n for n in nodes if n not in chosen[name]] for name, nodes in every.items()}
             rest = {name: nodes or every[name] for name, nodes in rest.items()} if any(rest.values()) else rest
             image, label = self.digits[self.example.value]
-            images += [image, *(redrawn(self.model, image, masks).clamp(0, 1) for masks in (every, chosen, rest))]
+            images += [image, *(drawn.clamp(0, 1) for drawn in redrawn(self.model, image, every, chosen, rest))]
             words += self.remarks(images, label, any(rest.values()))
         for picture, shown in zip(self.pictures, images, strict=False):
             picture.value = png(shown)

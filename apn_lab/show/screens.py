@@ -1,8 +1,11 @@
 """Pictures inside widgets."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import ipywidgets as widgets
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -17,6 +20,17 @@ def png(image: Tensor, side: int = SIDE) -> bytes:
     content = io.BytesIO()
     Image.fromarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(content, "PNG", compress_level=1)
     return content.getvalue()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A single image gains nothing from more, and idle threads spin on the core that the browser needs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def screen(side: int = SIDE) -> widgets.Image:
