@@ -23,8 +23,8 @@ PANELS = ("Generated: no input", "A real digit", "Redrawn by all", "By the chose
 @torch.no_grad()
 def redrawn(model: Any, image: Tensor, *choices: Masks) -> list[Tensor]:
     """`image` sent up through every node, and down again through each choice of nodes alone."""
-    up = model.up(image[None].to(model.embedding))
-    return [sent_down(model, *up, masks) if all(masks.values()) else torch.zeros_like(image) for masks in choices]
+    layers, attention = model.up(image[None].to(model.embedding))
+    return [sent_down(model, layers, attention, it) if all(it.values()) else torch.zeros_like(image) for it in choices]
 
 
 def sent_down(model: Any, activations: list[Tensor], attention: list[Tensor], masks: Masks) -> Tensor:
