@@ -261,3 +261,18 @@ def test_a_bad_file_is_named(tmp_path, name, write, cause):
     write(tmp_path / name)
     with pytest.raises(ValueError, match=cause):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted"),
+    [
+        *((["1", gap, "2"], ["1", "", "2"]) for gap in ("NaN", "n/a", "#DIV/0!", "inf")),
+        (["1", "２", "2"], [1, 2, 2]),
+        (["EU", "NA", "none"], ["EU", "NA", "none"]),
+    ],
+)
+def test_a_gap_among_numbered_classes_is_no_class(tmp_path, labels, wanted):
+    rows = ["label,p1,p2,p3,p4", *(f"{label},0,90,255,7" for label in labels)]
+    (path := tmp_path / "set.csv").write_text("\n".join(rows), encoding="utf-8")
+    images = apn.read_images(path)
+    assert images.labels.tolist() == wanted and ("have no label" in images.summary) == ("" in wanted)

@@ -1,7 +1,8 @@
 """A user's set of images, whatever it came from: surveyed as a `Source`, or in memory as `Images`."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +15,9 @@ from apn_lab.own.levels import Span
 
 Shape = tuple[int, int, int]  # channels, height, width
 Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in mode L or RGB
+NO_NUMBER = re.compile(
+    r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.I
+)  # what programs write in place of one
 
 
 def label_text(label: Any) -> str:
@@ -24,7 +28,16 @@ def label_text(label: Any) -> str:
     if isinstance(label, float):
         return "" if math.isnan(label) else f"{label:.15g}"
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label) * isinstance(label, int | str)
-    return text.strip()
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), text.strip())  # full-width digits are digits
+
+
+def label_texts(labels: Iterable[Any]) -> list[str]:
+    """Among classes that are numbers, a cell such as n/a is no label. Among words it may be a class."""
+    texts = [label_text(label) for label in labels]
+    gaps = set(filter(NO_NUMBER.fullmatch, texts))
+    if (others := set(texts) - gaps) and all(re.fullmatch(r"-?[\d.]+", text) for text in others):
+        return ["" if text in gaps else text for text in texts]
+    return texts
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,7 @@ class Source:
             values = values.argmax(axis=1)
         if values.size != count or values.shape[:1] != (count,):
             raise ValueError(f"{self.name} has {count} images, but labels of shape {values.shape} in {origin}")
-        texts = [label_text(label) for label in values.flat]
+        texts = label_texts(values.flat)
 
         def items(enough: int) -> Iterator[Item]:
             return ((name, text, picture) for (name, _, picture), text in zip(self.items(enough), texts, strict=True))
