@@ -32,10 +32,11 @@ def label_text(label: Any) -> str:
 
 
 def label_texts(labels: Iterable[Any]) -> list[str]:
-    """Among classes that are numbers, a cell such as n/a is no label. Among words it may be a class."""
+    """Among labels that are mostly numbers, a cell such as n/a is no label. Elsewhere it may be a class."""
     texts = [label_text(label) for label in labels]
     gaps = set(filter(NO_NUMBER.fullmatch, texts))
-    if (others := set(texts) - gaps) and all(re.fullmatch(r"-?[\d.]+", text) for text in others):
+    numbered = all(re.fullmatch(r"-?[\d.]+", text) for text in set(texts) - gaps)
+    if numbered and 2 * sum(text in gaps for text in filter(None, texts)) < len(texts):
         return ["" if text in gaps else text for text in texts]
     return texts
 
