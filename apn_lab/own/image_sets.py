@@ -15,9 +15,8 @@ from apn_lab.own.levels import Span
 
 Shape = tuple[int, int, int]  # channels, height, width
 Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in mode L or RGB
-NO_NUMBER = re.compile(
-    r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.I
-)  # what programs write in place of one
+# What programs write in place of a number.
+NO_NUMBER = re.compile(r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.I)
 
 
 def label_text(label: Any) -> str:
