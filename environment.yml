@@ -9,6 +9,7 @@ dependencies:
   - torchvision>=0.26
   - distributed>=2025.1
   - filelock>=3.12
+  - fonttools>=4.40
   - hypothesis>=6.100
   - ipykernel>=6.17
   - ipywidgets>=7.7
@@ -29,7 +30,11 @@ dependencies:
   - pytest>=8
   - pytest-xdist>=3.5
   - safetensors>=0.4
+  - scikit-image>=0.25
   - scikit-learn>=1.6
   - scipy>=1.13
   - seaborn>=0.13
   - tabulate>=0.9
+  - pip
+  - pip:
+      - kanjivg>=20260714

@@ -9,9 +9,19 @@ from torch import Tensor
 
 from apn_core.base import Network, in_mode, seeded
 from apn_core.config import original_config
-from apn_lab.data import datasets, scenes
+from apn_lab.data import datasets, kanji, scenes
 from apn_lab.data.digits import Digits, load_mnist
-from apn_lab.measure import compression, labels, looks, measures, plain_probe, recall, scoring, tree_scoring
+from apn_lab.measure import (
+    compression,
+    kanji_scoring,
+    labels,
+    looks,
+    measures,
+    plain_probe,
+    recall,
+    scoring,
+    tree_scoring,
+)
 from apn_lab.measure.scoring import SAMPLE, Scores
 from apn_lab.runs.run import Run
 
@@ -150,6 +160,14 @@ def questions(run: Run) -> Study:
     return Study(train.pixels, validation.pixels, score)
 
 
+def kanji_rules(run: Run) -> Study:
+    """The rules that learn nothing, on validation characters."""
+    if not run.pixels:
+        raise ValueError("the study kanji-rules scores no network: make its run with Run.on_pixels")
+    nothing = torch.empty(0)
+    return Study(nothing, nothing, lambda *_: kanji_scoring.controls(kanji.load("validation", run.data.validation)))
+
+
 class Kind(NamedTuple):
     """What is known of a study without loading its images."""
 
@@ -180,6 +198,7 @@ STUDIES = {
     "seams": Kind(seams, ("generated_seams", "mse"), ()),
     "clothes": Kind(clothes, *PROBED, clothes=True),
     "outlines": Kind(outlines, *PROBED),
+    "kanji-rules": Kind(kanji_rules, (), ("characters", "clean_cut_components_ari", "clean_linkage_groups_f1")),
 }
 
 

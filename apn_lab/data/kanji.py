@@ -1,0 +1,139 @@
+"""Kanji with their true trees, from KanjiVG (Ulrich Apel and contributors, CC BY-SA 3.0), and pictures of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from fontTools.pens.recordingPen import RecordingPen
+from fontTools.svgLib.path import parse_path
+from PIL import Image, ImageDraw
+from scipy.special import comb
+
+from apn_lab.data.mnist import DataError
+
+SIDE = 64
+CANVAS, PEN = 109, 3  # KanjiVG's own units
+FINE = 4  # strokes are drawn this many times too large, so that their edges come out smooth
+UNIFIED = range(0x4E00, 0xA000)
+# The remainders of a code point, divided by 10. Settings are chosen on the validation characters.
+SPLITS = {"train": (2, 3, 4, 6, 7, 8, 9), "validation": (1,), "test": (0, 5)}
+# The range of the pen's width, and how far the page bends and each stroke strays, as shares of the canvas.
+STYLES = {
+    "clean": ((PEN / CANVAS, PEN / CANVAS), 0.0, 0.0),
+    "distorted": ((0.02, 0.055), 0.04, 0.0),
+    "handwriting-like": ((0.02, 0.055), 0.04, 0.025),
+}
+
+Node = int | tuple["Node", ...]  # a stroke's number, or a group's children
+
+
+def strokes_under(node: Node) -> frozenset[int]:
+    return frozenset([node]) if isinstance(node, int) else frozenset().union(*map(strokes_under, node))
+
+
+def groups_under(node: Node) -> set[frozenset[int]]:
+    """The strokes of each inner node below `node`."""
+    inner = [] if isinstance(node, int) else [child for child in node if not isinstance(child, int)]
+    return set(map(strokes_under, inner)).union(*map(groups_under, inner))
+
+
+@dataclass(frozen=True, eq=False)
+class Character:
+    text: str
+    strokes: tuple[np.ndarray, ...]  # each a row of points x + iy, on a canvas of side 1
+    tree: Node
+
+    @property
+    def components(self) -> list[frozenset[int]]:
+        """The strokes of each of the root's children."""
+        return [strokes_under(child) for child in (self.tree if isinstance(self.tree, tuple) else [self.tree])]
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether it has two to four components, not all of them single strokes."""
+        return 2 <= len(self.components) <= 4 and len(self.strokes) > len(self.components)
+
+    def draw(self, style: str = "clean", seed: int = 0) -> np.ndarray:
+        """(strokes, SIDE, SIDE) ink in [0, 1], a layer for each stroke. Their maximum is the picture."""
+        if style not in STYLES:
+            raise ValueError(f"style must be one of {tuple(STYLES)}, not {style!r}")
+        (widths, bend, stray), random = STYLES[style], np.random.RandomState([ord(self.text), seed])
+        page, radius, layers = wave(random, bend), random.uniform(*widths) / 2 * FINE * SIDE, []
+        for stroke in self.strokes:
+            moved = stroke + page(stroke) + wave(random, stray)(stroke)
+            points = [(z.real, z.imag) for z in moved * FINE * SIDE]
+            pen = ImageDraw.Draw(layer := Image.new("L", (FINE * SIDE, FINE * SIDE)))
+            pen.line(points, 255, round(2 * radius))
+            for x, y in points:  # round ends and joints
+                pen.ellipse((x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255)
+            layers.append(np.asarray(layer.reduce(FINE), dtype=np.float32) / 255)
+        return np.stack(layers)
+
+
+def wave(random: np.random.RandomState, size: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A smooth random displacement of the canvas, about `size` long."""
+    heights, directions = (random.normal(size=(3, 2)) @ [1, 1j] for _ in range(2))
+    phases = random.uniform(0, 2 * math.pi, 3)
+    return lambda points: np.sin(3 * (points[:, None] * directions).real + phases) @ heights * size / math.sqrt(3)
+
+
+def points_of(path: str) -> np.ndarray:
+    """Points along an SVG path of cubic curves and lines."""
+    parse_path(path, pen := RecordingPen())
+    (_, [start]), *pieces, _ = pen.value
+    steps, points = np.linspace(0, 1, 9)[1:, None], [complex(*start)]
+    for _, arguments in pieces:
+        controls = [points[-1], *(complex(*point) for point in arguments)]
+        degree, k = len(arguments), np.arange(len(controls))
+        points += list((comb(degree, k) * steps**k * (1 - steps) ** (degree - k)) @ controls)
+    return np.array(points) / CANVAS
+
+
+def from_svg(text: str, svg: bytes) -> Character:
+    """Sibling groups that `kvg:part` splits are joined, and an only child stands for its parent."""
+    strokes: list[np.ndarray] = []
+
+    def node(elements: list[ElementTree.Element]) -> Node:
+        children: list[list[ElementTree.Element] | ElementTree.Element] = []
+        split: dict[tuple, list[ElementTree.Element]] = {}
+        for element in elements:
+            about = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
+            name = about.get("element"), about.get("number")
+            if "d" in about:
+                children.append(element)
+            elif about.get("part", "1") != "1" and name in split:
+                split[name] += element
+            else:
+                children.append(members := list(element))
+                if "part" in about:
+                    split[name] = members
+        nodes = tuple(node(child) if isinstance(child, list) else stroke(child) for child in children)
+        return nodes[0] if len(nodes) == 1 else nodes
+
+    def stroke(element: ElementTree.Element) -> int:
+        strokes.append(points_of(element.attrib["d"]))
+        return len(strokes) - 1
+
+    tree = node(list(ElementTree.fromstring(svg)[0]))
+    return Character(text, tuple(strokes), tree)
+
+
+def files(split: str) -> dict[str, Path]:
+    """The file of each character of a split, in the order of their code points."""
+    if split not in SPLITS:
+        raise ValueError(f"split must be one of {tuple(SPLITS)}, not {split!r}")
+    try:
+        folder = Path(str(metadata.distribution("kanjivg").locate_file("kanji")))
+    except metadata.PackageNotFoundError:
+        raise DataError('KanjiVG is not installed. In the checkout, run: pip install -e ".[kanji]"') from None
+    found = {chr(code): folder / f"{code:05x}.svg" for code in UNIFIED if code % 10 in SPLITS[split]}
+    return {text: path for text, path in found.items() if path.exists()}
+
+
+def load(split: str, count: int | None = None) -> list[Character]:
+    """The first `count` characters of a split, or all of them."""
+    return [from_svg(text, path.read_bytes()) for text, path in list(files(split).items())[:count]]
