@@ -52,7 +52,7 @@ experiments: ## Train the readings and the other experiments beside the grid (ma
 	@$(training) experiments
 
 trees: ## Train the parse trees, with their ablations and controls (90 minutes on two cores)
-	@$(call python,training$(comma)kanji$(cluster)) -m apn_lab trees
+	@$(training) trees
 
 questions: ## Train the runs behind the open questions (about two hours on two cores; needs Fashion-MNIST)
 	@$(training) questions
