@@ -30,7 +30,8 @@ def bits(known: Tensor, coded: Tensor) -> float:
 def curve(known: Tensor, codes: Tensor, decode: Callable[[Tensor], Tensor], images: Tensor) -> Scores:
     """For each of `STEPS`: turn the codes to their principal axes, round, count bits, and decode."""
     centre, covariance = known.mean(dim=0), known.T.cov()
-    axes, found = torch.linalg.eigh(covariance).eigenvectors, {}
+    # Pixels that never change make the covariance singular, and on some processors float32 then does not converge.
+    axes, found = torch.linalg.eigh(covariance.double()).eigenvectors.to(known), {}
     turned = [(values - centre) @ axes for values in (known, codes)]
     for number, step in enumerate(STEPS):
         size = step * covariance.trace().sqrt()
