@@ -8,6 +8,7 @@ import pytest
 from apn_core.config import Config
 from apn_lab.data import kanji
 from apn_lab.data.digits import Data
+from apn_lab.data.scenes import NOBODY
 from apn_lab.measure import kanji_rules as rules
 from apn_lab.measure import kanji_scoring as scoring
 from apn_lab.runs.run import Run
@@ -82,7 +83,7 @@ def test_the_true_tree_scores_one_and_a_stick_scores_nothing():
 def test_a_crossing_belongs_to_its_component_but_to_neither_stroke():
     components, strokes = scoring.true_levels(PAIR, layers := PAIR.draw())
     crossing = (layers[:2] > scoring.INK).all(axis=0)
-    assert set(components[crossing]) == {0} and set(strokes[crossing]) == {scoring.NOBODY}
+    assert set(components[crossing]) == {0} and set(strokes[crossing]) == {NOBODY}
 
 
 def test_each_rule_finds_what_it_is_for():

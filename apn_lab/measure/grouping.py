@@ -18,10 +18,15 @@ def on_pixels(nodes: Tensor, config: Config) -> Tensor:
     return nodes.reshape(-1, *config.grid).repeat_interleave(config.patch[0], 1).repeat_interleave(config.patch[1], 2)
 
 
+def ari(labels: np.ndarray, truth: np.ndarray) -> float:
+    """The adjusted Rand index over the pixels that have one true owner: 1 is perfect, 0 is chance."""
+    return adjusted_rand_score(truth[truth != NOBODY], labels[truth != NOBODY])
+
+
 def foreground_ari(groups: Tensor, truth: Tensor) -> Tensor:
-    """For each scene, the adjusted Rand index over the pixels that have one true owner: 1 is perfect, 0 is chance."""
+    """`ari` for each scene."""
     pairs = zip(groups.cpu().numpy(), truth.numpy(), strict=True)
-    return torch.tensor([adjusted_rand_score(true[true != NOBODY], ours[true != NOBODY]) for ours, true in pairs])
+    return torch.tensor([ari(ours, true) for ours, true in pairs])
 
 
 def fixed_split(pixels: Tensor, rows: int = 1, columns: int = 2) -> Tensor:
@@ -39,7 +44,12 @@ def kmeans_on_ink(pixels: Tensor, clusters: int = 2) -> Tensor:
     return torch.from_numpy(groups)
 
 
+def blots(ink: np.ndarray) -> np.ndarray:
+    """A number for each blot of joined ink in one boolean picture, and 0 for the ground."""
+    return ndimage.label(ink, np.ones((3, 3)))[0]
+
+
 def connected_components(pixels: Tensor) -> Tensor:
     """Each blot of joined ink is a group."""
     inks = (pixels[:, 0] > 255 * FOREGROUND).numpy()
-    return torch.from_numpy(np.stack([ndimage.label(ink, np.ones((3, 3)))[0] for ink in inks]))
+    return torch.from_numpy(np.stack([blots(ink) for ink in inks]))

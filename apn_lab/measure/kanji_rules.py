@@ -8,14 +8,11 @@ from scipy import ndimage
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
+from apn_lab.measure.grouping import blots
+
 AROUND = np.ones((3, 3), dtype=bool)
 BLUR = 0.7  # pixels, so that a cut prefers a wide gap. It was chosen on training characters
 REACH, STRAIGHT = 7, -0.7  # a branch's direction is taken over this many pixels; the cosine below which two join
-
-
-def blots(ink: np.ndarray) -> np.ndarray:
-    """Each blot of joined ink."""
-    return ndimage.label(ink, AROUND)[0]
 
 
 def straight_cut(ink: np.ndarray) -> np.ndarray:

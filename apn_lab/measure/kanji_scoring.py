@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
 from apn_lab.data import kanji
 from apn_lab.data.kanji import Character
-from apn_lab.data.scenes import NOBODY
+from apn_lab.data.scenes import owners
 from apn_lab.measure import kanji_rules
+from apn_lab.measure.grouping import ari, blots
 
 INK = 0.5
 Groups = set[frozenset[int]]
@@ -17,24 +17,15 @@ Parser = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 RULES: dict[str, Parser] = {
     "cut": lambda picture: [kanji_rules.straight_cut(picture > INK)],
-    "blots": lambda picture: [kanji_rules.blots(picture > INK)],
+    "blots": lambda picture: [blots(picture > INK)],
     "skeleton": lambda picture: [kanji_rules.skeleton_strokes(picture > INK)],
 }
-
-
-def owners(masks: np.ndarray) -> np.ndarray:
-    """For each pixel the one of `masks` that covers it, or `NOBODY` if none or several do."""
-    return np.where(masks.sum(axis=0) == 1, masks.argmax(axis=0), NOBODY)
 
 
 def true_levels(character: Character, layers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The component and the stroke of each pixel of a drawing."""
     masks = layers > INK
     return owners(np.stack([masks[list(strokes)].any(axis=0) for strokes in character.components])), owners(masks)
-
-
-def ari(labels: np.ndarray, truth: np.ndarray) -> float:
-    return adjusted_rand_score(truth[truth != NOBODY], labels[truth != NOBODY])
 
 
 def found_groups(levels: Sequence[np.ndarray], layers: np.ndarray) -> Groups:
