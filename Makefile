@@ -27,7 +27,7 @@ train: export APN_TRAIN_LABEL := $(value LABEL)
 train: export APN_TRAIN_SCALE := $(value SCALE)
 parse: export APN_PARSE_MODEL := $(value MODEL)
 
-.PHONY: help reproduce retrain quick original grid experiments trees questions verify report train parse lab check-device bench test test-slow lint notebooks
+.PHONY: help reproduce retrain quick original grid experiments trees kanji questions verify report train parse lab check-device bench test test-slow lint notebooks
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -53,6 +53,9 @@ experiments: ## Train the readings and the other experiments beside the grid (ma
 
 trees: ## Train the parse trees, with their ablations and controls (90 minutes on two cores)
 	@$(training) trees
+
+kanji: ## Train the parser of kanji, with its ablations and controls (hours on two cores)
+	@$(call python,training$(comma)kanji$(cluster)) -m apn_lab kanji
 
 questions: ## Train the runs behind the open questions (about two hours on two cores; needs Fashion-MNIST)
 	@$(training) questions

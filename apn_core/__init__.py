@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from apn_core.base import Network, Parse
-from apn_core.config import Config, original_config, tree_config
+from apn_core.config import Config, kanji_config, original_config, tree_config
 from apn_core.losses import reconstruction_loss, sparsity_loss, symmetry_loss, training_losses
 from apn_core.model import APN
 from apn_core.patches import patchify, unpatchify
@@ -32,7 +32,7 @@ _IN_LAB = {
 
 __all__ = ["APN", "Config", "Network", "Parse", "Tree", "TreeAPN", "original_config", "tree_config", "load", "save"]
 __all__ += ["reconstruction_loss", "sparsity_loss", "symmetry_loss", "training_losses", "patchify", "unpatchify"]
-__all__ += ["fit_probe", "make_probe", "probe_accuracy"]
+__all__ += ["fit_probe", "make_probe", "probe_accuracy", "kanji_config"]
 __all__ += list(_IN_LAB)
 
 

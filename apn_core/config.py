@@ -94,6 +94,8 @@ class Config:
             raise ValueError(f"a tree has no use for {unused}: leave them at their defaults")
         if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
             raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
+        if self.tree and self.tree.pieces and (len(self.layers), self.channels, self.tree.objects) != (3, 1, 1):
+            raise ValueError("a tree of pieces needs one channel, one object, and layers of strokes, parts, components")
 
     @property
     def step(self) -> tuple[int, int]:
@@ -144,6 +146,13 @@ def tree_config(**changes: Any) -> Config:
     """The recipe of the shipped model "tree", with `changes` to fields of `Config`."""
     recipe: dict[str, Any] = {"layers": (24, 10), "epochs": 6, "batch_size": 128, "learning_rate": 3e-3}
     return Config.from_dict(recipe | {"gradient_clip": 2.0, "tree": Tree()} | changes)
+
+
+def kanji_config(**changes: Any) -> Config:
+    """The recipe of the shipped model "kanji", a tree for line drawings, with `changes` to fields of `Config`."""
+    tree = Tree(scales=4, depth=2, claim=0.6, kinship=16, rounds=0, pieces=1, shapes=3)
+    recipe: dict[str, Any] = {"image_size": 64, "patch": 2, "layers": (40, 8, 4), "batch_size": 16, "epochs": 30}
+    return tree_config(**recipe | {"tree": tree} | changes)
 
 
 def choice(name: str, value: str) -> str:

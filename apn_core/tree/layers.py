@@ -14,6 +14,7 @@ from apn_core.tree.options import Tree
 NEVER = -1e4  # a score that no softmax picks
 GROUND = 0  # the node of the lowest layer that takes the blank tiles, and draws them blank
 SHARPNESS = 8.0  # scale of the cosine between a query and a key. Unbounded scores let one parent take every child
+SPECK = 0.25  # less ink than this, four pixels, is not worth a query of its own
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -66,7 +67,57 @@ class Choice:
     scores: Tensor  # (batch, parents, tokens)
     attention: Tensor  # the softmax of the scores over parents
     parents: Tensor  # (batch, tokens): the winners
-    likeness: Tensor  # (batch, tokens, tokens), cosines
+    kin: Tensor  # (batch, tokens, 16), unit vectors that are alike for children of one parent
+
+    @property
+    def likeness(self) -> Tensor:
+        """(batch, tokens, tokens), cosines."""
+        return self.kin @ self.kin.mT
+
+
+class Surroundings(nn.Module):
+    """A small U-Net: convolutions on a grid of tiles, with what the coarser grids make of it added in between."""
+
+    def __init__(self, inputs: int, step: int, scales: int, level: int = 1) -> None:
+        super().__init__()
+        width = level * step
+
+        def convolution(inputs: int, stride: int = 1) -> nn.Sequential:
+            return nn.Sequential(nn.Conv2d(inputs, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
+
+        self.first, self.second, self.last = convolution(inputs, min(level, 2)), convolution(width), convolution(width)
+        self.coarser = Surroundings(width, step, scales, level + 1) if level < scales else None
+        self.out = nn.Conv2d(width, inputs if level > 1 else 2 * step, 1)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        grid = self.first(grid)
+        grid = grid + self.second(grid)
+        if self.coarser:
+            grid = grid + F.interpolate(self.coarser(grid), grid.shape[2:])
+        return self.out(grid + self.last(grid))
+
+
+@torch.no_grad()
+def claims(content: Tensor, kin: Tensor, ink: Tensor, alike: float) -> Tensor:
+    """(batch, parents, 16): the mean kin of the children that each query claims. Most claim none, and get zeros.
+
+    In each turn the kin of the heaviest free child go to the free query that suits them best, until none are left.
+    """
+    free, across, turns = ink[:, None].clone(), kin.mT.contiguous(), list[Tensor]()
+    while not turns or (len(turns) < 2 * content.shape[1] and free.max() > 0):
+        group = heaviest = torch.zeros_like(free).scatter_(2, free.argmax(dim=2, keepdim=True), 1.0) * free
+        for _ in range(2):
+            group = free * (F.normalize(group @ kin, dim=2) @ across > alike)
+        turns.append(group)
+        free = free * (group + heaviest == 0)
+    groups = torch.cat(turns, dim=1)
+    masses = groups.sum(dim=2, keepdim=True)
+    shares, counts = groups / (masses + 1e-6), masses >= masses.amax(dim=1, keepdim=True).clamp(max=SPECK)
+    fits, taken, turn = shares @ content.mT, torch.zeros_like(content[..., 0]), torch.zeros_like(shares @ content.mT)
+    for number in range(len(turns)):
+        fit, query = (fits[:, number] + NEVER * taken).max(dim=1, keepdim=True)
+        taken += turn[:, number].scatter_(1, query, (counts[:, number] & (fit > NEVER / 2)).to(turn))
+    return turn.mT @ (shares @ kin)
 
 
 class Block(nn.Module):
@@ -92,7 +143,8 @@ class Up(nn.Module):
     def __init__(self, config: Config, options: Tree, level: int) -> None:
         super().__init__()
         dim, self.options, self.heads, self.lowest = config.dim, options, config.heads, level == 0
-        self.blocks = nn.ModuleList(Block(config) for _ in range(options.depth if self.lowest else 1))
+        lowest, upper = (0, options.depth) if options.scales else (options.depth, 1)
+        self.blocks = nn.ModuleList(Block(config) for _ in range(lowest if self.lowest else upper))
         self.norm = nn.LayerNorm(dim)
         self.queries = nn.Parameter(0.3 * torch.randn(config.layers[level], dim))
         self.key, self.kin, self.value = nn.Linear(dim, dim), nn.Linear(dim, 16), nn.Linear(dim, dim)
@@ -102,6 +154,8 @@ class Up(nn.Module):
 
     def mix(self, children: Layer) -> Tensor:
         """The children after they have read each other. The first head sees all alike, and the last only the near."""
+        if not self.blocks:
+            return self.norm(children.values) * children.used[..., None]
         centres = geometry.per_mass(children.moments)[..., 1:3]
         distances = torch.cdist(centres, centres, compute_mode="donot_use_mm_for_euclid_dist")
         slopes = 1.5 * torch.linspace(0, 1, self.heads, device=centres.device).square()
@@ -121,16 +175,19 @@ class Up(nn.Module):
         if self.lowest:
             content = content.index_fill(1, children.index.new_tensor([GROUND]), NEVER)
         kin, scores = F.normalize(self.kin(mixed), dim=2), content
-        likeness = kin @ kin.mT
+        if self.options.claim:
+            claimed = claims(content, kin, children.moments[..., 0], self.options.claim)
+            content = content + NEVER * ~claimed.any(dim=2, keepdim=True)
+            scores = content + self.options.kinship * claimed @ kin.mT
         for _ in range(self.options.rounds):
             attention = share(scores)
             gathered = attention @ children.moments
             shares = attention * children.moments[:, None, :, 0] / (gathered[..., :1] + 1e-3)
             scores = content + self.nearness * geometry.likelihood(gathered, children.moments)
-            scores = scores + self.options.kinship * shares @ likeness
+            scores = scores + self.options.kinship * (shares @ kin) @ kin.mT
         attention = share(scores)
         winners = (scores if routing is None else attention.masked_fill(scores < NEVER / 2, -1)).detach().max(dim=1)
-        return Choice(children, scores, attention, winners.indices, likeness)
+        return Choice(children, scores, attention, winners.indices, kin)
 
     def forward(self, children: Layer, routing: Routing | None = None) -> tuple[Layer, Choice]:
         mixed = self.mix(children)
@@ -140,7 +197,8 @@ class Up(nn.Module):
         index, used = in_front(hard.sum(dim=2) > 0)
         edges = take(hard + (soft - soft.detach()), index)  # hard, with the gradient of the soft choice
         moments = take(hard, index) @ children.moments
-        values = F.embedding(index, self.queries) + self.value(edges @ mixed / 3) + self.pose(geometry.pose(moments))
+        size = edges.detach().sum(dim=2, keepdim=True).clamp(min=1) if self.options.claim else 3
+        values = F.embedding(index, self.queries) + self.value(edges @ mixed / size) + self.pose(geometry.pose(moments))
         rows = unpadded(values, used)
         return Layer(len(self.queries), index, used, padded(rows + self.feed_forward(rows), used), moments), choice
 

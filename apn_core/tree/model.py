@@ -15,7 +15,7 @@ from apn_core.config import Config
 from apn_core.layers import Routing
 from apn_core.patches import patchify, unpatchify
 from apn_core.tree import geometry
-from apn_core.tree.layers import GROUND, Choice, Down, Layer, Up, in_front, padded, take, unpadded
+from apn_core.tree.layers import GROUND, Choice, Down, Layer, Surroundings, Up, in_front, padded, take, unpadded
 from apn_core.tree.options import Tree
 
 BLANK = 0.05  # a tile with no brighter pixel goes to the ground node
@@ -53,6 +53,8 @@ class TreeAPN(Network):
             upper = [Down(config, torch.randn(nodes, dim), dim) for nodes in config.layers[:-1]]
             self.downs = nn.ModuleList([Down(config, (2 * phases).sin(), values), *upper])
             self.register_buffer("typical", torch.randn(config.layers[-1], dim))
+            if scales := self.options.scales:
+                self.surroundings = Surroundings(values + 2, -(-dim // 2), scales)
 
     def tiles(self, images: Tensor) -> Layer:
         """The tiles that are not blank, each embedded with its surroundings."""
@@ -65,6 +67,10 @@ class TreeAPN(Network):
         seen = windows[image, :, tile // config.grid[1], tile % config.grid[1]].flatten(1)
         hidden = ((seen - config.pixel_mean) / config.pixel_std @ self.embedding).relu()
         values = padded(self.embedding_out(hidden) + F.embedding(tile, self.places), used)
+        if self.options.scales:
+            centres = geometry.per_mass(self.moments.sum(dim=1))[:, 1:3].expand(len(images), -1, -1)
+            grid = torch.cat([patches, centres / geometry.UNIT], dim=2).unflatten(1, config.grid).permute(0, 3, 1, 2)
+            values = values + take(self.surroundings(grid).flatten(2).mT, index)[..., : config.dim]
         moments = take(torch.einsum("btv,tvm->btm", patches, self.moments), index) * used[..., None]
         return Layer(config.patches, index, used, values, moments)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from apn_core.values import not_negative, whole
 
-AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0}
+AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0, "scales": 0}
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,21 @@ class Tree:
     neighbours: float = 0.7  # chance that an image is contrasted with a near neighbour, once those are known
     muon_rate: float = 0.01  # Muon's learning rate for the weight matrices; 0 leaves them to AdamW
 
+    # For line drawings: see `kanji_config`
+    scales: int = 0  # tiles read each other by convolutions on this many grids, and `depth` goes to the upper layers
+    claim: float = 0.0  # queries take turns, and each claims the children whose likeness to its find is above this
+    pieces: float = 0.0  # weight of the loss that teaches the pieces which training finds in its pictures
+    shapes: float = 0.0  # weight of the loss that makes a top activation describe the shape of its piece
+    recurrence: float = 1.0  # how much it counts for a piece that other pictures have it too
+    stray: float = 1.0  # how far each piece is moved on its own when a picture is redrawn
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             checked = whole(name, value, AT_LEAST[name]) if name in AT_LEAST else not_negative(name, value)
             if name in ("smudge", "neighbours") and checked > 1:
                 raise ValueError(f"{name} is a chance, so it cannot be above 1, but is {value!r}")
+            if name == "claim" and checked >= 1:
+                raise ValueError(f"claim is a cosine, so it must be below 1, but is {value!r}")
             object.__setattr__(self, name, checked)
 
     def changes(self) -> dict[str, float]:

@@ -16,6 +16,7 @@ from apn_core.files import write_atomically
 from apn_lab.data.datasets import clothes
 from apn_lab.data.digits import Data
 from apn_lab.data.mnist import DataError
+from apn_lab.plans import kanji as kanji_plan
 from apn_lab.plans import profiles, search
 from apn_lab.plans import trees as plan
 from apn_lab.plans.profiles import Profile
@@ -147,6 +148,11 @@ def experiments() -> None:
 def trees() -> None:
     """Train the parse trees, their ablations and their controls. This takes about 90 minutes on two cores."""
     train_missing(plan.runs())
+
+
+def kanji() -> None:
+    """Train the parser of kanji, its ablations and its controls. This takes hours on two cores."""
+    train_missing(kanji_plan.runs())
 
 
 def questions() -> None:

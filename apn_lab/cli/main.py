@@ -17,6 +17,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "grid": commands.grid,
     "experiments": commands.experiments,
     "trees": commands.trees,
+    "kanji": commands.kanji,
     "questions": commands.questions,
     "verify": commands.verify,
     "report": commands.report,

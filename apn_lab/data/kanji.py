@@ -1,17 +1,19 @@
 """Kanji with their true trees, from KanjiVG (Ulrich Apel and contributors, CC BY-SA 3.0), and pictures of them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import torch
 from fontTools.pens.recordingPen import RecordingPen
 from fontTools.svgLib.path import parse_path
 from PIL import Image, ImageDraw
 from scipy.special import comb
+from torch import Tensor
 
 from apn_lab.data.mnist import DataError
 
@@ -46,6 +48,7 @@ class Character:
     text: str
     strokes: tuple[np.ndarray, ...]  # each a row of points x + iy, on a canvas of side 1
     tree: Node
+    names: Mapping[frozenset[int], str] = field(default_factory=dict)  # of the groups that KanjiVG names
 
     @property
     def components(self) -> list[frozenset[int]]:
@@ -96,10 +99,12 @@ def points_of(path: str) -> np.ndarray:
 def from_svg(text: str, svg: bytes) -> Character:
     """Sibling groups that `kvg:part` splits are joined, and an only child stands for its parent."""
     strokes: list[np.ndarray] = []
+    names: dict[frozenset[int], str] = {}
 
     def node(elements: list[ElementTree.Element]) -> Node:
         children: list[list[ElementTree.Element] | ElementTree.Element] = []
         split: dict[tuple, list[ElementTree.Element]] = {}
+        called: dict[int, str] = {}
         for element in elements:
             about = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
             name = about.get("element"), about.get("number")
@@ -108,10 +113,12 @@ def from_svg(text: str, svg: bytes) -> Character:
             elif about.get("part", "1") != "1" and name in split:
                 split[name] += element
             else:
+                called[len(children)] = about.get("element", "")
                 children.append(members := list(element))
                 if "part" in about:
                     split[name] = members
         nodes = tuple(node(child) if isinstance(child, list) else stroke(child) for child in children)
+        names.update({strokes_under(nodes[place]): name for place, name in called.items() if name})
         return nodes[0] if len(nodes) == 1 else nodes
 
     def stroke(element: ElementTree.Element) -> int:
@@ -119,7 +126,7 @@ def from_svg(text: str, svg: bytes) -> Character:
         return len(strokes) - 1
 
     tree = node(list(ElementTree.fromstring(svg)[0]))
-    return Character(text, tuple(strokes), tree)
+    return Character(text, tuple(strokes), tree, names)
 
 
 def files(split: str) -> dict[str, Path]:
@@ -137,3 +144,8 @@ def files(split: str) -> dict[str, Path]:
 def load(split: str, count: int | None = None) -> list[Character]:
     """The first `count` characters of a split, or all of them."""
     return [from_svg(text, path.read_bytes()) for text, path in list(files(split).items())[:count]]
+
+
+def pictures(characters: Sequence[Character]) -> Tensor:
+    """uint8 (characters, 1, SIDE, SIDE) clean pictures, light on black: all that training may see."""
+    return torch.tensor(np.stack([one.draw().max(axis=0) for one in characters]))[:, None].mul(255).round().byte()

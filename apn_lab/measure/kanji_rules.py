@@ -2,17 +2,14 @@
 
 from itertools import combinations
 
-import networkx as nx
 import numpy as np
 from scipy import ndimage
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
-from apn_lab.measure.grouping import blots
+from apn_lab.data.strokes import painted, traced
 
-AROUND = np.ones((3, 3), dtype=bool)
 BLUR = 0.7  # pixels, so that a cut prefers a wide gap. It was chosen on training characters
-REACH, STRAIGHT = 7, -0.7  # a branch's direction is taken over this many pixels; the cosine below which two join
 
 
 def straight_cut(ink: np.ndarray) -> np.ndarray:
@@ -29,29 +26,8 @@ def straight_cut(ink: np.ndarray) -> np.ndarray:
 
 
 def skeleton_strokes(ink: np.ndarray) -> np.ndarray:
-    """The branches of the ink's skeleton. At a crossing, those that go straight on are joined."""
-    from skimage.morphology import skeletonize  # comes with the extra "kanji"
-
-    skeleton = skeletonize(ink)
-    forks = skeleton & (ndimage.convolve(skeleton.astype(int), AROUND, mode="constant") > 3)
-    crossings = blots(ndimage.binary_dilation(forks, AROUND) & skeleton)
-    branches = blots(skeleton & (crossings == 0))
-    joined = nx.empty_graph(branches.max() + 1)
-    for crossing in (crossings == number for number in range(1, crossings.max() + 1)):
-        centre, heading = np.argwhere(crossing).mean(axis=0), {}
-        for branch in set(branches[ndimage.binary_dilation(crossing, AROUND)]) - {0}:
-            offsets = np.argwhere(branches == branch) - centre
-            direction = offsets[np.argsort(np.hypot(*offsets.T))[:REACH]].mean(axis=0)
-            heading[branch] = direction / (np.hypot(*direction) or 1)
-        for cosine, first, second in sorted((heading[a] @ heading[b], a, b) for a, b in combinations(heading, 2)):
-            if cosine < STRAIGHT and first in heading and second in heading:
-                joined.add_edge(first, second)
-                del heading[first], heading[second]
-    strokes = np.zeros(len(joined), dtype=int)
-    for number, members in enumerate(nx.connected_components(joined)):
-        strokes[list(members)] = number
-    nearest = ndimage.distance_transform_edt(branches == 0, return_distances=False, return_indices=True)
-    return strokes[branches[tuple(nearest)]]
+    """Each pixel of ink goes to the nearest stroke of the skeleton."""
+    return painted(*traced(ink), ink)
 
 
 def linked_strokes(strokes: np.ndarray) -> set[frozenset[int]]:

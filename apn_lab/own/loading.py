@@ -12,7 +12,7 @@ from apn_core.base import Network
 from apn_core.config import Config, original_config
 from apn_core.values import as_path
 from apn_lab.data.digits import SIDE
-from apn_lab.own import levels, pictures
+from apn_lab.own import character_form, levels, pictures
 from apn_lab.own.digit_form import digit_form
 from apn_lab.own.ink import WORKING_SIDE, darkness
 
@@ -27,6 +27,10 @@ def knows_ink(config: Config) -> bool:
 
 def knows_digits(config: Config) -> bool:
     return knows_ink(config) and config.image_size == (SIDE, SIDE)
+
+
+def knows_characters(config: Config) -> bool:
+    return bool(config.tree and config.tree.pieces)
 
 
 def whole(picture: Image.Image, config: Config) -> np.ndarray:
@@ -44,6 +48,9 @@ def load_image(
     file: pictures.File, name: str, config: Config, digit: bool | None = None, span: levels.Span | None = None
 ) -> Tensor:
     """One (channels, height, width) image in [0, 1], from a path or from a file's bytes."""
+    if digit is None and knows_characters(config):
+        ink = character_form.character_ink(pictures.read(file, name), name)[0]
+        return torch.tensor(character_form.framed(ink, config.image_size)[0])[None]
     if not (knows_digits(config) if digit is None else digit):
         picture = pictures.read(file, name, 4 * max(config.image_size), span)
         if digit is None:
@@ -57,8 +64,9 @@ def load_image(
 def load_images(path: str | os.PathLike[str], like: Network, *, digit: bool | None = None) -> Tensor:
     """A picture file, or all those in a folder by name, as (batch, channels, height, width) floats for `like`.
 
-    For a model of MNIST each digit is found and brought to MNIST's form. For any other the whole picture is
-    scaled to fit, and the scene models get it as light ink on black. `digit` forces the first or the plain second.
+    For a model of MNIST each digit is found and brought to MNIST's form, and for "kanji" each character.
+    For any other the whole picture is scaled to fit, and the scene models get it as light ink on black.
+    `digit` forces a digit's form, or the plain whole picture.
     """
     if not isinstance(digit, int | np.bool_ | None):
         raise ValueError(f"digit must be True, False or None, not {digit!r:.40}")

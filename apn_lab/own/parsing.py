@@ -15,8 +15,8 @@ from apn_core.base import Network, in_mode
 from apn_core.patches import patchify
 from apn_core.tree.model import BLANK
 from apn_core.values import as_path
-from apn_lab.own import levels, loading, pictures
-from apn_lab.own.ink import find_ink
+from apn_lab.own import character_form, levels, loading, pictures
+from apn_lab.own.ink import EDGE, find_ink
 from apn_lab.own.naming import Namer, namer_of
 from apn_lab.own.numbers import digits_of
 from apn_lab.own.trees import Node, ParseTree, Sheet
@@ -77,6 +77,24 @@ def of_number(picture: Image.Image, name: str, namer: Namer) -> Node:
     return replace(joined("number", roots), label=label, confidence=sure)
 
 
+def of_character(picture: Image.Image, name: str, model: Network) -> Node:
+    """Components, the parts of those that have several, and strokes. An only child stands for its parent."""
+    ink, box = character_form.character_ink(picture, name)
+    image, frame = character_form.framed(ink, model.config.image_size)
+    if image.max() <= BLANK:
+        raise ValueError(f"{name} is blank")
+
+    def pruned(node: Node) -> Node:
+        if node.children[0].kind == "tile":
+            return replace(node, kind="stroke", children=[])
+        children = list(map(pruned, node.children))
+        only = children[0] if len(children) == 1 else replace(node, children=children)
+        return replace(only, kind="component", index=node.index) if node.kind == "object" and only.children else only
+
+    sheet = Sheet(np.zeros(ink.shape, np.int32), box, picture.size)
+    return joined("character", list(map(pruned, grown(model, image[None], frame, ink > EDGE, sheet))))
+
+
 def of_whole(picture: Image.Image, name: str, model: Network) -> Node:
     """For a model of other images, which gets the whole picture. Its ink is whatever that model sees as not black."""
     image = loading.whole(picture, model.config)
@@ -94,12 +112,15 @@ def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) ->
     """The tree of a picture (a path, a file's bytes, a Pillow image or an array) under a model, or its name or path.
 
     A model of digits finds the digit or the number in it. It was trained without labels: its roots are named
-    afterwards, by labelled examples. A blank picture raises `ValueError`, which calls it `name`.
+    afterwards, by labelled examples. Under "kanji", the root's children are a character's components, and the leaves
+    are its strokes. A blank picture raises `ValueError`, which calls it `name`.
     """
     if not isinstance(name, str):
         name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture"
     network = model if isinstance(model, Network) else weights.load(model)
     image = opened(picture, name)
+    if loading.knows_characters(network.config):
+        return ParseTree(of_character(image, name, network), image)
     if not loading.knows_digits(network.config):
         return ParseTree(of_whole(image, name, network), image)
     return ParseTree(of_number(image, name, namer_of(network)), image)

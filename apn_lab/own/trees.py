@@ -34,7 +34,10 @@ class Sheet:
 
 @dataclass(eq=False)
 class Node:
-    """A "number", "digit", "part" or "tile"; under a model of other images, a "picture" or an "object"."""
+    """A "number", "digit", "part" or "tile"; under a model of other images, a "picture" or an "object".
+
+    Under "kanji", a "character", "component", "part" or "stroke".
+    """
 
     kind: str
     sheet: Sheet = field(repr=False)
@@ -82,6 +85,9 @@ class ParseTree:
         return self.root.confidence
 
     def __str__(self) -> str:
+        if self.root.kind == "character":
+            strokes = sum(node.kind == "stroke" for node in self.root)
+            return f"A character. Components: {len(self.root.children)}. Strokes: {strokes}."
         if self.confidence is None:
             return f"A tree of {len(list(self.root))} nodes. Only a model of digits can name them."
         if self.confidence < SURE:
@@ -104,7 +110,8 @@ class ParseTree:
 
     def figure(self) -> Figure:
         """The parts in colour over the picture, beside the tree down to those parts."""
-        sheet, parts = self.root.sheet, [node for node in self.root if node.children and not node.children[0].children]
+        sheet, strokes = self.root.sheet, [node for node in self.root if node.kind == "stroke"]
+        parts = strokes or [node for node in self.root if node.children and not node.children[0].children]
         tint = np.zeros((*sheet.owners.shape, 4))
         for number, part in enumerate(parts):
             tint[np.isin(sheet.owners, part.leaves)] = (*COLOURS[number % len(COLOURS)], 1)
@@ -124,14 +131,14 @@ class ParseTree:
             for other in below:
                 graph.plot([x, other], [-depth, -depth - 1], color="0.6", linewidth=1, zorder=0)
             colour = "white" if below else COLOURS[parts.index(node) % len(COLOURS)]
-            words = len(node.children) if not below else node.kind if node.label is None else node.label
+            words = (len(node.children) or " ") if not below else node.kind if node.label is None else node.label
             style = {"boxstyle": "round", "facecolor": colour, "edgecolor": "0.3"}
             graph.text(x, -depth, str(words), ha="center", va="center", size=13 if below else 9, bbox=style)
             return x
 
         place(self.root, 0)
         graph.margins(0.08, 0.15)
-        graph.set_xlabel("parts, each with its number of tiles")
+        graph.set_xlabel("strokes" if strokes else "parts, each with its number of tiles")
         for axes in (photo, graph):
             axes.set(xticks=[], yticks=[], frame_on=False)
         figure.suptitle(str(self))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from apn_core.config import Config, original_config
 from apn_lab.data.digits import Data
-from apn_lab.plans import questions, search, trees
+from apn_lab.plans import kanji, questions, search, trees
 from apn_lab.plans.experiments import SEEDS, Arm, arms
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
@@ -100,6 +100,7 @@ class Profile:
         grids = self.grid() + self.original.grid()
         recorded = [run for run in grids if run.config.epochs and self.store.holder(run)]
         beside = self.experiments() + self.original.experiments() + search.runs() + trees.runs() + self.questions()
+        beside += kanji.runs()
         return list(
             dict.fromkeys([*self.with_controls(self.required() + recorded), *filter(self.store.holder, grids + beside)])
         )

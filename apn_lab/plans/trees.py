@@ -69,14 +69,9 @@ def scene_ablations() -> dict[str, Run]:
     return {name: without(on_scenes("two-shapes")[0], field, "two-shapes") for name, field in SCENE_ABLATIONS.items()}
 
 
-def kanji_rules() -> Run:
-    """What a parser of kanji has to beat."""
-    return Run.on_pixels(Data(), study="kanji-rules")
-
-
 def runs() -> list[Run]:
     """Every run and control. The controls on scenes learn nothing, so they have one seed."""
     found = [*finals(), thesis(), *(control for run in finals() for control in run.controls)]
     for study in SCENES:
         found += [*on_scenes(study), *on_scenes(study)[0].controls, thesis_on_scenes(study)]
-    return [*found, *scene_ablations().values(), *ablations().values(), kanji_rules()]
+    return [*found, *scene_ablations().values(), *ablations().values()]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from apn_core.base import Network, in_mode, seeded
 from apn_core.config import original_config
-from apn_lab.data import datasets, kanji, scenes
+from apn_lab.data import datasets, kanji, pieces, scenes
 from apn_lab.data.digits import Digits, load_mnist
 from apn_lab.measure import (
     compression,
@@ -160,12 +160,21 @@ def questions(run: Run) -> Study:
     return Study(train.pixels, validation.pixels, score)
 
 
-def kanji_rules(run: Run) -> Study:
-    """The rules that learn nothing, on validation characters."""
-    if not run.pixels:
-        raise ValueError("the study kanji-rules scores no network: make its run with Run.on_pixels")
-    nothing = torch.empty(0)
-    return Study(nothing, nothing, lambda *_: kanji_scoring.controls(kanji.load("validation", run.data.validation)))
+def characters(run: Run, test: bool = False) -> Study:
+    """Kanji. A network is handed the clean pictures of the training characters, and nothing else."""
+    held = {"": kanji.load("validation", run.data.validation)}
+    held |= {"test_": kanji.load("test", run.data.validation)} if test else {}
+    train, validation = kanji.pictures(kanji.load("train", run.data.train)), kanji.pictures(held[""])
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        known = [] if model else pieces.drawings_of(train)
+        scores = {"mean_image_mse": measures.mean_image_error(train, validation)}
+        for prefix, some in held.items():
+            found = kanji_scoring.of_model(model, some) if model else kanji_scoring.controls(some, known)
+            scores |= {prefix + name: value for name, value in found.items()}
+        return scores | ({"mse": measures.reconstruction_error(model, validation)} if model else {})
+
+    return Study(train, validation, score)
 
 
 class Kind(NamedTuple):
@@ -181,6 +190,7 @@ class Kind(NamedTuple):
 PROBED = (("mse", "attention_mlp", "top_mlp"), ("pixels_mlp", "pca_mlp"))
 DIGITS = (("faithful_mse", "root_classes", "top_mlp"), ("graph_classes", "top_mlp"))
 SCENES = (("faithful_mse", "objects_ari"), ("kmeans_objects_ari",))
+KANJI = (("clean_components_ari", "mse"), ("characters", "clean_cut_components_ari", "clean_linkage_groups_f1"))
 QUESTIONS = (("tuned_all_mlp", "clothes_mlp", "coded0_bits", "noisy1_mse"), ("frozen_all_mlp", "noisy1_mse"))
 
 # By each name that `Run.study` can have.
@@ -198,7 +208,8 @@ STUDIES = {
     "seams": Kind(seams, ("generated_seams", "mse"), ()),
     "clothes": Kind(clothes, *PROBED, clothes=True),
     "outlines": Kind(outlines, *PROBED),
-    "kanji-rules": Kind(kanji_rules, (), ("characters", "clean_cut_components_ari", "clean_linkage_groups_f1")),
+    "kanji": Kind(characters, *KANJI),
+    "kanji-final": Kind(lambda run: characters(run, test=True), *KANJI),
 }
 
 

@@ -11,7 +11,7 @@ from apn_lab.runs.store import Record, Store
 from apn_lab.sweep import audit
 from apn_lab.sweep.dispatch import sweep
 
-LOSSES = ("mse", " reconstruction", " sparsity", " symmetry")  # the spaces keep out level1_asymmetry
+LOSSES = ("mse", " reconstruction", " sparsity", " symmetry", " pieces")  # a space keeps out level1_asymmetry
 
 
 def choose(profile: Profile, name: str | None) -> Run:

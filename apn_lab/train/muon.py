@@ -36,6 +36,6 @@ class Muon(nn.Module):
     def step(self, rate: float) -> None:
         for matrix, momentum in zip(self.matrices, self.buffers(), strict=True):
             if matrix.grad is not None:
-                update = orthogonalised(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM))
-                size = max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
+                ahead = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
+                update, size = orthogonalised(ahead).reshape(matrix.shape), max(1, len(ahead) / ahead.shape[1]) ** 0.5
                 matrix.mul_(1 - rate * self.weight_decay).sub_(update, alpha=rate * size)

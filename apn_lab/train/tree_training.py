@@ -2,6 +2,7 @@
 
 With one object an image, there are two stages. The first teaches the top activations what stays the same when an image
 is warped. Then the images are clustered by those activations, and the second stage gives each cluster a root.
+Line drawings have one stage, whose losses come from `Lessons`.
 """
 
 import torch
@@ -18,6 +19,7 @@ from apn_lab.data import views
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.measure import clusters, measures
+from apn_lab.train.lessons import Lessons
 from apn_lab.train.muon import Muon
 from apn_lab.train.trainer import ExtraLoss, Trainer
 
@@ -66,7 +68,8 @@ class TreeObjective(nn.Module):
         self.pieces = views.cut_pieces(pixels, objects) if objects > 1 else None
         an_epoch = -(-len(pixels) // config.batch_size)
         self.total = config.epochs * an_epoch
-        self.first_stage = config.epochs // 2 * an_epoch if objects == 1 else self.total
+        self.first_stage = config.epochs // 2 * an_epoch if objects == 1 and not model.options.pieces else self.total
+        self.lessons = Lessons(config, pixels) if model.options.pieces and config.epochs else None
 
     @torch.no_grad()
     def find_classes(self) -> None:
@@ -87,6 +90,11 @@ class TreeObjective(nn.Module):
 
     def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> dict[str, Tensor]:
         """The terms, already weighted. Training minimises their sum."""
+        terms = self.lessons.terms(self.model, batch, random) if self.lessons else self.on_objects(batch, random)
+        self.memory.steps += 1
+        return {name: getattr(self.model.options, name) * term for name, term in terms.items()}
+
+    def on_objects(self, batch: Tensor, random: torch.Generator) -> dict[str, Tensor]:
         model, step, batch = self.model, int(self.memory.steps), batch.to(self.memory.steps)
         if self.pieces is None:
             if step == self.first_stage:
@@ -104,8 +112,7 @@ class TreeObjective(nn.Module):
         else:
             ink = patchify(sources.flatten(0, 1), model.config).sum(dim=2).unflatten(0, (len(batch), -1))
             terms["roots"] = losses.separation_loss(choices, ink.mT)
-        self.memory.steps += 1
-        return {name: getattr(model.options, name) * term for name, term in terms.items()}
+        return terms
 
     def pace(self) -> float:
         """The share of the full learning rate for the next step. Each stage has a warm-up and a linear decay."""
@@ -122,8 +129,8 @@ class TreeTrainer(Trainer):
     def __init__(self, model: TreeAPN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
         self.model, self.extra_loss, decay = model, extra_loss, model.config.weight_decay
         self.objective = objective = TreeObjective(model, pixels)
-        linear = [part.weight for part in objective.modules() if isinstance(part, nn.Linear)]
-        matrices = [matrix for matrix in [model.embedding, *linear] if min(matrix.shape) >= 32]
+        linear = [part.weight for part in objective.modules() if isinstance(part, nn.Linear | nn.Conv2d)]
+        matrices = [matrix for matrix in [model.embedding, *linear] if min(matrix.flatten(1).shape) >= 32]
         self.muon = Muon(matrices if model.options.muon_rate else [], decay)
         taken = set(map(id, self.muon.matrices))
         others = [value for value in objective.parameters() if id(value) not in taken]
