@@ -4,8 +4,9 @@ from importlib import metadata
 
 import numpy as np
 import pytest
+import torch
 
-from apn_core.config import Config
+from apn_core.config import kanji_config
 from apn_lab.data import kanji
 from apn_lab.data.digits import Data
 from apn_lab.data.scenes import NOBODY
@@ -116,10 +117,23 @@ def test_missing_data_says_how_to_get_it(monkeypatch):
         kanji.load("validation")
 
 
-def test_the_study_scores_the_rules_and_refuses_a_network():
-    run = Run.on_pixels(Data(32, 32), study="kanji-rules")
+def test_components_keep_their_names_and_the_outer_name_wins():
+    named = character(group(group(PLUS, element="inner"), element="ten"), BARS)
+    assert [name for name, _ in scoring.named_components(named, named.draw())] == ["ten"]
+
+
+def test_a_component_is_found_again_by_its_nearest_other():
+    vectors = np.array([[1, 0], [9, 1], [0, 1], [5, 4], [-1, -1]])
+    assert scoring.found_again(list(zip("aabbc", vectors, strict=True))) == 3 / 4  # "c" occurs once
+
+
+def test_the_study_scores_the_rules_and_keeps_away_from_the_test_set():
+    run = Run.on_pixels(Data(32, 32), study="kanji")
     scores = study_of(run).score(None, "cpu")
-    assert set(required_scores(run)) <= set(scores)
-    assert scores["clean_skeleton_strokes_ari"] > scores["clean_blots_strokes_ari"] + 0.2
-    with pytest.raises(ValueError, match="no network"):
-        study_of(Run(Config(), study="kanji-rules"))
+    assert set(required_scores(run)) <= set(scores) and not any(name.startswith("test_") for name in scores)
+    assert scores["clean_boxes_strokes_ari"] > scores["clean_skeleton_strokes_ari"] > scores["clean_blots_strokes_ari"]
+
+
+def test_training_gets_the_pictures_of_training_characters_and_nothing_else():
+    study = study_of(Run(kanji_config(), Data(32, 32), study="kanji-final"))
+    assert torch.equal(study.pixels, kanji.pictures(kanji.load("train", 32)))

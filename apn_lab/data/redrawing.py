@@ -50,7 +50,7 @@ def redrawn(
     point, row, column = (depth > 0).nonzero().T
     pixel = (image[point] * height + rows[point, row, 0].long()) * width + columns[point, 0, column].long()
     depth, deepest = depth[point, row, column], torch.zeros(count * height * width)
-    owned = depth == deepest.scatter_reduce_(0, pixel, depth, "amax")[pixel]  # a pixel is its nearest point's
+    owned = depth == deepest.scatter_reduce_(0, pixel, depth, "amax")[pixel]  # a pixel goes to its nearest points
     point, pixel, ink = point[owned], pixel[owned], depth[owned].clamp(max=1)
     tile = pixel // width // config.patch[0] * config.grid[1] + pixel % width // config.patch[1]
     levels = [

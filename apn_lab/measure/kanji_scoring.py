@@ -135,7 +135,7 @@ def controls(characters: Sequence[Character], known: Sequence[pieces.Drawing]) -
     for style in kanji.STYLES:
         drawings = [pieces.Drawing.of(layers.max(axis=0)) for _, layers in drawn(characters, style)]
         cuts = {"boxes": pieces.found(drawings, 0), "pieces": pieces.found([*known, *drawings], 1, len(known))}
-        rows, components = defaultdict(list), defaultdict(Named)
+        rows, components = defaultdict(list), defaultdict[str, Named](list)
         for number, (character, layers) in enumerate(drawn(characters, style)):
             picture, ours = layers.max(axis=0), number - len(drawings)
             parses = {name: rule(picture) for name, rule in RULES.items()}

@@ -9,7 +9,18 @@ from apn_lab.own.ink import AROUND, EDGE, WORKING_SIDE, Box, darkness, length_an
 
 FILLED = 0.8  # the share of an image's side that a character takes
 THINNEST = 0.028  # of that side: a finer pen is thickened to this
+PAPER = 0.4  # a picture with fewer light pixels than this share is light ink on dark
 SPECK = 0.4  # a blot with less area than this many squares of the pen's width is dirt
+
+
+def on_paper(picture: Image.Image) -> Image.Image:
+    """Dark on light, with a pixel of paper all round, so that a stroke along the edge is not taken for a shadow."""
+    grey = np.asarray(picture.convert("L"))
+    if (grey > grey.min() / 2 + grey.max() / 2).mean() < PAPER:
+        grey = 255 - grey
+    page = np.pad(ndimage.maximum_filter(grey, max(grey.shape) // 4 + 1), 1, mode="edge")
+    page[1:-1, 1:-1] = grey
+    return Image.fromarray(page)
 
 
 def character_ink(picture: Image.Image, name: str) -> tuple[np.ndarray, Box]:
@@ -17,7 +28,9 @@ def character_ink(picture: Image.Image, name: str) -> tuple[np.ndarray, Box]:
     box: Box = (0, 0, *picture.size)
     for _ in range(2):  # a small character in a large picture gets another look
         seen, step = box, -(-max(box[2] - box[0], box[3] - box[1]) // WORKING_SIDE)
-        ink = darkness(picture.reduce(step, box), name)[0]
+        ink = darkness(on_paper(picture.reduce(step, box)), name, dark_ink=True)[0][1:-1, 1:-1]
+        if not ink.any():
+            raise ValueError(f"{name} is blank: no ink stands out from the paper")
         ink = (ink / np.quantile(ink[ink > ink.max() / 2], 0.75)).clip(0, 1)
         blots, pen = ndimage.label(ink > EDGE, AROUND)[0], length_and_width(ink > EDGE)[1]
         weights = np.bincount(blots.ravel(), (ink * (blots > 0)).ravel())

@@ -34,8 +34,8 @@ def smoothed(picture: Image.Image) -> np.ndarray:
     return ndimage.gaussian_filter(colours, (blur, blur, 0)) if grain > GRAIN else colours
 
 
-def darkness(picture: Image.Image, name: str) -> tuple[np.ndarray, float]:
-    """How far each pixel stands out from the paper, and the least that a stroke must."""
+def darkness(picture: Image.Image, name: str, dark_ink: bool = False) -> tuple[np.ndarray, float]:
+    """How far each pixel stands out from the paper, and the least that a stroke must. Ink may be known as dark."""
     colours, window = smoothed(picture), max(picture.size) // 3 | 1  # wider than any stroke
     margin = ((window, window), (window, window), (0, 0))
 
@@ -49,7 +49,7 @@ def darkness(picture: Image.Image, name: str) -> tuple[np.ndarray, float]:
     light, dark = paper(ndimage.grey_closing), paper(ndimage.grey_opening)
     ground = np.median(colours.mean(axis=2))
     below, above = ground - colours.mean(axis=2).min(), colours.mean(axis=2).max() - ground
-    dark_ink = roughness(light) * above < roughness(dark) * below
+    dark_ink = dark_ink or roughness(light) * above < roughness(dark) * below
     contrast = (light - colours if dark_ink else colours - dark).mean(axis=2)
     ink = contrast / light.mean(axis=2).clip(0.1) if dark_ink else contrast  # shade dims paper and ink alike
     # Ink may cover half of a tight crop, so the paper's grain is judged from the palest quarter, as if it were normal.
