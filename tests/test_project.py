@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from helpers import finish
 
-from apn_lab.paper import claims, tables, tree_tables
+from apn_lab.paper import claims, kanji_tables, tables, tree_tables
 from apn_lab.paper.verdicts import Finding
 from apn_lab.plans import profiles
 from apn_lab.runs.store import seal
@@ -100,6 +100,13 @@ def test_the_committed_tree_table_is_that_of_the_records():
     computed = tree_tables.main_table(profiles.profile("full").store).set_index("measure").select_dtypes("number")
     committed = pd.read_csv(paths.RESULTS / "tables" / "parse_trees.csv", index_col="measure")[computed.columns]
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
+
+
+def test_the_committed_kanji_table_is_that_of_the_records_and_the_readme_quotes_it():
+    computed = kanji_tables.main_table(profiles.profile("full").store)
+    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)
+    quoted = re.findall(r"[\d.]+ / [\d.]+ / [\d.]+", text("README.md"))
+    assert quoted and all(cell in text("results/tables/kanji.md") for cell in quoted)
 
 
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():

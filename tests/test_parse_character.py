@@ -1,0 +1,87 @@
+"""The shipped model "kanji" on pictures as people have them."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+import apn_core as apn
+from apn_lab.data import kanji
+from apn_lab.measure import kanji_scoring as scoring
+
+MODEL = apn.load("kanji")
+CHARACTERS = [one for one in kanji.load("validation")[::30] if one.is_scored]
+
+
+def layers_of(character, side=200, pen=6):
+    layers = [Image.new("L", (side, side)) for _ in character.strokes]
+    for layer, stroke in zip(layers, character.strokes, strict=True):
+        ImageDraw.Draw(layer).line([(z.real, z.imag) for z in side * stroke], 1, pen, joint="curve")
+    return np.stack(layers).astype(np.float32)
+
+
+def tight(layers):
+    rows, columns = layers.max(axis=0).nonzero()
+    return layers[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def photographed(ink):
+    shade = np.linspace(0.9, 0.6, ink.shape[1]) + np.random.RandomState(0).normal(0, 0.02, ink.shape)
+    return ((1 - 0.7 * ink) * shade).clip(0, 1)
+
+
+def labels(nodes):
+    return sum(number * node.mask for number, node in enumerate(nodes, 1))
+
+
+WAYS = {
+    "fine pen": (lambda one: layers_of(one, 300, 2), lambda ink: 1 - ink),
+    "marker": (lambda one: layers_of(one, pen=12), lambda ink: 1 - ink),
+    "no margin": (lambda one: tight(layers_of(one)), lambda ink: 1 - ink),
+    "chalk": (layers_of, lambda ink: ink),
+    "photo": (lambda one: np.pad(layers_of(one, 120, 4), ((0, 0), (20, 60), (150, 30))), photographed),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
+    (draw, paint), rows = WAYS[way], []
+    for character in CHARACTERS:
+        ink = (layers := draw(character)).max(axis=0)
+        root = apn.parse_tree(Image.fromarray(np.uint8(255 * paint(ink))), MODEL).root
+        assert root.mask[ink > 0].mean() > 0.99
+        leaves = [node for node in root if not node.children]
+        rows.append(scoring.judged([labels(root.children), labels(leaves)], character, layers))
+    scores = scoring.means(rows)
+    assert scores["components_ari"] > 0.7 and scores["strokes_ari"] > 0.75
+
+
+def test_leaves_are_strokes_that_share_out_the_ink_and_no_node_has_an_only_child():
+    tree = apn.parse_tree(1 - layers_of(CHARACTERS[5]).max(axis=0), "kanji")
+    leaves = [node for node in tree.root if not node.children]
+    assert {node.kind for node in leaves} == {"stroke"} and f"Strokes: {len(leaves)}." in str(tree)
+    assert np.array_equal(sum(node.mask for node in leaves), tree.root.mask)
+    assert all(len(node.children) != 1 for node in tree.root)
+    assert json.loads(tree.to_json())["root"]["kind"] == "character" and tree.to_png().startswith(b"\x89PNG")
+
+
+def test_a_small_character_on_a_large_page_is_found_in_its_place():
+    ink, page = layers_of(CHARACTERS[5], 150, 5).max(axis=0), np.zeros((2000, 3000), np.float32)
+    page[300:450, 2100:2250] = ink
+    assert np.array_equal(apn.parse_tree(1 - page, MODEL).root.mask, page > 0)
+
+
+def test_one_line_is_one_stroke_and_a_blank_page_is_refused():
+    page = Image.new("L", (100, 100), 255)
+    with pytest.raises(ValueError, match="is blank"):
+        apn.parse_tree(page, MODEL)
+    ImageDraw.Draw(page).line((10, 50, 90, 48), 0, 3)
+    assert [node.kind for node in apn.parse_tree(page, MODEL).root] == ["character", "stroke"]
+
+
+def test_load_images_brings_a_character_to_the_form_of_the_training_pictures(tmp_path):
+    Image.fromarray(np.uint8(255 - 255 * tight(layers_of(CHARACTERS[5])).max(axis=0))).save(tmp_path / "one.png")
+    rows, columns = torch.nonzero(apn.load_images(tmp_path, MODEL)[0, 0] > 0.5).T
+    assert max(rows.max() - rows.min(), columns.max() - columns.min()) + 1 == pytest.approx(0.8 * 64, abs=2)
