@@ -49,6 +49,14 @@ def test_each_shape_loss_charges_its_cheat():
     assert losses.variety_loss(choosing(many, grid)) > losses.variety_loss(choosing(many, varied)) + 1
 
 
+def test_rent_is_charged_once_for_each_part_in_use():
+    ell, tile = torch.zeros(1, 1, 28, 28), torch.arange(49)[None]
+    ell[..., :, 1:3] = ell[..., 25:27, :] = 1
+    for parents, parts in ((0 * tile, 1), (tile % 7, 7), ((tile == 6).long(), 1)):  # tile 6 is blank
+        choice = choosing(ell, parents)
+        assert losses.stroke_loss(choice, 0.5) - losses.stroke_loss(choice) == pytest.approx(parts / 2, abs=1e-4)
+
+
 def test_pieces_may_take_any_roots_but_not_the_same_one():
     image, left = torch.ones(1, 1, 28, 28), (torch.arange(49) % 7 < 3)[None]
     lowest, sources = choosing(image, left.long()), torch.stack([left, ~left], dim=2).float()
@@ -87,10 +95,12 @@ def test_pieces_are_whole_objects_and_pasting_makes_some_touch():
         views.cut_pieces(torch.full((4, 1, 48, 48), 9, dtype=torch.uint8), 2)
 
 
-@pytest.mark.parametrize(("objects", "stop"), [(1, 2), (1, 3), (2, 1)])
-def test_it_learns_and_a_resumed_run_ends_with_the_same_weights(digits, tmp_path, objects, stop):
-    pixels = digits[0].pixels[:96] if objects == 1 else scenes.two_digits(digits[0].pixels, 64, side=42).pixels
-    config = tiny_tree(dim=32, epochs=4, image_size=pixels.shape[2:], batch_size=16, tree=apn.Tree(objects=objects))
+@pytest.mark.parametrize(
+    ("tree", "stop"), [(apn.Tree(), 2), (apn.Tree(), 3), (apn.Tree(objects=2), 1), (plan.strokes()[0].config.tree, 2)]
+)
+def test_it_learns_and_a_resumed_run_ends_with_the_same_weights(digits, tmp_path, tree, stop):
+    pixels = digits[0].pixels[:96] if tree.objects == 1 else scenes.two_digits(digits[0].pixels, 64, side=42).pixels
+    config = tiny_tree(dim=32, epochs=4, image_size=pixels.shape[2:], batch_size=16, tree=tree)
     whole, curves = apn.train(config, pixels, pixels, CPU)
     assert curves[-1]["reconstruction"] < 0.9 * curves[0]["reconstruction"]
 
@@ -126,6 +136,7 @@ def test_fit_trains_a_tree_on_your_own_images(digits, tmp_path):
 
 def test_only_final_models_meet_the_test_set_and_a_study_is_part_of_the_key():
     tested = [run for run in plan.runs() if run.study == "digits-final" and run.config.epochs]
+    assert [run for run in plan.runs() if run.study == "strokes" and run.config.epochs] == plan.strokes()
     assert tested == plan.finals() and len({run.key for run in plan.runs()}) == len(plan.runs())
     assert all(Run.from_dict(run.to_dict()) == run for run in plan.runs())
     assert Run(apn.tree_config()).study == "digits"

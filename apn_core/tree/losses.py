@@ -31,11 +31,12 @@ def tile_weights(choice: Choice) -> Tensor:
     return normalised(choice.children.moments[..., 0].clamp(max=0.1), 1)
 
 
-def stroke_loss(choice: Choice) -> Tensor:
-    """The nats needed to say where a speck of ink is: name its part, then its place in that part's ellipse."""
+def stroke_loss(choice: Choice, rent: float = 0.0) -> Tensor:
+    """The nats needed to say where a speck of ink is (its part, then its place in that ellipse), and `rent` a part."""
     moments = choice.attention @ choice.children.moments
     shares, determinant = normalised(moments[..., 0], 1), geometry.ellipse(moments)[-1]
-    return ((shares * determinant.log() / 2).sum(dim=1) + PART_PRICE * entropy(shares, 1)).mean()
+    parts = (choice.attention * choice.children.used[:, None]).amax(dim=2).sum(dim=1) if rent else 0
+    return ((shares * determinant.log() / 2).sum(dim=1) + PART_PRICE * entropy(shares, 1) + rent * parts).mean()
 
 
 def indecision(choice: Choice) -> Tensor:
@@ -88,7 +89,7 @@ def shape_losses(
     return {
         "reconstruction": reconstruction,
         "edges": edges,
-        "strokes": stroke_loss(choices[0]),
+        "strokes": stroke_loss(choices[0], settled * model.options.rent),
         "branching": branching_loss(choices[0]),
         "crispness": (0.7 * settled - 0.5) * indecision(choices[0]).mean(),
         "variety": variety_loss(choices[0]),

@@ -6,7 +6,7 @@ from typing import Any
 
 from apn_core.values import not_negative, whole
 
-AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0, "scales": 0}
+AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0, "scales": 0, "matches": 0}
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,13 @@ class Tree:
     variety: float = 0.3
     contrast: float = 1.0
     roots: float = 1.0
+    rent: float = 0.0  # what the stroke loss charges for each part in use, however small
 
     # Training
     warp: float = 1.0  # strength of the random distortions
     smudge: float = 0.3  # chance of an erased box, and of a stray stroke
     neighbours: float = 0.7  # chance that an image is contrasted with a near neighbour, once those are known
+    matches: int = 0  # above 0, roots learn the clusters of a graph that links each image to so many that it matches
     muon_rate: float = 0.01  # Muon's learning rate for the weight matrices; 0 leaves them to AdamW
 
     # For line drawings: see `kanji_config`

@@ -25,6 +25,26 @@ def neighbours_of(vectors: Tensor) -> Tensor:
     return nearest(vectors, vectors, NEIGHBOURS + 1)[:, 1:]
 
 
+def linked(neighbours: Tensor) -> sparse.csr_array:
+    """The symmetric graph of neighbours. A mutual link counts twice."""
+    count, each = neighbours.shape
+    links = sparse.csr_array((np.ones(count * each), neighbours.flatten().numpy(), each * np.arange(count + 1)))
+    links.resize(count, count)
+    return links + links.T
+
+
+def smoothed(neighbours: Tensor, found: Tensor, rounds: int = 6, steps: int = 3) -> Tensor:
+    """Clusters with shorter borders: in each round a point joins the one where most of its short random walks end."""
+    links = linked(neighbours)
+    walk = sparse.diags_array(1 / links.sum(axis=1)) @ links
+    for _ in range(rounds):
+        shares = F.one_hot(found).double().numpy()
+        for _ in range(steps):
+            shares = walk @ shares
+        found = torch.from_numpy(shares.argmax(axis=1))
+    return found
+
+
 def leading_vectors(graph: sparse.csr_array, count: int, seed: int) -> np.ndarray:
     """The eigenvectors of the largest eigenvalues. An island of under a tenth of a cluster's size gets none.
 
@@ -48,12 +68,9 @@ def cut_graph(neighbours: Tensor, clusters: int, seed: int) -> Tensor:
 
     Rows of the eigenvectors are scaled to unit length, which scikit-learn's version does not do.
     """
-    count, each = neighbours.shape
-    if count <= clusters:
+    if (count := len(neighbours)) <= clusters:
         raise ValueError(f"finding {clusters} classes needs more than {clusters} images, but there are {count}")
-    links = sparse.csr_array((np.ones(count * each), neighbours.flatten().numpy(), each * np.arange(count + 1)))
-    links.resize(count, count)
-    links = links + links.T
+    links = linked(neighbours)
     scale = sparse.diags_array(links.sum(axis=1) ** -0.5)
     places = F.normalize(torch.from_numpy(leading_vectors(scale @ links @ scale, clusters, seed)), dim=1).numpy()
     with warnings.catch_warnings(action="ignore"):  # copies of one image give fewer distinct points than clusters

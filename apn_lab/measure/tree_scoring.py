@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.base import Network
+from apn_core.tree.layers import GROUND
 from apn_core.tree.model import TreeAPN
 from apn_lab.data.digits import Digits, as_images
 from apn_lab.data.scenes import Scenes
-from apn_lab.measure import grouping, measures, shape
+from apn_lab.measure import grouping, matching, measures, shape
 from apn_lab.measure.scoring import Scores, features_of, held_out_scores, matched_accuracy
 
 STROKES = 7  # a scene has 6 to 8; k-means on ink looks for this many parts
@@ -68,6 +69,30 @@ def on_digits(model: Network | None, train: Digits, parts: Parts, seed: int, dev
         roots = shape.tiles_under(lineage[-1], ink, model.config.layers[-1]).argmax(dim=1)
         found["root_classes"] = matched_accuracy(roots.numpy(), digits.labels.numpy())
         scores |= {prefix + name: value for name, value in found.items()}
+    return scores
+
+
+@torch.no_grad()
+def part_sizes(model: Network, digits: Digits) -> Scores:
+    """How many parts a digit has and how many are single tiles. Every tile off the ground counts, however faint."""
+    owners = torch.cat(
+        [model.up(images)[1][0].argmax(dim=1) for images in measures.batches(model, digits.pixels)]
+    ).cpu()
+    sizes = shape.tiles_under(owners, owners != GROUND, model.config.layers[0])
+    parts = (sizes > 0).sum(dim=1).float()
+    return {
+        "parts": parts.mean().item(),
+        "single_tiles": (sizes == 1).sum().item() / parts.sum().item(),
+        "plain_ones": (parts[digits.labels == 1] <= 2).float().mean().item(),
+    }
+
+
+def by_matching(train: Digits, parts: Parts, seed: int, matches: int = 6) -> Scores:
+    """The control for roots taught by `matches`: each held-out digit joins the cluster of its best training matches."""
+    found, scores = matching.classes(train.pixels, len(train.labels.unique()), matches, seed), {}
+    for prefix, digits in parts.items():
+        votes = found[matching.best_matches(digits.pixels, matches, train.pixels)].mode(dim=1).values
+        scores[f"{prefix}matched_classes"] = matched_accuracy(votes.numpy(), digits.labels.numpy())
     return scores
 
 

@@ -24,6 +24,17 @@ SHAPE = {
     "level1_ever_used": "Parts ever used",
     "level2_ever_used": "Roots ever used",
 }
+STROKES = {
+    "root_classes": "classes",
+    "top_kmeans": "k-means",
+    "top_linear": "linear probe",
+    "parts": "parts a digit",
+    "single_tiles": "single tiles",
+    "plain_ones": "ones in 1 or 2 parts",
+    "branches": "branches",
+    "coherent": "coherent",
+    "faithful_mse": "MSE, edges",
+}
 
 
 @dataclass(frozen=True)
@@ -132,6 +143,29 @@ def ablation_table(store: Store) -> pd.DataFrame:
     ]
     table = table[[measure.score for measure in single]].assign(misses=missed)
     return table.set_axis(pd.Index(runs, name="without")).reset_index()
+
+
+def strokes_table(store: Store, prefix: str = "test_") -> pd.DataFrame:
+    """Every seed of "tree-strokes", their mean, and the controls. With the prefix "", on the validation split."""
+
+    def lines(names: Sequence[str], runs: Sequence[Run]) -> pd.DataFrame:
+        found = scores(store, runs).set_axis(pd.Index(names))
+        return found[[prefix + score for score in STROKES]].set_axis(list(STROKES.values()), axis=1)
+
+    *networks, pixels = plan.beside_strokes()
+    seeds = lines([f"tree-strokes, seed {run.config.seed}" for run in plan.strokes()], plan.strokes())
+    found = {
+        score.removeprefix(prefix): value
+        for score, value in store.record(pixels)["scores"].items()
+        if score.startswith(prefix)
+    }
+    rules = {
+        "its teacher: elastic matching": {STROKES["root_classes"]: found["matched_classes"]},
+        "pixels": {STROKES["root_classes"]: found["graph_classes"]}
+        | {STROKES[s]: found[s] for s in ("top_kmeans", "top_linear")},
+    }
+    table = [seeds, seeds.mean().to_frame("mean of the seeds").T, lines(["tree", "untrained"], networks)]
+    return pd.concat([*table, pd.DataFrame(rules).T]).rename_axis("model").reset_index()
 
 
 def scene_table(store: Store) -> pd.DataFrame:

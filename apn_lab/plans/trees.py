@@ -53,6 +53,18 @@ def ablations() -> dict[str, Run]:
     return {name: without(finals()[0], field, "digits") for name, field in ABLATIONS.items()}
 
 
+def strokes() -> list[Run]:
+    """Five seeds of the recipe whose parts are larger and whose classes come from matching. Seed 0 is shipped."""
+    tree = Tree(scales=3, matches=6, roots=10, strokes=3, rent=0.1, branching=0, warp=0.8)
+    names = {0: "tree-strokes"}
+    return [Run(tree_config(tree=tree, epochs=10, seed=s), keep_as=names.get(s), study="strokes") for s in range(5)]
+
+
+def beside_strokes() -> list[Run]:
+    """The shipped model "tree" on the same measures, then the controls of seed 0."""
+    return [Run(tree_config(), study="strokes-tree"), *strokes()[0].controls]
+
+
 def on_scenes(study: str) -> list[Run]:
     """The recipe on scenes: a larger canvas with finer tiles and more parts, and two objects an image."""
     config = tree_config(image_size=SCENE_SIDE, patch=3, layers=(32, 10), batch_size=64, tree=Tree(objects=2))
@@ -72,6 +84,7 @@ def scene_ablations() -> dict[str, Run]:
 def runs() -> list[Run]:
     """Every run and control. The controls on scenes learn nothing, so they have one seed."""
     found = [*finals(), thesis(), *(control for run in finals() for control in run.controls)]
+    found += [*strokes(), *beside_strokes()]
     for study in SCENES:
         found += [*on_scenes(study), *on_scenes(study)[0].controls, thesis_on_scenes(study)]
     return [*found, *scene_ablations().values(), *ablations().values()]

@@ -112,6 +112,20 @@ def final(run: Run) -> Study:
     return digits(run, test=True)
 
 
+def strokes(run: Run) -> Study:
+    """`final` with the sizes of parts, and with the teacher of `Tree.matches` among the controls."""
+    study, (train, held) = final(run), run.data.load()
+    parts = {"": held, "test_": load_mnist(test=True)}
+
+    def score(model: Network | None, device: torch.device) -> Scores:
+        if model is None:
+            return study.score(None, device) | tree_scoring.by_matching(train, parts, run.config.seed)
+        sizes = {prefix: tree_scoring.part_sizes(model, digits) for prefix, digits in parts.items()}
+        return study.score(model, device) | {p + name: value for p in sizes for name, value in sizes[p].items()}
+
+    return Study(study.pixels, study.validation, score)
+
+
 def of_scenes(train: scenes.Scenes, validation: scenes.Scenes) -> Study:
     mean = {"mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels)}
     return Study(train.pixels, validation.pixels, lambda model, _: mean | tree_scoring.on_scenes(model, validation))
@@ -189,6 +203,7 @@ class Kind(NamedTuple):
 
 PROBED = (("mse", "attention_mlp", "top_mlp"), ("pixels_mlp", "pca_mlp"))
 DIGITS = (("faithful_mse", "root_classes", "top_mlp"), ("graph_classes", "top_mlp"))
+STROKES = (("root_classes", "single_tiles"), ("matched_classes",))
 SCENES = (("faithful_mse", "objects_ari"), ("kmeans_objects_ari",))
 KANJI = (("clean_components_ari", "mse"), ("characters", "clean_cut_components_ari", "clean_linkage_groups_f1"))
 QUESTIONS = (("tuned_all_mlp", "clothes_mlp", "coded0_bits", "noisy1_mse"), ("frozen_all_mlp", "noisy1_mse"))
@@ -201,6 +216,8 @@ STUDIES = {
     "digits": Kind(digits, *DIGITS),
     "digits-final": Kind(final, *DIGITS),
     "digits-thesis": Kind(final, *DIGITS, shipped="thesis"),
+    "strokes": Kind(strokes, *STROKES),
+    "strokes-tree": Kind(strokes, *STROKES, shipped="tree"),
     "two-digits": Kind(two_digits, *SCENES),
     "two-shapes": Kind(two_shapes, *SCENES),
     "questions": Kind(questions, *QUESTIONS, clothes=True),

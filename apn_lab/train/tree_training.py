@@ -2,7 +2,8 @@
 
 With one object an image, there are two stages. The first teaches the top activations what stays the same when an image
 is warped. Then the images are clustered by those activations, and the second stage gives each cluster a root.
-Line drawings have one stage, whose losses come from `Lessons`.
+With `matches`, the clusters come from matching the pictures instead, and are known from the start.
+Line drawings have one stage too, whose losses come from `Lessons`.
 """
 
 import torch
@@ -18,7 +19,7 @@ from apn_core.tree.model import TreeAPN
 from apn_lab.data import views
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import PixelFile, Pixels
-from apn_lab.measure import clusters, measures
+from apn_lab.measure import clusters, matching, measures
 from apn_lab.train.lessons import Lessons
 from apn_lab.train.muon import Muon
 from apn_lab.train.trainer import ExtraLoss, Trainer
@@ -68,7 +69,8 @@ class TreeObjective(nn.Module):
         self.pieces = views.cut_pieces(pixels, objects) if objects > 1 else None
         an_epoch = -(-len(pixels) // config.batch_size)
         self.total = config.epochs * an_epoch
-        self.first_stage = config.epochs // 2 * an_epoch if objects == 1 and not model.options.pieces else self.total
+        one_stage = objects > 1 or model.options.pieces or model.options.matches
+        self.first_stage = self.total if one_stage else config.epochs // 2 * an_epoch
         self.lessons = Lessons(config, pixels) if model.options.pieces and config.epochs else None
 
     @torch.no_grad()
@@ -78,6 +80,13 @@ class TreeObjective(nn.Module):
         neighbours = clusters.neighbours_of(torch.cat(vectors))
         memory.train().partners.copy_(neighbours[:, :PARTNERS])
         memory.roots.copy_(clusters.cut_graph(neighbours, model.config.layers[-1], model.config.seed))
+
+    def one_view(self, batch: Tensor, random: torch.Generator) -> Tensor:
+        """Half the images mildly warped, and half strongly warped and smudged."""
+        options, (mild, strong) = self.model.options, as_images(self.pixels[batch]).tensor_split(2)
+        if len(strong):
+            strong = views.smudged(views.warped(strong, options.warp, random), options.smudge, random)
+        return torch.cat([views.warped(mild, options.warp / 2, random), strong])
 
     def two_views(self, batch: Tensor, random: torch.Generator, known: bool) -> Tensor:
         """Each image mildly warped, then each again, or a neighbour in its place, strongly warped and smudged."""
@@ -96,7 +105,12 @@ class TreeObjective(nn.Module):
 
     def on_objects(self, batch: Tensor, random: torch.Generator) -> dict[str, Tensor]:
         model, step, batch = self.model, int(self.memory.steps), batch.to(self.memory.steps)
-        if self.pieces is None:
+        if self.pieces is None and model.options.matches:
+            if not step:
+                count, seed = model.config.layers[-1], model.config.seed
+                self.memory.roots.copy_(matching.classes(self.pixels, count, model.options.matches, seed))
+            images = self.one_view(batch, random)
+        elif self.pieces is None:
             if step == self.first_stage:
                 self.find_classes()
             images = self.two_views(batch, random, known=step >= self.first_stage)
@@ -106,7 +120,9 @@ class TreeObjective(nn.Module):
         roots, choices = model.ascend(images)
         settled = min(1, 2 * step / max(self.first_stage, 1))
         terms = losses.shape_losses(model, roots.spread(roots.values), choices, images[: len(batch)], settled)
-        if self.pieces is None:
+        if self.pieces is None and model.options.matches:
+            terms["roots"] = losses.root_loss(choices[-1], self.memory.roots[batch])
+        elif self.pieces is None:
             terms["contrast"] = losses.contrast_loss(self.memory.embed(roots))
             terms["roots"] = losses.root_loss(choices[-1], self.memory.roots[batch].repeat(2))
         else:
