@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from apn_lab.own.trees import COLOURS
+from apn_lab.show.subtrees import PALETTE
 
 
 def labelled(labels: np.ndarray, ink: np.ndarray) -> Tensor:
@@ -15,5 +15,5 @@ def labelled(labels: np.ndarray, ink: np.ndarray) -> Tensor:
     masks = [ink & (labels == label) for label in np.unique(labels[ink & (labels >= 0)])]
     picture = np.ones((*ink.shape, 3)) - 0.4 * ink[..., None]
     for number, mask in enumerate(sorted(masks, key=lambda mask: np.argwhere(mask).mean())):
-        picture[mask] = COLOURS[number % len(COLOURS)]
+        picture[mask] = PALETTE[number % len(PALETTE)].numpy()
     return torch.tensor(picture).permute(2, 0, 1)
