@@ -51,7 +51,7 @@ grid: ## Train three seeds of all 24 rows under the tuned recipe (many hours on 
 experiments: ## Train the readings and the other experiments beside the grid (many hours on a CPU)
 	@$(training) experiments
 
-trees: ## Train the parse trees, with their ablations and controls (90 minutes on two cores)
+trees: ## Train the parse trees, with their ablations and controls (two hours on two cores)
 	@$(training) trees
 
 kanji: ## Train the parser of kanji, with its ablations and controls (hours on two cores)

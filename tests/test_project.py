@@ -102,6 +102,14 @@ def test_the_committed_tree_table_is_that_of_the_records():
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
+def test_the_committed_strokes_table_is_that_of_the_records_and_the_readme_quotes_it():
+    computed = tree_tables.strokes_table(profiles.profile("full").store)
+    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
+    mean, teacher = (computed[computed.model.str.match(name)].iloc[0] for name in ("mean", "its teacher"))
+    quoted = (f"{mean.classes:.2f}", f"{teacher.classes:.2f}", f"{mean['single tiles']:.1%}")
+    assert all(figure in text("README.md") for figure in quoted)
+
+
 def test_the_committed_kanji_table_is_that_of_the_records_and_the_readme_quotes_it():
     computed = kanji_tables.main_table(profiles.profile("full").store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)

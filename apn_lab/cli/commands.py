@@ -146,7 +146,7 @@ def experiments() -> None:
 
 
 def trees() -> None:
-    """Train the parse trees, their ablations and their controls. This takes about 90 minutes on two cores."""
+    """Train the parse trees, their ablations and their controls. This takes about two hours on two cores."""
     train_missing(plan.runs())
 
 

@@ -32,6 +32,7 @@ STROKES = {
     "single_tiles": "single tiles",
     "plain_ones": "ones in 1 or 2 parts",
     "branches": "branches",
+    "level1_ever_used": "parts ever used",
     "coherent": "coherent",
     "faithful_mse": "MSE, edges",
 }
