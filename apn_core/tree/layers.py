@@ -159,7 +159,7 @@ class Up(nn.Module):
         centres = geometry.per_mass(children.moments)[..., 1:3]
         distances = torch.cdist(centres, centres, compute_mode="donot_use_mm_for_euclid_dist")
         slopes = 1.5 * torch.linspace(0, 1, self.heads, device=centres.device).square()
-        bias = NEVER * ~children.used[:, None, None] - slopes[:, None, None] * distances[:, None]
+        bias = torch.addcmul(NEVER * ~children.used[:, None, None], -slopes[:, None, None], distances[:, None])
         rows = unpadded(children.values, children.used)
         for block in self.blocks:
             rows = block(rows, children.used, bias)
