@@ -117,6 +117,12 @@ def test_the_committed_kanji_table_is_that_of_the_records_and_the_readme_quotes_
     assert quoted and all(cell in text("results/tables/kanji.md") for cell in quoted)
 
 
+def test_every_kanji_ablation_is_recorded_and_in_the_committed_table():
+    computed = kanji_tables.ablation_table(profiles.profile("full").store)
+    assert computed.notna().all(axis=None)
+    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji_ablations.csv"), computed, rtol=1e-4)
+
+
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
     objects = next(measure for measure in tree_tables.measures() if measure.name.startswith("Finds objects"))
     assert objects.is_met(0.91, 0.8) and not objects.is_met(0.89, 0.8) and not objects.is_met(0.91, 0.95)
