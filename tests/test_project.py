@@ -68,6 +68,16 @@ def test_the_docs_quote_the_records():
     assert all(f"{higher.sum()} of the {len(higher)}" in text(page) for page in ("README.md", "docs/results.md"))
 
 
+def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
+    cells, judged = (pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv") for name in ("cells", "claims"))
+    gaps, tally = cells["mean"] - cells.published_mean, judged.verdict.value_counts()
+    top, matches = gaps[cells.table == 6.2], gaps[cells.verdict == "reproduced"].abs()
+    loose, readme = matches[matches > 5], " ".join(text("README.md").split())
+    assert f"score {top.min():.0f} to {top.max():.0f} points too high" in readme
+    assert f"Of its {len(matches)} matches, {len(loose)} are {loose.min():.0f} to {loose.max():.0f} points" in readme
+    assert f"original recipe reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
