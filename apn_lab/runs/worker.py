@@ -134,8 +134,6 @@ def main() -> None:
         device = devices.best_device()
         if device.type == "cuda":
             torch.use_deterministic_algorithms(True, warn_only=True)
-            # Filling new tensors would add a kernel to many operations.
-            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         checkpoint = Path(job["checkpoint"]) if job["checkpoint"] else None
         run = Run.from_dict(job["run"])
         reports = itertools.count()  # the first one says where a checkpoint let the run start

@@ -40,18 +40,13 @@ class Trainer:
             raise ValueError(f"extra_loss must return a tensor of one number, not {getattr(term, 'shape', term)!r}")
         return {"extra": term.reshape(())}
 
-    def differentiate(self, terms: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Give the parameters the clipped gradients of the terms' sum. Returns the terms, detached."""
+    def minimise(self, terms: dict[str, Tensor]) -> dict[str, Tensor]:
+        """One update. Returns the loss terms from before it."""
         self.state.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(self.state.parameters(), self.model.config.gradient_clip)
-        return {name: term.detach() for name, term in terms.items()}
-
-    def minimise(self, terms: dict[str, Tensor]) -> dict[str, Tensor]:
-        """One update. Returns the loss terms from before it."""
-        terms = self.differentiate(terms)
         self.optimiser.step()
-        return terms
+        return {name: term.detach() for name, term in terms.items()}
 
     def update(self, pixels: Pixels, batch: Tensor, shuffle: torch.Generator) -> dict[str, Tensor]:
         """`step` on the images numbered in `batch`."""

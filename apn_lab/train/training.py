@@ -24,7 +24,6 @@ from apn_lab.measure.measures import reconstruction_error
 from apn_lab.speed import fast
 from apn_lab.system.devices import best_device
 from apn_lab.train import checkpoints
-from apn_lab.train.replay import ReplayingTrainer
 from apn_lab.train.trainer import DivergedError, ExtraLoss, Trainer
 from apn_lab.train.tree_training import TreeTrainer
 
@@ -80,14 +79,10 @@ def train(
     notes = {"config": recipe.to_dict(), "images": fingerprint(pixels) if path else "", "custom": own}
     pixels, shuffle = pixels.to(device), torch.Generator().manual_seed(recipe.seed)
     model.to(device)
-    bfloat16 = fast.precision(recipe, device) == "bfloat16" and not own  # a user's code gets float32
-    if isinstance(model, TreeAPN):
-        trainer: Trainer = TreeTrainer(model, pixels, extra_loss)
-    elif device.type == "cuda" and isinstance(config, Config) and not (own or bfloat16):
-        trainer = ReplayingTrainer(model, device)
-    else:
-        trainer = Trainer(model, device, extra_loss)
-    trainer.bfloat16 = bfloat16
+    trainer = (
+        TreeTrainer(model, pixels, extra_loss) if isinstance(model, TreeAPN) else Trainer(model, device, extra_loss)
+    )
+    trainer.bfloat16 = fast.precision(recipe, device) == "bfloat16" and not own  # a user's code gets float32
     with fast.tuning(model):
         curves = _resume(path, trainer, shuffle, notes) if path and path.exists() else []
         progress(len(curves))
