@@ -75,6 +75,8 @@ def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
     loose, readme = matches[matches > 5], " ".join(text("README.md").split())
     assert f"score {top.min():.0f} to {top.max():.0f} points too high" in readme
     assert f"Of its {len(matches)} matches, {len(loose)} are {loose.min():.0f} to {loose.max():.0f} points" in readme
+    close = gaps[(cells.table == 6.1) & cells.constraints.isin(["none", "sparsity"])]
+    assert f"within {close.abs().max():.1f} points of the thesis at every size" in readme
     assert f"original recipe reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
 
 
