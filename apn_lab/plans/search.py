@@ -11,9 +11,12 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     CHOSEN: {},
     "batch 64": {"batch_size": 64},
     "batch 64, 6 epochs": {"batch_size": 64, "epochs": 6},
+    "batch 128, 10 epochs": {"batch_size": 128, "epochs": 10},  # the tutorial's own
     "sparsity at weight 1": {"batch_size": 64, "sparsity_weight": 1.0},
     "standardised pixels": {"pixel_mean": Config.pixel_mean, "pixel_std": Config.pixel_std},
     "one head": {"heads": 1},
+    "queries not scaled": {"scale_queries": False},
+    "separate weights down": {"shared_weights": False},
     "leaky": {"leaky": True},
     "leaky middle": {"leaky_middle": True},
 }
