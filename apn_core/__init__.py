@@ -1,4 +1,4 @@
-"""Attentional parsing networks (Karr, 2020): the networks, their losses, their probe and their weights.
+"""Attentional parsing networks (Karr, 2020): the networks and their losses.
 
 import apn_core as apn
 model = apn.load("original")
@@ -8,18 +8,17 @@ parse = model(images)
 from importlib import import_module
 from typing import Any
 
-from apn_core.base import Network, Parse
+from apn_core.base import Parse
 from apn_core.config import Config, kanji_config, original_config, tree_config
 from apn_core.losses import reconstruction_loss, sparsity_loss, symmetry_loss, training_losses
 from apn_core.model import APN
 from apn_core.patches import patchify, unpatchify
-from apn_core.probe import fit_probe, make_probe, probe_accuracy
-from apn_core.tree.model import TreeAPN
 from apn_core.tree.options import Tree
-from apn_core.weights import load, save
 
 # Public names that live in apn_lab, which is imported only when one of them is used.
 _IN_LAB = {
+    **dict.fromkeys(("load", "save"), "system.weights"),
+    **dict.fromkeys(("fit_probe", "make_probe", "probe_accuracy"), "measure.probe"),
     "Data": "data.digits",
     "Features": "own.features",
     "TreeObjective": "train.tree_training",
@@ -30,9 +29,8 @@ _IN_LAB = {
     "train": "train.training",
 }
 
-__all__ = ["APN", "Config", "Network", "Parse", "Tree", "TreeAPN", "original_config", "tree_config", "load", "save"]
+__all__ = ["APN", "Config", "Parse", "Tree", "original_config", "tree_config", "kanji_config"]
 __all__ += ["reconstruction_loss", "sparsity_loss", "symmetry_loss", "training_losses", "patchify", "unpatchify"]
-__all__ += ["fit_probe", "make_probe", "probe_accuracy", "kanji_config"]
 __all__ += list(_IN_LAB)
 
 

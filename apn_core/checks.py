@@ -1,48 +1,25 @@
 """Checks on what callers hand to a model. Each raises a `ValueError` that names the cause."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterable, Sequence
-from typing import ParamSpec, TypeVar
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
-from apn_core.config import Config, whole
+from apn_core.config import Config
+from apn_core.values import instance, whole
 
 Nodes = Iterable[int] | None
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
-def explained(compute: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a small function of tensors, which can fail only by its arguments: the error then describes them."""
-
-    @functools.wraps(compute)
-    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            return compute(*args, **kwargs)
-        except torch.OutOfMemoryError:
-            raise
-        except (AttributeError, IndexError, RuntimeError, StopIteration, TypeError) as error:
-            given = inspect.signature(compute).bind(*args, **kwargs).arguments
-            kinds = (
-                f"{name}: {type(it).__name__}{tuple(getattr(it, 'shape', ())) or ''}" for name, it in given.items()
-            )
-            raise ValueError(f"{compute.__name__} cannot take ({', '.join(kinds)}): {error}") from error
-
-    return checked
-
-
-def check_floats(name: str, values: object, shape: tuple[int, ...]) -> None:
-    """`values` must be a finite floating-point tensor of shape (batch, *shape)."""
-    if not isinstance(values, Tensor):
-        raise ValueError(f"{name} must be a torch.Tensor, not {type(values).__name__}")
-    if values.shape[1:] != shape or len(values) == 0:
+def check_shape(name: str, values: Tensor, *shape: int) -> None:
+    """`values` must be a tensor of shape (batch, *shape)."""
+    if (found := tuple(instance(name, values, Tensor).shape))[1:] != shape or not values.numel():
         wanted = ", ".join(map(str, shape))
-        raise ValueError(
-            f"{name} must have shape (batch, {wanted}) with a batch of 1 or more, not {tuple(values.shape)}"
-        )
+        raise ValueError(f"{name} must have shape (batch, {wanted}) with a batch of 1 or more, not {found}")
+
+
+def check_floats(name: str, values: Tensor, *shape: int) -> None:
+    check_shape(name, values, *shape)
     if not values.is_floating_point():
         raise ValueError(f"{name} must hold floats, not {values.dtype}")
     if not torch.isfinite(values).all():
@@ -50,7 +27,7 @@ def check_floats(name: str, values: object, shape: tuple[int, ...]) -> None:
 
 
 def check_images(images: Tensor, config: Config) -> None:
-    check_floats("images", images, (config.channels, *config.image_size))
+    check_floats("images", images, config.channels, *config.image_size)
     low, high = images.min().item(), images.max().item()
     if low < -1e-4 or high > 1 + 1e-4:
         raise ValueError(f"images must lie in [0, 1], but span [{low:g}, {high:g}]: scale or clamp them")
@@ -76,7 +53,7 @@ def layer_masks(config: Config, top: Nodes, middle: Nodes, lower: Sequence[Nodes
     depth = len(config.layers)
     if depth == 1 and middle is not None:
         raise ValueError("this model has only a top layer, so middle must be None")
-    if len(lower) not in (0, max(depth - 2, 0)):
+    if len(instance("lower", lower, Sequence)) not in (0, max(depth - 2, 0)):
         raise ValueError(f"lower has {len(lower)} masks, but {max(depth - 2, 0)} layers lie below the middle one")
     below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
     masks = [*below, ("middle", middle), ("top", top)][-depth:]

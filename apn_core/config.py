@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from apn_core.tree.options import Tree
-from apn_core.values import finite, not_negative
-from apn_core.values import whole as whole
+from apn_core.values import finite, instance, not_negative, whole
 
 CHOICES = {
     "constraints": ("none", "sparsity", "symmetry", "all"),
@@ -19,18 +18,25 @@ CHOICES = {
 AT_LEAST = {"dim": 1, "heads": 1, "expansion": 1, "channels": 1, "batch_size": 1, "epochs": 0, "seed": 0}
 POSITIVE = ("pixel_std", "sharpness", "learning_rate", "gradient_clip")
 NOT_NEGATIVE = ("sparsity_weight", "symmetry_weight", "weight_decay")
-LATER = ("post_norm", "dropout", "scale_queries", "leaky_middle", "by_head")  # fields that release 0.1 lacks
+LATER = ("post_norm", "dropout", "scale_queries", "leaky_middle", "by_head")  # stored only when they are on
 THESIS_ONLY = (
     *("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start"),
     *("sparsity", "symmetry", "sparsity_weight", "symmetry_weight", *LATER),
 )
+FROM_DATA = ("epochs", "channels", "image_size", "patch", "pixel_mean", "pixel_std")  # `fit` chooses those not given
+ORIGINAL_SPARSITY = 0.01
+
+
+class Default(int):
+    """A default that is not the same object as the same number given by a caller."""
 
 
 @dataclass(frozen=True)
 class Config:
     """A model and its training recipe. The defaults are the tuned recipe; `original_config` gives the thesis's.
 
-    A size is (height, width); one number stands for a square. Bad values raise `ValueError`.
+    A size is (height, width); one number stands for a square. A bad value raises `ValueError`, as does
+    one that this network would not use.
     """
 
     dim: int = 64
@@ -40,7 +46,7 @@ class Config:
 
     # Images and patches (4.1, 4.2)
     image_size: tuple[int, int] = (28, 28)
-    channels: int = 1
+    channels: int = Default(1)
     patch: tuple[int, int] = (4, 4)  # (1, width) gives rows and (height, 1) columns
     stride: tuple[int, int] | None = None  # None is the patch size; less makes patches overlap
     positions: str = "index"
@@ -61,7 +67,7 @@ class Config:
     symmetry_weight: float = 1.0
 
     # Training (4.6)
-    epochs: int = 5
+    epochs: int = Default(5)
     batch_size: int = 32
     learning_rate: float = 5e-4
     weight_decay: float = 0.01
@@ -80,7 +86,8 @@ class Config:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name)))
+            if (value := getattr(self, field.name)) is not field.default:
+                object.__setattr__(self, field.name, _checked(field.name, value))
         if self.stride == self.patch:
             object.__setattr__(self, "stride", None)
         if self.dim % self.heads:
@@ -90,12 +97,33 @@ class Config:
                 raise ValueError(
                     f"patch {self.patch} with stride {self.step} does not cover image_size {self.image_size} exactly"
                 )
-        if self.tree and (unused := [name for name in THESIS_ONLY if name in self.changes()]):
-            raise ValueError(f"a tree has no use for {unused}: leave them at their defaults")
+        if unused := [name for name in self.changes() if name in self.unused()]:
+            raise ValueError(f"this config has no use for {unused} ({self.unused()[unused[0]]}): leave them out")
         if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
             raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
-        if self.tree and self.tree.pieces and (len(self.layers), self.channels, self.tree.objects) != (3, 1, 1):
-            raise ValueError("a tree of pieces needs one channel, one object, and layers of strokes, parts, components")
+        if self.tree and self.tree.pieces and (len(self.layers), self.channels) != (3, 1):
+            raise ValueError("a tree of pieces needs one channel, and layers of strokes, parts, components")
+
+    def unused(self) -> dict[str, str]:
+        """The fields that would have no effect, each with the reason."""
+        found = dict.fromkeys(THESIS_ONLY if self.tree else (), "it is a tree")
+        if self.start == "tutorial":
+            found["sharpness"] = "the tutorial's start is not sharp"
+        if self.leaky or len(self.layers) == 1:
+            found["leaky_middle"] = "it needs a middle layer that does not leak already"
+        for loss in ("sparsity", "symmetry"):
+            if self.constraints not in (loss, "all"):
+                found[f"{loss}_weight"] = f"its constraints do not include {loss}"
+        if (
+            self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
+        ):  # every row of that recipe has this weight
+            found.pop("sparsity_weight", None)
+        return found
+
+    @property
+    def objective(self) -> str:
+        """What training minimises: "reconstruction", under any constraints, or one of a tree's objectives."""
+        return self.tree.objective if self.tree else "reconstruction"
 
     @property
     def step(self) -> tuple[int, int]:
@@ -114,18 +142,26 @@ class Config:
         return math.prod(self.grid)
 
     @property
+    def patch_values(self) -> int:
+        return self.channels * math.prod(self.patch)
+
+    @property
     def layers_name(self) -> str:
         """The layer sizes as the thesis spells them, such as 40x28."""
         return "x".join(map(str, self.layers))
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, but for a `tree` and those of `LATER` while they are off, as release 0.1 wrote it."""
+        """Every field, but for a `tree` and those of `LATER` while they are off."""
         return {name: value for name, value in asdict(self).items() if value or name not in ("tree", *LATER)}
 
     def changes(self) -> dict[str, Any]:
         """`to_dict` without the fields that are at their defaults."""
-        defaults = {field.name: field.default for field in fields(self)}
-        return {name: value for name, value in self.to_dict().items() if value != defaults[name]}
+        return {name: value for name, value in self.to_dict().items() if value != getattr(Config, name)}
+
+    def given(self) -> dict[str, Any]:
+        """`changes`, and the fields of `FROM_DATA` that the caller set to their default values."""
+        explicit = [name for name in FROM_DATA if getattr(self, name) is not getattr(Config, name)]
+        return self.changes() | {name: getattr(self, name) for name in explicit}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Config":
@@ -138,7 +174,7 @@ class Config:
 def original_config(**changes: Any) -> Config:
     """Our reconstruction of the recipe behind the thesis's results, with `changes`. docs/original.md derives it."""
     recipe: dict[str, Any] = {"start": "tutorial", "post_norm": True, "heads": 8, "dropout": 0.1, "scale_queries": True}
-    recipe |= {"pixel_mean": 0.0, "pixel_std": 1.0, "by_head": True, "sparsity_weight": 0.01, "epochs": 3}
+    recipe |= {"pixel_mean": 0.0, "pixel_std": 1.0, "by_head": True, "sparsity_weight": ORIGINAL_SPARSITY, "epochs": 3}
     return Config.from_dict(recipe | changes)
 
 
@@ -157,7 +193,7 @@ def kanji_config(**changes: Any) -> Config:
 
 def choice(name: str, value: str) -> str:
     """`value` if it is one of the choices for `name`, or a `ValueError` that lists them."""
-    if value not in CHOICES[name]:
+    if not isinstance(value, str) or value not in CHOICES[name]:
         raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
     return value
 
@@ -169,22 +205,18 @@ def _checked(name: str, value: Any) -> Any:
     if name in AT_LEAST:
         return whole(name, value, AT_LEAST[name])
     if isinstance(getattr(Config, name), bool):
-        if not isinstance(value, bool):
-            raise ValueError(f"{name} must be True or False, not {value!r}")
-        return value
+        return instance(name, value, bool)
     if name == "layers":
         if not isinstance(value, tuple | list) or not value:
             raise ValueError(f"layers must list one or more sizes, such as (40, 28), not {value!r}")
         return tuple(whole("each size in layers", size) for size in value)
-    if name == "stride" and value is None:
-        return None
     if name in ("image_size", "patch", "stride"):
         sides = value if isinstance(value, tuple | list) else (value, value)
         if len(sides) != 2:
             raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
         return tuple(whole(name, side) for side in sides)
     if name == "tree":
-        return None if value is None else Tree.of(value)
+        return Tree.of(value)
     if name == "dropout" and not 0 <= finite(name, value) < 1:
         raise ValueError(f"dropout must be at least 0 and below 1, not {value!r}")
     if name in POSITIVE and finite(name, value) <= 0:

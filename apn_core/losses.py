@@ -4,55 +4,64 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.base import Parse
-from apn_core.checks import explained
+from apn_core.checks import check_shape
 from apn_core.config import Config, choice
 from apn_core.tree.losses import parse_losses
+from apn_core.values import instance
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
 
-@explained
+def check_attention(name: str, attention: Tensor) -> None:
+    if instance(name, attention, Tensor).ndim < 2 or not attention.is_floating_point() or not attention.numel():
+        raise ValueError(f"{name} must be (..., m, n) floats, not {tuple(attention.shape)} of {attention.dtype}")
+
+
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
+    for name, given in (("reconstruction", reconstruction), ("images", images)):
+        check_shape(name, given, instance("config", config, Config).channels, *config.image_size)
+    if len(reconstruction) != len(images):
+        raise ValueError(f"there are {len(reconstruction)} reconstructions of {len(images)} images")
     return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
 
 
-@explained
 def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     """Mean squared error between (batch, m, n) attention going up and its transpose going down.
 
     One matrix sums to m and the other to n, so the literal loss is at least (1/m - 1/n)².
     The normalised reading first scales both to the same total, √(mn), and can reach 0.
     """
+    check_attention("up", up)
+    check_attention("down", down)
+    if up.shape != down.mT.shape:
+        raise ValueError(f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}")
     if choice("symmetry", reading) == "normalised":
         ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
         up, down = up * ratio, down / ratio
     return F.mse_loss(up, down.mT)
 
 
-@explained
 def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     """L1 on attention, as a mean over its entries.
 
     Rows sum to 1, so the literal loss is a constant. Reweighted L1 charges small entries more
     than large ones, by weights that the gradient treats as fixed.
     """
+    check_attention("attention", attention)
     if choice("sparsity", reading) == "literal":
         return attention.abs().mean()
     return (attention / (attention.detach() + REWEIGHTING_FLOOR)).mean()
 
 
-@explained
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
+    terms = {"reconstruction": reconstruction_loss(instance("parse", parse, Parse).reconstruction, images, config)}
     if config.tree:
         return parse_losses(parse, images.to(parse.top))
-    terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
-    for up, down in parse.heads if config.by_head else zip(parse.attention, parse.attention_down, strict=True):
-        if config.constraints in ("symmetry", "all"):
-            terms["symmetry"] = terms.get("symmetry", 0) + config.symmetry_weight * symmetry_loss(
-                up, down, config.symmetry
-            )
-        if config.constraints in ("sparsity", "all"):
-            terms["sparsity"] = terms.get("sparsity", 0) + config.sparsity_weight * sparsity_loss(up, config.sparsity)
+    levels = parse.heads if config.by_head else list(zip(parse.attention, parse.attention_down, strict=True))
+    if config.constraints in ("symmetry", "all"):
+        terms["symmetry"] = config.symmetry_weight * sum(symmetry_loss(*level, config.symmetry) for level in levels)
+    if config.constraints in ("sparsity", "all"):
+        terms["sparsity"] = config.sparsity_weight * sum(sparsity_loss(up, config.sparsity) for up, _ in levels)
     return terms

@@ -1,9 +1,16 @@
 """Checks on single settings. Each returns the value in its one spelling, or raises a `ValueError` that names it."""
 
 import math
-import os
 from numbers import Integral, Real
-from pathlib import Path
+from typing import TypeVar
+
+Kind = TypeVar("Kind")
+
+
+def instance(name: str, value: object, kind: type[Kind]) -> Kind:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 def whole(name: str, value: object, least: int = 1) -> int:
@@ -18,13 +25,6 @@ def finite(name: str, value: object) -> float:
     return float(value)
 
 
-def as_path(name: str, value: object) -> Path:
-    text = os.fspath(value) if isinstance(value, str | os.PathLike) else ""
-    if not text or "\0" in text or max(len(os.fsencode(part)) for part in (".", *Path(text).parts)) > 255:
-        raise ValueError(f"{name} must be the path of a file or a folder, not {value!r:.200}")
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (it leaves a name such as ~draft alone)
-
-
 def function(name: str, value: object) -> None:
     if not callable(value):
         raise ValueError(f"{name} must be a function, not {value!r:.200}")
@@ -34,3 +34,7 @@ def not_negative(name: str, value: object) -> float:
     if (number := finite(name, value)) < 0:
         raise ValueError(f"{name} must not be negative, but is {value!r}")
     return number
+
+
+def as_path(name: str, value: object):  # TEMPORARY
+    return __import__("apn_lab.system.files").system.files.as_path(name, value)

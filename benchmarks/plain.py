@@ -48,7 +48,7 @@ class DecoderLayer(nn.TransformerDecoderLayer):
     """torch's decoder layer, but it keeps the cross-attention weights that torch throws away."""
 
     def _mha_block(self, x: Tensor, mem: Tensor, *_: Any, **__: Any) -> Tensor:
-        mixed, self.weights = self.multihead_attn(x, mem, mem)
+        mixed, self.weights = self.multihead_attn(x, mem, mem, average_attn_weights=False)
         return mixed
 
 
@@ -61,7 +61,7 @@ class PlainTranslation(nn.Module):
         self.encoder_norm = nn.Identity() if config.post_norm else nn.LayerNorm(config.dim)
         self.decoder = DecoderLayer(*sizes, **options)
 
-    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, source: Tensor, target: Tensor, routing: None) -> tuple[Tensor, Tensor]:
         target = self.decoder(target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source)))
         return target, self.decoder.weights
 
@@ -69,7 +69,7 @@ class PlainTranslation(nn.Module):
 def plain_model(model: APN) -> APN:
     """A copy of `model`, with the same weights, whose translations are torch's own layers."""
     plain = copy.deepcopy(model)
-    for translations in (plain.translations, plain.separate_translations):
+    for translations in (plain.layers.translations, plain.layers.separate_translations):
         for level in range(len(translations)):
             translations[level] = PlainTranslation(model.config)
     plain.load_state_dict(in_torch_names(model.state_dict()))

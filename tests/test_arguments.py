@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ ODD += [torch.zeros(()), torch.zeros(0), torch.ones(4, 3), torch.ones(4), -LABEL
 # Each function with arguments that work.
 CALLS = {
     "APN": (apn.APN, {"config": CONFIG, "routing": None}),
-    "TreeAPN": (apn.TreeAPN, {"config": TREE.config}),
+    "tree APN": (apn.APN, {"config": TREE.config, "routing": None}),
     "Config": (apn.Config, {field.name: field.default for field in fields(apn.Config)}),
     "Tree": (apn.Tree, {field.name: field.default for field in fields(apn.Tree)}),
     "Data": (apn.Data, {"train": 32, "validation": 32}),
@@ -37,7 +38,7 @@ CALLS = {
     "down": (MODEL.down, {"top": PARSE.top}),
     "tree down": (TREE.down, {"top": TREE(IMAGES).top}),
     "draw": (TREE.draw, {"top": TREE(IMAGES).top, "parents": TREE(IMAGES).parents}),
-    "generate": (MODEL.generate, {"top": [0], "middle": None}),
+    "generate": (MODEL.generate, {"top": [0], "middle": None, "lower": ()}),
     "tree generate": (TREE.generate, {"top": [0], "middle": None}),
     "load": (apn.load, {"name": "small", "routing": None, "into": None}),
     "save": (apn.save, {"model": MODEL, "path": "model"}),
@@ -87,12 +88,7 @@ def folder(tmp_path, monkeypatch):
     Image.fromarray(np.pad(np.full((20, 4), 255, np.uint8), 12)).save("one.png")
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", CALLS)
-def test_one_odd_argument(name):
-    function, sound = CALLS[name]
-    if name != "fit":  # one image is too few, which keeps it quick
-        function(**sound)
+def faults_of(function, sound):
     faults = []
     for argument in sound:
         called = argument in ("extra_loss", "progress")  # the errors of a user's function are the user's
@@ -102,7 +98,30 @@ def test_one_odd_argument(name):
                     function(**sound | {argument: value})
             except Exception as error:
                 faults.append(f"{argument}={value!r:.20}: {error!r:.70}")
-    assert not faults, "\n".join(faults)
+    return faults
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", CALLS)
+def test_one_odd_argument(name):
+    function, sound = CALLS[name]
+    if name != "fit":  # one image is too few, which keeps it quick
+        function(**sound)
+    assert not (faults := faults_of(function, sound)), "\n".join(faults)
+
+
+@pytest.mark.parametrize("bug", [TypeError, IndexError, RuntimeError])
+def test_a_bug_of_ours_is_not_passed_off_as_a_bad_argument(monkeypatch, bug):
+    monkeypatch.setattr(torch.nn.functional, "mse_loss", Mock(side_effect=bug))
+    for name in ("reconstruction_loss", "symmetry_loss", "training_losses"):
+        function, sound = CALLS[name]
+        with pytest.raises(bug):
+            function(**sound)
+
+
+def test_a_missing_check_is_found(monkeypatch):
+    monkeypatch.setattr("apn_core.patches.check_shape", Mock())
+    assert faults_of(*CALLS["patchify"])
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -4,7 +4,9 @@ import json
 import numpy as np
 import pytest
 
+import apn_core as apn
 from apn_core import Config
+from apn_core.tree.options import USES
 
 
 @pytest.mark.parametrize(
@@ -28,11 +30,36 @@ from apn_core import Config
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"sparsity_weight": -1}, "sparsity_weight"),
         ({"leaky": "no"}, "leaky"),
+        ({"sparsity_weight": 0.01, "constraints": "symmetry"}, "no use for .'sparsity_weight'"),
+        ({"symmetry_weight": 2, "constraints": "sparsity"}, "no use for .'symmetry_weight'"),
+        ({"sharpness": 2, "start": "tutorial"}, "no use for .'sharpness'"),
+        ({"leaky_middle": True, "leaky": True}, "no use for .'leaky_middle'"),
+        ({"tree": {"objects": 2, "warp": 0.5}}, "'separation' has no use for .'warp'"),
+        ({"tree": {"matches": 6, "contrast": 2}}, "'matching' has no use for .'contrast'"),
+        ({"tree": {"shapes": 1}}, "'contrast' has no use for .'shapes'"),
     ],
 )
 def test_a_bad_setting_is_named(settings, named):
     with pytest.raises(ValueError, match=named):
         Config(**settings)
+
+
+@pytest.mark.parametrize("weight", ["strokes", "branching", "crispness", "variety", "contrast", "roots", "rent"])
+def test_a_kanji_config_refuses_the_losses_of_digits(weight):
+    with pytest.raises(ValueError, match=f"'pieces' has no use for .'{weight}'"):
+        dataclasses.replace(apn.kanji_config().tree, **{weight: 0.5})
+
+
+def test_each_field_of_a_tree_is_used_by_some_objective():
+    assert set().union(*USES.values()) == set(vars(apn.Tree()))
+
+
+def test_a_default_that_was_given_is_told_from_one_that_was_not():
+    assert Config().given() == {} and dataclasses.replace(Config(), seed=1).given() == {"seed": 1}
+    explicit = {"epochs": 5, "channels": 1, "image_size": (28, 28), "patch": (4, 4), "pixel_std": 0.3081}
+    assert Config(**explicit).given() == explicit == dataclasses.replace(Config(), **explicit).given()
+    assert Config(**explicit) == Config() and apn.tree_config(epochs=5).given()["epochs"] == 5
+    assert apn.load("small").config.given() == {"dim": 32}
 
 
 def test_spellings_of_one_config_are_equal():

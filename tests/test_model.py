@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import apn_core as apn
+from apn_core.base import seeded
 from apn_core.layers import CrossAttention, SelfAttention
 from apn_lab.measure import measures
 
@@ -77,7 +78,7 @@ def test_a_masked_node_has_no_effect(config, data):
     masks = {"top": active[-1], "middle": active[-2] if len(active) > 1 else None, "lower": active[:-2]}
     before = model.generate(**masks)
     with torch.no_grad():
-        for queries, nodes in zip(model.queries, active, strict=True):
+        for queries, nodes in zip(model.layers.queries, active, strict=True):
             queries[[node for node in range(len(queries)) if node not in nodes]] = float("nan")
     assert torch.equal(model.generate(**masks), before)
 
@@ -106,7 +107,7 @@ def test_reconstruction_reaches_every_parameter(images, settings):
 @pytest.mark.parametrize("kind", ["self", "cross"])
 def test_attention_is_torchs_multihead_attention(kind, heads):
     torch.manual_seed(0)
-    ours = SelfAttention(32, heads) if kind == "self" else CrossAttention(32, heads, sharpness=3)
+    ours = (SelfAttention if kind == "self" else CrossAttention)(apn.Config(dim=32, heads=heads))
     packed = [ours.query_key_value] if kind == "self" else [ours.query, ours.key_value]
     theirs = nn.MultiheadAttention(32, heads, batch_first=True)
     theirs.in_proj_weight.data = torch.cat([linear.weight for linear in packed])
@@ -114,7 +115,9 @@ def test_attention_is_torchs_multihead_attention(kind, heads):
     theirs.out_proj.load_state_dict(ours.out.state_dict())
     target = torch.randn(3, 5, 32)
     source = target if kind == "self" else torch.randn(3, 7, 32)
-    mixed, weights = theirs(*(F.layer_norm(tokens, (32,)) for tokens in (target, source, source)))
+    mixed, weights = theirs(
+        *(F.layer_norm(tokens, (32,)) for tokens in (target, source, source)), average_attn_weights=False
+    )
     if kind == "self":
         torch.testing.assert_close(ours(target), target + mixed)
     else:
@@ -130,12 +133,23 @@ def test_the_seed_alone_decides_the_weights():
     assert not torch.equal(first.embedding, other.embedding)
 
 
+def test_mps_is_seeded_and_then_put_back(monkeypatch):
+    """A generator on the CPU stands in for Apple's."""
+    generator = torch.Generator().manual_seed(99)
+    monkeypatch.setattr(torch.mps, "_get_default_mps_generator", lambda: generator)
+    monkeypatch.setattr(torch.mps, "manual_seed", generator.manual_seed)
+    before = generator.get_state()
+    with seeded(3, torch.device("mps")):
+        assert generator.initial_seed() == 3
+    assert generator.get_state().equal(before)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda model: model(torch.zeros(1, 28, 28)), r"shape \(batch, 1, 28, 28\)"),
         (lambda model: model(torch.zeros(0, 1, 28, 28)), "batch of 1 or more"),
-        (lambda model: model(torch.zeros(1, 1, 28, 28).numpy()), "torch.Tensor"),
+        (lambda model: model(torch.zeros(1, 1, 28, 28).numpy()), "type Tensor"),
         (lambda model: model(torch.zeros(1, 1, 28, 28, dtype=torch.uint8)), "floats"),
         (lambda model: model(torch.full((1, 1, 28, 28), 255.0)), r"\[0, 1\]"),
         (lambda model: model(torch.full((1, 1, 28, 28), torch.nan)), "NaN"),
@@ -147,6 +161,7 @@ def test_the_seed_alone_decides_the_weights():
         (lambda model: model.generate(top=3), r"such as \[3\]"),
         (lambda model: model.generate(lower=[[0]]), "lower has 1"),
         (lambda _: apn.APN(tiny(layers=(4,))).generate(middle=[0]), "only a top layer"),
+        (lambda model: model.draw(torch.zeros(1, 4, 16), []), "only a tree"),
         (lambda _: apn.APN({"dim": 32}), "Config"),
     ],
 )

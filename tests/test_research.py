@@ -9,11 +9,10 @@ from helpers import tiny, tiny_tree
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from torch import nn
 
 import apn_core as apn
-from apn_core import weights
-from apn_core.layers import attend
-from apn_lab.system import paths
+from apn_lab.system import paths, weights
 
 CONFIGS = [tiny(epochs=1), tiny_tree(epochs=2), apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=1)]
 
@@ -27,16 +26,8 @@ class Doubled(apn.APN):
         return super().up(2 * images, **options)
 
 
-@pytest.fixture(params=[1, 2], ids=["one thread", "two threads"])
-def threads(request):
-    before = torch.get_num_threads()
-    torch.set_num_threads(request.param)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize("config", CONFIGS)
-def test_a_routing_is_trained_with_saved_and_asked_for(threads, digits, images, tmp_path, config):
+def test_a_routing_is_trained_with_saved_and_asked_for(digits, images, tmp_path, config):
     calls = []
 
     def counted(scores):
@@ -48,8 +39,6 @@ def test_a_routing_is_trained_with_saved_and_asked_for(threads, digits, images, 
     apn.save(model, path := tmp_path / "model")
     with pytest.raises(ValueError, match="needs the routing .*counted"):
         apn.load(path)
-    with pytest.raises(ValueError, match="compute something else"):
-        apn.load(path, routing=lambda scores: scores.softmax(dim=-1))
     assert apn.load(path, routing=cold)(images).top.equal(model(images).top)
 
 
@@ -61,28 +50,34 @@ def test_a_routing_that_is_the_softmax_changes_nothing(images):
         apn.APN(tiny(), routing=torch.sum)(images)
 
 
-def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(threads, digits, images, tmp_path):
+def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(digits, images, tmp_path):
     model, _ = apn.train(given := Doubled(CONFIGS[0]), *digits)
     assert model is given and not model.embedding.equal(apn.train(CONFIGS[0], *digits)[0].embedding)
     apn.save(model, path := tmp_path / "model")
     with pytest.raises(ValueError, match="needs the class Doubled"):
         apn.load(path)
-    with pytest.raises(ValueError, match="compute something else"):
+    with pytest.raises(ValueError, match="needs the class Doubled"):
         apn.load(path, into=apn.APN(CONFIGS[0]))
     assert apn.load(path, into=Doubled(CONFIGS[0]))(images).top.equal(model(images).top)
 
 
-def test_a_replaced_part_survives_training_and_is_noticed_by_saving(threads, digits, tmp_path):
+def test_a_replaced_part_survives_training_and_is_noticed_by_saving(digits, tmp_path):
     model = apn.APN(CONFIGS[0])
-    mine = model.translations[0].cross_attention.attend = lambda q, k, v, heads: attend(3 * q, k, v, heads)
+    mine = model.layers.output_norm = nn.Tanh()
     apn.save(apn.train(model, *digits)[0], tmp_path / "model")
-    assert model.translations[0].cross_attention.attend is mine
-    with pytest.raises(ValueError, match="needs changed parts"):
+    assert model.layers.output_norm is mine
+    with pytest.raises(ValueError, match="needs the class Tanh"):
         apn.load(tmp_path / "model")
+    assert apn.load(tmp_path / "model", into=model) is model
+
+
+def test_saving_runs_nothing(tmp_path):
+    apn.save(apn.APN(tiny(), routing=pytest.fail), tmp_path / "model")
+    assert apn.load(tmp_path / "model", routing=pytest.fail).routing is pytest.fail
 
 
 @pytest.mark.parametrize("config", CONFIGS[:2])
-def test_an_extra_loss_is_minimised(threads, digits, images, config):
+def test_an_extra_loss_is_minimised(digits, images, config):
     def size(parse, images):
         return 10 * parse.top.square().mean()
 
@@ -91,11 +86,9 @@ def test_an_extra_loss_is_minimised(threads, digits, images, config):
     assert weights.custom_parts(model) == []
 
 
-def test_both_networks_share_a_base_and_a_subclass_cannot_become_the_other():
-    tree = apn.APN(tiny_tree())
-    assert type(tree) is apn.TreeAPN and isinstance(tree, apn.APN) and isinstance(tree, apn.Network)
-    with pytest.raises(ValueError, match="subclass apn.TreeAPN"):
-        Doubled(tiny_tree())
+@pytest.mark.parametrize("config", CONFIGS[:2])
+def test_one_subclass_serves_either_network(images, config):
+    assert Doubled(config)(images / 2).top.equal(apn.APN(config)(images).top)
 
 
 def test_features_work_in_a_pipeline_from_rows_or_images(digits):

@@ -10,11 +10,10 @@ from helpers import tiny_tree
 import apn_core as apn
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND
-from apn_core.tree.model import TreeAPN
+from apn_core.tree.model import TreeLayers
 from apn_lab.measure import shape
 from apn_lab.measure import tree_scoring as scoring
 from apn_lab.measure.scoring import matched_accuracy
-from apn_lab.speed import fast
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +25,7 @@ def test_the_config_selects_the_tree_and_survives_json_and_a_file(tmp_path, imag
     config = tiny_tree(tree=apn.Tree(rounds=1))
     assert apn.Config.from_dict(json.loads(json.dumps(config.to_dict()))) == config
     model = apn.APN(config)
-    assert type(model) is type(copy.deepcopy(model)) is TreeAPN and type(apn.APN(apn.Config())) is apn.APN
+    assert type(model) is type(copy.deepcopy(model)) is apn.APN and type(model.layers) is TreeLayers
     apn.save(model, tmp_path / "model")
     assert torch.equal(apn.load(tmp_path / "model")(images).reconstruction, model(images).reconstruction)
     assert "tree" not in apn.Config().to_dict()
@@ -79,10 +78,17 @@ def test_a_parse_does_not_depend_on_the_rest_of_the_batch(shipped, images):
     assert batch.reconstruction.isfinite().all()
 
 
+def test_a_routing_sees_no_padding_so_its_parse_does_not_depend_on_the_batch_either(images):
+    model = apn.load("tree", routing=lambda scores: scores.softmax(dim=-2))  # over children, so padding would count
+    alone = model(images[:1])
+    batch = model(torch.cat([images[:1], torch.ones_like(images[:1]), torch.zeros_like(images[:1])]))
+    torch.testing.assert_close([level[:1] for level in batch.attention], alone.attention, atol=1e-4, rtol=1e-3)
+    assert not model(torch.zeros_like(images[:1])).top.any()
+
+
 def test_a_blank_image_has_no_tree_and_comes_back_blank(shipped):
-    for model in (shipped, fast.tuned(copy.deepcopy(shipped))):
-        parse = model(torch.zeros(1, 1, 28, 28))
-        assert not parse.top.any() and not parse.reconstruction.any() and not parse.parents[0].any()
+    parse = shipped(torch.zeros(1, 1, 28, 28))
+    assert not parse.top.any() and not parse.reconstruction.any() and not parse.parents[0].any()
 
 
 def test_a_tile_hears_only_its_own_ancestors(shipped, images):
@@ -133,5 +139,5 @@ def test_the_shipped_tree_meets_its_targets_and_the_thesis_s_model_does_not(ship
     assert shape.misses(found) == [] and 3 * found["faithful_mse"] < 0.06 < found["faithful_swapped_mse"]
     roots = shipped(validation.images()).top.norm(dim=2).argmax(dim=1)
     assert matched_accuracy(roots.numpy(), validation.labels.numpy()) > 95
-    thesis, _ = scoring.parse_scores(apn.load("thesis"), validation.pixels[:64])
+    thesis, _ = scoring.parse_scores(apn.load("tuned"), validation.pixels[:64])
     assert "level1_depends" in shape.misses(thesis) and thesis["faithful_mse"] > 0.02 > thesis["mse"]

@@ -9,17 +9,16 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core import weights
 from apn_lab.measure import measures
 from apn_lab.plans import profiles
 from apn_lab.runs.store import read_record
-from apn_lab.system import paths
+from apn_lab.system import paths, weights
 
 
 def test_a_saved_model_comes_back_whole(tmp_path, images):
     model = apn.APN(tiny(layers=(5, 4, 2), shared_weights=False))
     with torch.no_grad():
-        model.output_bias += 1
+        model.layers.output_bias += 1
     apn.save(model, path := tmp_path / "new folder" / "modèle.safetensors")
     loaded = apn.load(str(path))
     assert loaded.config == model.config and not loaded.training
@@ -28,7 +27,7 @@ def test_a_saved_model_comes_back_whole(tmp_path, images):
 
 def file_with(tensors=None, **header):
     header = {"format": 1, "config": tiny().to_dict()} | header
-    return safetensors.torch.save(apn.APN(tiny()).state_dict() | (tensors or {}), {"apn": json.dumps(header)})
+    return safetensors.torch.save(apn.APN(tiny()).layers.state_dict() | (tensors or {}), {"apn": json.dumps(header)})
 
 
 @pytest.mark.parametrize(
@@ -39,12 +38,41 @@ def file_with(tensors=None, **header):
         (lambda: safetensors.torch.save({"x": torch.zeros(1)}), "does not hold an APN"),
         (lambda: file_with(format=3), "weights format 3"),
         (lambda: file_with(config=tiny(dim=32).to_dict()), "does not match its own config"),
+        (lambda: file_with(config={"dim": 0}), "has a bad config"),
         (lambda: file_with({"output_bias": torch.full((49,), torch.nan)}), "NaN"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, content, cause):
     (path := tmp_path / "model.safetensors").write_bytes(content())
     with pytest.raises(ValueError, match=f"model.safetensors.*{cause}"):
+        apn.load(path)
+
+
+@pytest.mark.parametrize("name", ["small", "tree"])
+def test_changed_bytes_are_refused(tmp_path, name):
+    content = weights.find(name).read_bytes()
+    last_bit = content[:-4] + bytes([content[-4] ^ 1]) + content[-3:]
+    for changed in (last_bit, content.replace(b"0.1307", b"0.1308", 1)):
+        (path := tmp_path / "model").write_bytes(changed)
+        with pytest.raises(ValueError, match="model is damaged"):
+            apn.load(path)
+
+
+def test_shipped_files_are_what_save_writes_and_so_have_a_digest():
+    for path in weights.SHIPPED.iterdir():
+        assert weights.to_bytes(apn.load(path)) == path.read_bytes(), path.name
+
+
+@pytest.mark.parametrize(
+    ("part", "given"),
+    [("the routing mine", {"routing": torch.tanh}), ("changed parts of APN", {"into": apn.APN(tiny())})],
+)
+def test_files_without_a_digest_open_in_both_formats(tmp_path, part, given):
+    (path := tmp_path / "model").write_bytes(file_with({"output_bias": torch.ones(49)}))
+    assert apn.load(path).layers.output_bias.all()
+    path.write_bytes(file_with({"output_bias": torch.ones(49)}, format=2, custom={"parts": [part], "behaviour": [0.5]}))
+    assert apn.load(path, **given).layers.output_bias.all()
+    with pytest.raises(ValueError, match=f"needs {part}"):
         apn.load(path)
 
 
@@ -89,8 +117,8 @@ def test_an_unknown_name_lists_the_shipped_models():
         apn.load("theses")
 
 
-def test_the_shipped_thesis_model_has_learned():
-    model, (_, validation) = apn.load("thesis"), apn.Data(32, 512).load()
+def test_the_shipped_tuned_model_has_learned():
+    model, (_, validation) = apn.load("tuned"), apn.Data(32, 512).load()
     assert model.config == profiles.profile("full").showcase.config and not model.config.leaky
     assert measures.reconstruction_error(model, validation.pixels) <= 0.010
     assert measures.swapped_error(model, validation.pixels[:64]) > 0.067
@@ -104,7 +132,3 @@ def test_every_shipped_record_opens_and_every_required_run_has_one():
     assert keys >= required > {full.showcase.key, full.original.showcase.key}
     shipped = {path.stem: apn.load(path).config for path in (paths.RESULTS / "weights").iterdir()}
     assert shipped == {run.keep_as: run.config for run in full.current() if run.keep_as}
-
-
-def test_tuned_is_a_second_name_for_thesis():
-    assert weights.to_bytes(apn.load("tuned")) == weights.to_bytes(apn.load("thesis"))

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from apn_core.base import Routing, routed
 from apn_core.config import Config
-from apn_core.layers import Routing, routed
 from apn_core.tree import geometry
 from apn_core.tree.options import Tree
 
@@ -73,6 +73,21 @@ class Choice:
     def likeness(self) -> Tensor:
         """(batch, tokens, tokens), cosines."""
         return self.kin @ self.kin.mT
+
+    def in_full(self) -> Tensor:
+        """(batch, parents, children) attention. Blank tiles go to the ground, and unused nodes to the first node."""
+        attention = self.children.spread(self.attention.mT).mT
+        attention[:, GROUND] += ~attention.any(dim=1)
+        return attention
+
+
+def shared_out(scores: Tensor, used: Tensor, routing: Routing | None) -> Tensor:
+    """The softmax of (batch, parents, tokens) scores over parents. A routing sees each image alone, with no padding."""
+    if routing is None or not used.any():
+        return scores.softmax(dim=1)
+    images = unpadded(scores.mT, used).split(used.sum(dim=1).tolist())
+    weights = torch.cat([routed(routing, image[None])[0] for image in images if len(image)])
+    return padded(weights, used).mT * (scores > NEVER / 2)
 
 
 class Surroundings(nn.Module):
@@ -167,10 +182,6 @@ class Up(nn.Module):
 
     def choose(self, children: Layer, mixed: Tensor, routing: Routing | None = None) -> Choice:
         """Children choose by content, and then again by what each parent has gathered: its ellipse, and their kin."""
-
-        def share(scores: Tensor) -> Tensor:
-            return scores.softmax(dim=1) if routing is None else routed(routing, scores.mT).mT
-
         content = SHARPNESS * F.normalize(self.queries, dim=1) @ F.normalize(self.key(mixed), dim=2).mT
         if self.lowest:
             content = content.index_fill(1, children.index.new_tensor([GROUND]), NEVER)
@@ -180,12 +191,12 @@ class Up(nn.Module):
             content = content + NEVER * ~claimed.any(dim=2, keepdim=True)
             scores = content + self.options.kinship * claimed @ kin.mT
         for _ in range(self.options.rounds):
-            attention = share(scores)
+            attention = shared_out(scores, children.used, routing)
             gathered = attention @ children.moments
             shares = attention * children.moments[:, None, :, 0] / (gathered[..., :1] + 1e-3)
             scores = content + self.nearness * geometry.likelihood(gathered, children.moments)
             scores = scores + self.options.kinship * (shares @ kin) @ kin.mT
-        attention = share(scores)
+        attention = shared_out(scores, children.used, routing)
         winners = (scores if routing is None else attention.masked_fill(scores < NEVER / 2, -1)).detach().max(dim=1)
         return Choice(children, scores, attention, winners.indices, kin)
 

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from apn_core.base import Parse
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND, NEVER, SHARPNESS, Choice, take
-from apn_core.tree.model import FREE, TreeAPN, TreeParse
+from apn_core.tree.model import FREE, TreeLayers, TreeParse
+from apn_core.tree.options import USES
 
 PART_PRICE = 0.9  # at 1, a straight stroke costs the same whole as cut in two
 FEWEST_PARTS = 3.5  # an effective number: the exponential of an entropy
@@ -57,7 +58,7 @@ def variety_loss(choice: Choice) -> Tensor:
     return (normalised(use.sum(dim=1), 0) * sameness).sum() - entropy(normalised(use.sum(dim=0), 0), 0)
 
 
-def down_losses(model: TreeAPN, top: Tensor, choices: list[Choice], images: Tensor) -> tuple[Tensor, Tensor]:
+def down_losses(layers: TreeLayers, top: Tensor, choices: list[Choice], images: Tensor) -> tuple[Tensor, Tensor]:
     """For the first images of the batch: the error along the tree's edges, and that of the down pass's guess of them.
 
     The second plays the part of the thesis's symmetry loss.
@@ -67,7 +68,7 @@ def down_losses(model: TreeAPN, top: Tensor, choices: list[Choice], images: Tens
         children, parents = choice.children, choice.parents
         whole = parents.new_full((len(parents), children.size), unused)
         edges.append(whole.scatter(1, children.index, parents.where(children.used, unused))[: len(images)])
-    drawn, scores = model.follow(top[: len(images)], edges)
+    drawn, scores = layers.follow(top[: len(images)], edges)
     guesses = [
         F.cross_entropy(level.flatten(0, 1), wanted.flatten(), ignore_index=FREE, reduction="sum")
         / (wanted != FREE).sum().clamp(min=1)
@@ -77,19 +78,19 @@ def down_losses(model: TreeAPN, top: Tensor, choices: list[Choice], images: Tens
 
 
 def shape_losses(
-    model: TreeAPN, top: Tensor, choices: list[Choice], images: Tensor, settled: float = 1.0
+    layers: TreeLayers, top: Tensor, choices: list[Choice], images: Tensor, settled: float = 1.0
 ) -> dict[str, Tensor]:
-    """The terms that need one view of each image, not yet weighted. In training, the model also remembers its roots.
+    """The terms that need one view of each image, not yet weighted. In training, the layers also remember their roots.
 
     Indecision is rewarded while `settled` is near 0, so that tiles try several parents first.
     """
-    if model.training and torch.is_grad_enabled():
-        model.remember(top)
-    reconstruction, edges = down_losses(model, top, choices, images)
+    if layers.training and torch.is_grad_enabled():
+        layers.remember(top)
+    reconstruction, edges = down_losses(layers, top, choices, images)
     return {
         "reconstruction": reconstruction,
         "edges": edges,
-        "strokes": stroke_loss(choices[0], settled * model.options.rent),
+        "strokes": stroke_loss(choices[0], settled * layers.options.rent),
         "branching": branching_loss(choices[0]),
         "crispness": (0.7 * settled - 0.5) * indecision(choices[0]).mean(),
         "variety": variety_loss(choices[0]),
@@ -97,11 +98,11 @@ def shape_losses(
 
 
 def parse_losses(parse: Parse, images: Tensor) -> dict[str, Tensor]:
-    """`shape_losses`, weighted. They make parts; `apn.TreeObjective` adds what makes roots stand for classes."""
+    """Those of `shape_losses` that the config uses, weighted. `apn.TreeObjective` adds the rest of its objective."""
     if not isinstance(parse, TreeParse):
         raise ValueError("the config has a tree, but the parse is not a tree's")
-    terms = shape_losses(parse.model, parse.top, parse.choices, images)
-    return {name: getattr(parse.model.options, name) * term for name, term in terms.items()}
+    terms, used = shape_losses(parse.layers, parse.top, parse.choices, images), USES[parse.layers.config.objective]
+    return {name: getattr(parse.layers.options, name) * term for name, term in terms.items() if name in used}
 
 
 def contrast_loss(embeddings: Tensor) -> Tensor:

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from apn_core.base import Network, Parse, seeded
-from apn_core.checks import Nodes, check_floats, check_parents, layer_masks
+from apn_core.base import Parse, Routing
 from apn_core.config import Config
-from apn_core.layers import Routing
 from apn_core.patches import patchify, unpatchify
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND, Choice, Down, Layer, Surroundings, Up, in_front, padded, take, unpadded
@@ -26,35 +24,34 @@ FREE = -1  # in place of an edge: the down pass chooses this child's parent
 class TreeParse(Parse):
     """A parse with what a tree's losses need."""
 
-    model: "TreeAPN" = field(repr=False)
+    layers: "TreeLayers" = field(repr=False)
     choices: list[Choice] = field(repr=False)
 
 
-class TreeAPN(Network):
+class TreeLayers(nn.Module):
     """The network of a config that has a `tree`. Its softmax, or `routing`, runs over the parents of each child."""
 
+    moments: Tensor  # (tiles, values a tile, 6)
     typical: Tensor  # (top nodes, dim): each root's running mean activation in training
 
-    def __init__(self, config: Config, routing: Routing | None = None) -> None:
-        super().__init__(config, routing)
-        self.options = Tree.of(config.tree)
-        dim, values = config.dim, config.channels * math.prod(config.patch)
+    def __init__(self, config: Config, routing: Routing | None) -> None:
+        super().__init__()
+        self.config, self.routing, self.options = config, routing, Tree.of(config.tree)
+        dim, values = config.dim, config.patch_values
         window = values * (2 * self.options.context + 1) ** 2
-        self.moments: Tensor
         self.register_buffer("moments", geometry.pixel_moments(config), persistent=False)
-        with seeded(config.seed):
-            self.embedding = nn.Parameter(torch.randn(window, config.expansion * dim) * (3 * window) ** -0.5)
-            self.embedding_out = nn.Linear(config.expansion * dim, dim)
-            # Positions start as random waves, so that near tiles start alike.
-            centres = geometry.per_mass(self.moments.sum(dim=1))[:, 1:3]
-            phases = centres @ torch.randn(2, dim) / 2 + 2 * math.pi * torch.rand(dim)
-            self.places = nn.Parameter(phases.sin() / 2)
-            self.ups = nn.ModuleList(Up(config, self.options, level) for level in range(len(config.layers)))
-            upper = [Down(config, torch.randn(nodes, dim), dim) for nodes in config.layers[:-1]]
-            self.downs = nn.ModuleList([Down(config, (2 * phases).sin(), values), *upper])
-            self.register_buffer("typical", torch.randn(config.layers[-1], dim))
-            if scales := self.options.scales:
-                self.surroundings = Surroundings(values + 2, -(-dim // 2), scales)
+        self.embedding = nn.Parameter(torch.randn(window, config.expansion * dim) * (3 * window) ** -0.5)
+        self.embedding_out = nn.Linear(config.expansion * dim, dim)
+        # Positions start as random waves, so that near tiles start alike.
+        centres = geometry.per_mass(self.moments.sum(dim=1))[:, 1:3]
+        phases = centres @ torch.randn(2, dim) / 2 + 2 * math.pi * torch.rand(dim)
+        self.places = nn.Parameter(phases.sin() / 2)
+        self.ups = nn.ModuleList(Up(config, self.options, level) for level in range(len(config.layers)))
+        upper = [Down(config, torch.randn(nodes, dim), dim) for nodes in config.layers[:-1]]
+        self.downs = nn.ModuleList([Down(config, (2 * phases).sin(), values), *upper])
+        self.register_buffer("typical", torch.randn(config.layers[-1], dim))
+        if scales := self.options.scales:
+            self.surroundings = Surroundings(values + 2, -(-dim // 2), scales)
 
     def tiles(self, images: Tensor) -> Layer:
         """The tiles that are not blank, each embedded with its surroundings."""
@@ -82,16 +79,11 @@ class TreeAPN(Network):
             choices.append(choice)
         return layer, choices
 
-    def up(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """Every layer's activations, zero where not in use, and attention that sums to 1 over each child's parents."""
-        return self.in_full(*self.ascend(images))
-
-    def in_full(self, roots: Layer, choices: list[Choice]) -> tuple[list[Tensor], list[Tensor]]:
-        """What `ascend` found, with a place for every token."""
-        attention = [choice.children.spread(choice.attention.mT).mT for choice in choices]
-        for weights in attention:  # blank tiles go to the ground, and nodes that are not in use to the first node
-            weights[:, GROUND] += ~weights.any(dim=1)
-        return [layer.spread(layer.values) for layer in [*(choice.children for choice in choices), roots]], attention
+    def up(self, images: Tensor, as_choices: bool = False) -> tuple[list[Tensor], list[Any]]:
+        """What `ascend` finds, with a place for every token. Activations are zero where a token is not in use."""
+        roots, choices = self.ascend(images)
+        activations = [layer.spread(layer.values) for layer in [*(choice.children for choice in choices), roots]]
+        return activations, choices if as_choices else [choice.in_full() for choice in choices]
 
     def follow(
         self, top: Tensor, edges: Sequence[Tensor] | None = None, masks: Sequence[Tensor] = ()
@@ -112,22 +104,13 @@ class TreeAPN(Network):
         return unpatchify(padded(downs[0].feed_forward(unpadded(children, drawn)), drawn), self.config), scores
 
     def down(self, top: Tensor) -> Tensor:
-        """Images from (batch, top nodes, dim) activations and nothing else: the down pass guesses the edges."""
-        check_floats("top", top, (self.config.layers[-1], self.config.dim))
-        return self.follow(top.to(self.embedding))[0]
+        return self.follow(top)[0]
 
-    def draw(self, top: Tensor, parents: Sequence[Tensor]) -> Tensor:
-        """Images from top activations, sent down the edges in `parents` and no others. Tiles under node 0 are blank."""
-        check_floats("top", top, (self.config.layers[-1], self.config.dim))
-        check_parents(parents, len(top), self.config)
-        return self.follow(top.to(self.embedding), [edges.to(self.embedding.device) for edges in parents])[0]
-
-    def parse(self, images: Tensor) -> Parse:
-        roots, choices = self.ascend(images)
-        activations, attention = self.in_full(roots, choices)
-        reconstruction, scores = self.follow(activations[-1])
-        attention_down = [level.softmax(dim=2) for level in scores]
-        return TreeParse(attention, attention_down, activations[-1], reconstruction, self, choices)
+    def parse(self, activations: list[Tensor], choices: list[Choice]) -> Parse:
+        """The down pass, which sees only the top activations and guesses the edges."""
+        images, scores = self.follow(activations[-1])
+        up, down = [choice.in_full() for choice in choices], [level.softmax(dim=2) for level in scores]
+        return TreeParse(up, down, activations[-1], images, self, choices)
 
     @torch.no_grad()
     def remember(self, top: Tensor) -> None:
@@ -135,11 +118,18 @@ class TreeAPN(Network):
         counts = top.any(dim=2).sum(dim=0)[:, None]
         self.typical.lerp_(top.sum(dim=0) / counts.clamp(min=1), 0.05 * (counts > 0).to(top))
 
-    @torch.no_grad()
-    def generate(self, top: Nodes = None, middle: Nodes = None, *, lower: Sequence[Nodes] = ()) -> Tensor:
-        """A (1, channels, height, width) image from the typical activations of the chosen roots."""
-        masks = [torch.zeros(nodes).to(self.embedding) for nodes in self.config.layers]
-        for mask, active in zip(masks, layer_masks(self.config, top, middle, lower), strict=True):
+    def generate(self, nodes: list[list[int]]) -> Tensor:
+        """From the typical activations of the active roots."""
+        masks = [torch.zeros(size).to(self.embedding) for size in self.config.layers]
+        for mask, active in zip(masks, nodes, strict=True):
             mask[active] = 1
         masks[0][GROUND] = 1
         return self.follow((self.typical * masks[-1][:, None])[None], masks=masks)[0]
+
+
+class _Any(type):  # TEMPORARY
+    def __instancecheck__(cls, model: Any) -> bool:
+        return isinstance(getattr(model, "layers", None), TreeLayers)
+
+
+TreeAPN = _Any("TreeAPN", (), {})

@@ -1,17 +1,27 @@
 """The settings that only a tree has. They go in `Config(tree=...)`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from apn_core.values import not_negative, whole
 
 AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0, "scales": 0, "matches": 0}
 
+# The fields that every tree reads, and those that each objective reads beside them.
+ALWAYS = ("context", "depth", "rounds", "kinship", "scales", "claim", "muon_rate", "reconstruction", "edges")
+PARTS = (*ALWAYS, "strokes", "rent", "branching", "crispness", "variety", "roots")
+USES = {
+    "contrast": (*PARTS, "contrast", "neighbours", "warp", "smudge"),
+    "matching": (*PARTS, "matches", "warp", "smudge"),
+    "separation": (*PARTS, "objects"),
+    "pieces": (*ALWAYS, "pieces", "shapes", "recurrence", "stray", "warp"),
+}
+
 
 @dataclass(frozen=True)
 class Tree:
-    """A weight of 0 switches its ingredient off."""
+    """A weight of 0 switches its ingredient off. A field that the objective does not use is refused."""
 
     objects: int = 1  # in each training image. With one, roots learn classes; with more, to tell objects apart
 
@@ -55,6 +65,15 @@ class Tree:
             if name == "claim" and checked >= 1:
                 raise ValueError(f"claim is a cosine, so it must be below 1, but is {value!r}")
             object.__setattr__(self, name, checked)
+        if unused := [name for name in self.changes() if name not in USES[self.objective]]:
+            raise ValueError(f"the objective {self.objective!r} has no use for {unused}: leave them at their defaults")
+
+    @property
+    def objective(self) -> str:
+        """Which recipe of `USES` trains this tree."""
+        if self.pieces:
+            return "pieces"
+        return "separation" if self.objects > 1 else "matching" if self.matches else "contrast"
 
     def changes(self) -> dict[str, float]:
         """The fields that are not at their defaults."""
@@ -67,6 +86,6 @@ class Tree:
             return value
         if not isinstance(value, Mapping):
             raise ValueError(f"tree must be a Tree, a dict of its fields or None, not {value!r}")
-        if unknown := sorted(set(value) - {field.name for field in fields(cls)}):
+        if unknown := sorted(set(value) - set(vars(cls()))):
             raise ValueError(f"unknown tree fields {unknown}: misspelt, or from a newer apn_core?")
         return cls(**value)

@@ -9,6 +9,12 @@ from pathlib import Path
 import joblib
 import torch
 
+from apn_core.config import Config
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
 
 @functools.cache
 def fault(device: str) -> str:
@@ -40,6 +46,24 @@ def has_bfloat16() -> bool:
     """Whether the CPU multiplies bfloat16 natively."""
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return native and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def precision(config: Config, device: torch.device) -> str:
+    """`APN_PRECISION`, else bfloat16 for wide models on a CPU with instructions for it, else float32."""
+    chosen = os.environ.get("APN_PRECISION") or "auto"
+    if chosen not in ("auto", "float32", "bfloat16"):
+        raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
+    if config.tree:  # its geometry subtracts nearly equal moments
+        return "float32"
+    if chosen != "auto":
+        return chosen
+    return "bfloat16" if device.type == "cpu" and has_bfloat16() and config.dim >= 64 else "float32"
+
+
+def tune_process() -> None:
+    """Settings for a process that does nothing but train."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # sharp attention underflows, and denormal arithmetic is slow
 
 
 def cores() -> int:

@@ -1,0 +1,125 @@
+"""Weights files: safetensors, with the config in their metadata. Nothing is unpickled."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+import apn_core
+from apn_core.base import Routing
+from apn_core.config import Config
+from apn_core.model import APN
+from apn_core.values import instance
+from apn_lab.system.files import as_path, write_atomically
+
+WEIGHTS_FORMAT = 1
+CUSTOM_FORMAT = 2  # adds "custom", which a reader of format 1 would overlook
+SUFFIX = ".safetensors"
+CORE = Path(apn_core.__file__).parent
+SHIPPED = CORE / "shipped" if (CORE / "shipped").is_dir() else CORE.parent / "results" / "weights"  # wheel or checkout
+PREFIX = "layers."  # of the names in a model's state dict. A file leaves it out
+
+
+def digest(tensors: Mapping[str, Tensor], text: str = "") -> str:
+    """The SHA-256 of `text`, and of each tensor's name, type, shape and bytes."""
+    total = hashlib.sha256(text.encode())
+    for name, tensor in sorted(tensors.items()):
+        total.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        total.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes())
+    return total.hexdigest()
+
+
+def name_of(part: object) -> str:
+    return getattr(part, "__qualname__", type(part).__qualname__)
+
+
+def custom_parts(model: APN) -> list[str]:
+    """In words, the routing and the classes that `model` has and `APN(model.config)` lacks."""
+    plain = {place: type(module) for place, module in APN(model.config).named_modules()}
+    classes = {name_of(type(part)) for place, part in model.named_modules() if type(part) is not plain.get(place)}
+    routing = [] if model.routing is None else [f"the routing {name_of(model.routing)}"]
+    return routing + [f"the class {name}" for name in sorted(classes)]
+
+
+def to_bytes(model: APN) -> bytes:
+    tensors = {name.removeprefix(PREFIX): x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
+    header = {"format": WEIGHTS_FORMAT, "config": model.config.to_dict()}
+    if parts := custom_parts(model):
+        header |= {"format": CUSTOM_FORMAT, "custom": {"parts": parts}}
+    header["sha256"] = digest(tensors, json.dumps(header))
+    return safetensors.torch.save(tensors, {"apn": json.dumps(header)})  # one entry: several have no fixed order
+
+
+def save(model: APN, path: str | os.PathLike[str]) -> None:
+    """Write a file that `load` opens. It holds no code, only the names of any custom parts."""
+    write_atomically(as_path("path", path), to_bytes(instance("model", model, APN)))
+
+
+def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """A file's tensors and metadata, or a `ValueError` that names it."""
+    with path.open("rb") as file:  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
+        content = file.read(9)  # the header's length and first character
+        if content[8:] == b"{":  # else it is refused below, however large the rest
+            file.seek(0)
+            content = file.read()
+    try:
+        tensors = safetensors.torch.load(content)
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return {name: tensor.clone() for name, tensor in tensors.items()}, header.get("__metadata__") or {}
+
+
+def find(name: str | os.PathLike[str]) -> Path:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*" + SUFFIX))}
+    path = shipped[name] if isinstance(name, str) and name in shipped else as_path("a model", name)
+    if not path.is_file():
+        raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")
+    return path
+
+
+def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: APN | None = None) -> APN:
+    """A shipped model by name, such as "original", or a weights file by path. In eval mode, on the CPU.
+
+    Weights with custom parts need them again: their `routing`, or a model built like the saved one to load them `into`.
+    """
+    if into is not None and (routing is not None or not isinstance(into, APN)):
+        raise ValueError("into must be a model, which brings its own routing")
+    tensors, metadata = read_safetensors(path := find(name))
+    try:
+        header = json.loads(metadata["apn"])
+        version, settings, stored = header["format"], dict(header["config"]), header.pop("sha256", None)
+        parts = header["custom"]["parts"] if version == CUSTOM_FORMAT else []
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} does not hold an APN: its metadata has no APN config") from error
+    if version not in (WEIGHTS_FORMAT, CUSTOM_FORMAT):
+        raise ValueError(f"{path} has weights format {version}; this apn_core reads formats up to {CUSTOM_FORMAT}")
+    if stored is not None and stored != digest(tensors, json.dumps(header)):
+        raise ValueError(f"{path} is damaged: its content does not match the digest that was saved with it")
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError(f"{path} holds NaN or infinite weights")
+    try:
+        config = Config(**Config.from_dict(settings).changes())  # so that no default counts as given
+    except ValueError as error:
+        raise ValueError(f"{path} has a bad config: {error}") from error
+    model = APN(config, routing) if into is None else into
+    kinds = {part.split()[1] for part in custom_parts(model)} if parts else set()  # "routing" or "class"
+    if any(into is None if part.startswith("changed") else part.split()[1] not in kinds for part in parts):
+        raise ValueError(f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it")
+    state = model.state_dict()
+    shapes = [{name.removeprefix(PREFIX): x.shape for name, x in one.items()} for one in (state, tensors)]
+    if model.config != config or shapes[0] != shapes[1]:
+        given = "its own config" if routing is None and into is None else "the parts that were given"
+        raise ValueError(f"{path} does not match {given}: it has {config.changes()} and {parts or 'no custom parts'}")
+    model.load_state_dict({name: tensors[name.removeprefix(PREFIX)] for name in state})
+    return model.eval()
+
+
+def behaviour(model: APN) -> list[str]:  # TEMPORARY
+    return [digest(model.state_dict())]
