@@ -9,14 +9,15 @@ import pytest
 import torch
 
 from apn_core import Config
-from apn_lab.measure import looks
-from apn_lab.paper import claims, verdicts
-from apn_lab.plans import profiles
+from apn_lab.measure import looks, verdicts
+from apn_lab.runs import profiles
+from apn_lab.studies.thesis import claims
+from apn_lab.studies.thesis.runs import CONSTRAINTS, SHIPPED, SIZES, Plan
 
 
 def grid(sign):
     noise, rows = np.random.RandomState(0), []
-    for dim, layers, constraints, seed in itertools.product(claims.DIMS, claims.LAYERS, profiles.CONSTRAINTS, range(3)):
+    for dim, layers, constraints, seed in itertools.product(claims.DIMS, claims.LAYERS, CONSTRAINTS, range(3)):
         constrained, small = constraints != "none", layers == "28x10"
         accuracy = 90 + sign * (3 + dim / 64 - small - constrained * (5 + 5 * small))
         row = {
@@ -91,7 +92,7 @@ def test_a_rule_without_a_finding_is_an_error():
 
 
 def test_the_experiments_differ_from_their_baselines_only_as_named():
-    full = profiles.profile("full")
+    full = Plan.of(profiles.profile("full"))
     words = {"leaky": "leaky", "sparsity": "literal L1", "symmetry": "normalised", "shared_weights": "separate"}
     words |= {
         "heads": "one head",
@@ -107,8 +108,8 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
         assert (arm.run.data, arm.run.study) == (arm.baseline.data, arm.baseline.study)
     assert len({arm.run for arm in full.arms()}) == len(full.arms())
     leaky = {(arm.run.config.dim, arm.run.config.layers) for arm in full.arms() if arm.name == "leaky down pass"}
-    assert leaky == set(profiles.SIZES)
-    assert {run.keep_as for run in full.experiments()} == {None, *profiles.SHIPPED.values()}
+    assert leaky == set(SIZES)
+    assert {run.keep_as for run in full.experiments()} == {None, *SHIPPED["tuned"].values()}
 
 
 def test_looks_tell_digits_spots_and_seams_from_noise(digits):
@@ -120,7 +121,7 @@ def test_looks_tell_digits_spots_and_seams_from_noise(digits):
     spots = torch.zeros(36, 1, 28, 28)
     for index, (row, column) in enumerate(itertools.product(range(0, 24, 4), repeat=2)):
         spots[index, 0, row : row + 8, column : column + 8] = 1
-    assert looks.locality(spots, config).min() > 0.8 and looks.locality(noise, config).max() < 0.3
+    assert claims.locality(spots, config).min() > 0.8 and claims.locality(noise, config).max() < 0.3
 
     blocks = noise[..., :7, :7].repeat_interleave(4, dim=2).repeat_interleave(4, dim=3)
     assert looks.seam_ratio(noise, config) == pytest.approx(1, abs=0.05)

@@ -1,6 +1,5 @@
 import gzip
 import hashlib
-import shutil
 import socket
 import threading
 from functools import partial
@@ -8,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from torch.utils.data import DataLoader
+from torchvision.datasets import MNIST
 
 from apn_lab.data import digits as data
 from apn_lab.data import mnist
@@ -80,48 +80,36 @@ def test_a_checkout_uses_its_own_copy_and_downloads_nothing(cache, offline):
     assert mnist.read(LABELS) == CONTENT and not offline and not cache.exists()
 
 
-def test_a_truncated_cache_is_repaired(cache, no_checkout, monkeypatch):
-    monkeypatch.setattr(mnist, "download", lambda folder: shutil.copytree(no_checkout, folder, dirs_exist_ok=True))
-    cache.mkdir(parents=True)
-    (cache / LABELS).write_bytes(CONTENT[:-1])
-    with pytest.warns(UserWarning, match=f"{LABELS} is truncated"):
-        assert mnist.read(LABELS) == (cache / LABELS).read_bytes() == CONTENT
-
-
-def test_with_no_source_at_all_the_error_says_what_to_do(cache, offline, no_checkout):
-    with pytest.raises(mnist.DataError, match="set APN_DATA"):
-        mnist.read(LABELS)
-
-
-def test_a_mirror_that_hangs_is_given_up(cache, no_checkout, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        port = silent.getsockname()[1]
-        monkeypatch.setattr(
-            mnist, "DOWNLOAD", f"import socket; socket.create_connection(('127.0.0.1', {port})).recv(1)"
-        )
-        monkeypatch.setattr(mnist, "DOWNLOAD_SECONDS", 3)
-        with pytest.raises(mnist.DataError, match="could not be downloaded"):
-            mnist.read(LABELS)
-        silent.settimeout(30)
-        with silent.accept()[0] as caller:
-            assert caller.recv(1) == b""  # it did call, and its process is gone
-
-
 def test_a_split_is_a_dataset(digits):
     images, labels = next(iter(DataLoader(digits[0], 64)))
     assert images.equal(digits[0].images(64)) and labels.equal(digits[0].labels[:64])
 
 
-def test_without_a_checkout_mnist_is_downloaded(cache, monkeypatch, tmp_path):
-    served = shutil.copytree(paths.SHIPPED_MNIST, tmp_path / "mirror")
+@pytest.fixture
+def mirror(monkeypatch):
+    """Call it with a port of this machine, to make that torchvision's only mirror."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return lambda port: monkeypatch.setattr(MNIST, "mirrors", [f"http://127.0.0.1:{port}/"])
+
+
+def test_a_mirror_that_hangs_is_given_up_and_the_error_says_what_to_do(cache, no_checkout, mirror, monkeypatch):
+    monkeypatch.setattr(mnist, "SILENCE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        mirror(silent.getsockname()[1])
+        with pytest.raises(mnist.DataError, match="could not be downloaded, so set APN_DATA.*timed out"):
+            mnist.read(LABELS)
+    assert socket.getdefaulttimeout() is None and not cache.exists()
+
+
+def test_without_a_checkout_mnist_is_downloaded_and_a_truncated_cache_repaired(cache, no_checkout, mirror, monkeypatch):
     # Our .gz files hold the official bytes, but were packed again, so torchvision needs their own checksums.
-    resources = [(path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in served.glob("*.gz")]
-    script = mnist.DOWNLOAD.replace("MNIST.mirrors =", f"MNIST.resources = {resources}\nMNIST.mirrors =")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
+    resources = [(path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in no_checkout.glob("*.gz")]
+    monkeypatch.setattr(MNIST, "resources", resources)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=no_checkout)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(mnist, "DOWNLOAD", script)
-        monkeypatch.setattr(mnist, "MIRRORS", [f"http://127.0.0.1:{server.server_port}/"])
-        monkeypatch.setattr(paths, "SHIPPED_MNIST", tmp_path / "absent")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        mirror(server.server_port)
         assert mnist.read(LABELS) == CONTENT
+        (cache / LABELS).write_bytes(CONTENT[:-1])
+        with pytest.warns(UserWarning, match=f"{LABELS} is truncated"):
+            assert mnist.read(LABELS) == (cache / LABELS).read_bytes() == CONTENT
         server.shutdown()

@@ -10,10 +10,10 @@ from apn_core.config import kanji_config
 from apn_lab.data import kanji
 from apn_lab.data.digits import Data
 from apn_lab.data.scenes import NOBODY
-from apn_lab.measure import kanji_rules as rules
-from apn_lab.measure import kanji_scoring as scoring
 from apn_lab.runs.run import Run
-from apn_lab.runs.studies import required_scores, study_of
+from apn_lab.studies.catalogue import study_of
+from apn_lab.studies.kanji import rules
+from apn_lab.studies.kanji import scores as scoring
 
 
 def line(x, y, right, down):
@@ -130,7 +130,8 @@ def test_a_component_is_found_again_by_its_nearest_other():
 def test_the_study_scores_the_rules_and_keeps_away_from_the_test_set():
     run = Run.on_pixels(Data(32, 32), study="kanji")
     scores = study_of(run).score(None, "cpu")
-    assert set(required_scores(run)) <= set(scores) and not any(name.startswith("test_") for name in scores)
+    assert {"characters", "clean_cut_components_ari", "clean_linkage_groups_f1"} <= set(scores)
+    assert not any(name.startswith("test_") for name in scores)
     assert scores["clean_boxes_strokes_ari"] > scores["clean_skeleton_strokes_ari"] > scores["clean_blots_strokes_ari"]
 
 

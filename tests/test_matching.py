@@ -8,8 +8,8 @@ from helpers import tiny_tree
 
 import apn_core as apn
 from apn_lab.data.digits import Digits
-from apn_lab.measure import clusters, matching, tree_scoring
 from apn_lab.measure.scoring import matched_accuracy
+from apn_lab.studies.digit_trees import clusters, matching, scores
 
 
 def test_a_slanted_shifted_stroke_is_set_upright():
@@ -67,6 +67,6 @@ def test_part_sizes_count_tiles_off_the_ground(monkeypatch):
     owners[0, :5], owners[1, :5] = torch.tensor([1, 1, 1, 2, 2]), torch.tensor([1, 1, 1, 2, 3])
     attention = torch.nn.functional.one_hot(owners, 4).mT
     model = SimpleNamespace(up=lambda _: (None, [attention]), config=SimpleNamespace(layers=(4, 2)))
-    monkeypatch.setattr(tree_scoring.measures, "batches", lambda *_: [None])
+    monkeypatch.setattr(scores.measures, "batches", lambda *_: [None])
     ones = Digits(torch.zeros(2, 1, 28, 28, dtype=torch.uint8), torch.ones(2, dtype=torch.long))
-    assert tree_scoring.part_sizes(model, ones) == {"parts": 2.5, "single_tiles": 0.4, "plain_ones": 0.5}
+    assert scores.part_sizes(model, ones) == {"parts": 2.5, "single_tiles": 0.4, "plain_ones": 0.5}

@@ -9,10 +9,12 @@ from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
 import apn_core as apn
-from apn_core.tree import losses
 from apn_core.tree.layers import claims
-from apn_lab.data import kanji, pieces
-from apn_lab.data.redrawing import redrawn
+from apn_lab.data import kanji
+from apn_lab.studies.kanji import pieces
+from apn_lab.studies.kanji.objective import kin_loss
+from apn_lab.studies.kanji.redrawing import redrawn
+from apn_lab.train.tree_objective import matching_loss
 
 
 def lines(*ends):
@@ -102,8 +104,8 @@ def test_as_many_queries_claim_as_there_are_groups_and_each_takes_the_group_that
 def test_one_parent_for_all_pieces_is_charged():
     ink = torch.eye(2)[None] / 2
     apart, together = torch.eye(2).flip(0)[None], torch.tensor([[[1.0, 1.0], [0.0, 0.0]]])
-    assert losses.matching_loss(apart, ink) < 0.01 and losses.matching_loss(together, ink) > 3
-    assert losses.kin_loss(apart, ink) < 0.01 and losses.kin_loss(together.mT, ink) > 3
+    assert matching_loss(apart, ink) < 0.01 and matching_loss(together, ink) > 3
+    assert kin_loss(apart, ink) < 0.01 and kin_loss(together.mT, ink) > 3
 
 
 def test_training_learns_and_resumes_to_the_same_weights(tmp_path):
@@ -127,7 +129,7 @@ def test_every_ablation_can_take_a_step(field):
     model = apn.APN(small(**{field: 0}))
     terms = apn.TreeObjective(model, kanji.pictures(kanji.load("train", 8)))(torch.arange(2))
     sum(terms.values()).backward()
-    assert model.ups[0].kin.weight.grad.abs().sum() > 0
+    assert model.layers.ups[0].kin.weight.grad.abs().sum() > 0
 
 
 def test_a_tree_of_pieces_refuses_what_it_cannot_learn():

@@ -11,14 +11,18 @@ import pandas as pd
 import pytest
 from helpers import finish
 
-from apn_lab.paper import claims, kanji_tables, tables, tree_tables
-from apn_lab.paper.verdicts import Finding
-from apn_lab.plans import profiles
+from apn_lab.measure.verdicts import Finding
+from apn_lab.runs import profiles
 from apn_lab.runs.store import seal
+from apn_lab.studies import catalogue
+from apn_lab.studies.digit_trees import tables as tree_tables
+from apn_lab.studies.kanji import tables as kanji_tables
+from apn_lab.studies.thesis import claims, tables
+from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
-from benchmarks import kernels, reading
-from benchmarks.report import report
+from benchmarks import reading
 
+FULL = Plan.of(profiles.profile("full"))
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
 
@@ -54,16 +58,14 @@ def test_make_help_lists_every_target_and_passes_settings_on():
 
 @pytest.mark.parametrize("number", tables.SCORES)
 def test_the_committed_tables_are_those_of_the_records(number):
-    computed = tables.both_recipes(profiles.profile("full"), number)
+    computed = tables.both_recipes(FULL, number)
     committed = pd.read_csv(paths.RESULTS / "tables" / f"table_{number.replace('.', '_')}.csv")
     pd.testing.assert_frame_equal(committed, computed, check_dtype=False, rtol=1e-4)
 
 
 def test_the_docs_quote_the_records():
     assert all(text(f"results/tables/{name}.md") in text("README.md") for name in ("headline", "summary"))
-    assert kernels.report(json.loads(text("results/kernels.json"))) in text("docs/speed.md")
     assert reading.report(json.loads(text("results/reading.json"))) in text("docs/your_images.md")
-    assert report(json.loads(text("results/bench.json"))) in text("docs/speed.md")
     higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").tuned_verdict.str.endswith("higher")
     assert all(f"{higher.sum()} of the {len(higher)}" in text(page) for page in ("README.md", "docs/results.md"))
 
@@ -87,14 +89,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_shipped_record_belongs_to_a_planned_run_and_is_unedited():
-    full = profiles.profile("full")
-    assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {run.key for run in full.current()}
-    assert all(record["sha256"] == seal(record) for record in map(full.store.record, full.current()))
+    runs = catalogue.runs(FULL)
+    assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {run.key for run in runs}
+    assert all(record["sha256"] == seal(record) for record in map(FULL.store.record, runs))
 
 
 @pytest.mark.parametrize("prefix", ["", "tuned_"])
 def test_the_committed_verdicts_are_those_of_the_records(prefix):
-    full = profiles.profile("full") if prefix else profiles.profile("full").original
+    full = FULL if prefix else FULL.original
     findings = claims.on_the_grid(tables.scores(full)) | claims.on_the_experiments(tables.experiment_scores(full))
     committed = pd.read_csv(paths.RESULTS / "tables" / "claims.csv").set_index("claim")
     assert {
@@ -109,13 +111,13 @@ def test_a_wheel_gets_every_package():
 
 
 def test_the_committed_tree_table_is_that_of_the_records():
-    computed = tree_tables.main_table(profiles.profile("full").store).set_index("measure").select_dtypes("number")
+    computed = tree_tables.main_table(FULL.store).set_index("measure").select_dtypes("number")
     committed = pd.read_csv(paths.RESULTS / "tables" / "parse_trees.csv", index_col="measure")[computed.columns]
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
 def test_the_committed_strokes_table_is_that_of_the_records_and_the_readme_quotes_it():
-    computed = tree_tables.strokes_table(profiles.profile("full").store)
+    computed = tree_tables.strokes_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
     mean, teacher = (computed[computed.model.str.match(name)].iloc[0] for name in ("mean", "its teacher"))
     quoted = (f"{mean.classes:.2f}", f"{teacher.classes:.2f}", f"{mean['single tiles']:.1%}")
@@ -123,14 +125,14 @@ def test_the_committed_strokes_table_is_that_of_the_records_and_the_readme_quote
 
 
 def test_the_committed_kanji_table_is_that_of_the_records_and_the_readme_quotes_it():
-    computed = kanji_tables.main_table(profiles.profile("full").store)
+    computed = kanji_tables.main_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)
     quoted = re.findall(r"[\d.]+ / [\d.]+ / [\d.]+", text("README.md"))
     assert quoted and all(cell in text("results/tables/kanji.md") for cell in quoted)
 
 
 def test_every_kanji_ablation_is_recorded_and_in_the_committed_table():
-    computed = kanji_tables.ablation_table(profiles.profile("full").store)
+    computed = kanji_tables.ablation_table(FULL.store)
     assert computed.notna().all(axis=None)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji_ablations.csv"), computed, rtol=1e-4)
 

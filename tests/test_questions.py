@@ -11,16 +11,14 @@ from helpers import store_in, tiny, tiny_run
 
 import apn_core as apn
 from apn_lab.cli import commands
-from apn_lab.data import datasets
-from apn_lab.measure import compression, labels, recall
 from apn_lab.measure.measures import mean_image_error
-from apn_lab.paper import question_tables as tables
-from apn_lab.plans import questions as plan
-from apn_lab.plans.profiles import profile
+from apn_lab.runs.profiles import profile
+from apn_lab.studies.questions import compression, images, labels, recall, tables
+from apn_lab.studies.questions import runs as plan
 from apn_lab.sweep import sweep
 from apn_lab.system import paths
 
-needs_clothes = pytest.mark.skipif(not Path(datasets.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
+needs_clothes = pytest.mark.skipif(not Path(images.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
 
 
 def test_few_labels_are_balanced_and_differ_by_seed(digits):
@@ -62,7 +60,7 @@ def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
 
 
 def test_outlines_are_the_same_each_time_and_validation_is_new():
-    (train, validation), (again, _) = datasets.outlines(apn.Data(40, 32)), datasets.outlines(apn.Data(32, 32))
+    (train, validation), (again, _) = images.outlines(apn.Data(40, 32)), images.outlines(apn.Data(32, 32))
     assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10
     assert torch.equal(train.pixels[:32], again.pixels) and not torch.equal(again.pixels, validation.pixels)
 
@@ -70,10 +68,10 @@ def test_outlines_are_the_same_each_time_and_validation_is_new():
 def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
     monkeypatch.setenv("APN_FASHION", str(tmp_path))
     with pytest.raises(ValueError, match="dataset-fashion-mnist"):
-        datasets.clothes(apn.Data())
+        images.clothes(apn.Data())
     (tmp_path / "train-images-idx3-ubyte").write_bytes(b"digits")
     with pytest.raises(ValueError, match="FashionMNIST's checksum"):
-        datasets.clothes(apn.Data())
+        images.clothes(apn.Data())
 
 
 @needs_clothes
@@ -96,7 +94,7 @@ def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
 
 def test_every_run_has_its_record_and_is_in_the_committed_tables():
     full = profile("full")
-    assert [run.key for run in full.questions() if not full.store.find(run)] == []
+    assert [run.key for run in plan.runs() if not full.store.find(run)] == []
     committed = [pd.read_csv(path) for path in (paths.RESULTS / "tables").glob("question_*.csv")]
     seeded = pd.concat(table for table in committed if "planned" in table)
     assert (seeded.n == seeded.planned).all()
@@ -112,7 +110,7 @@ def test_a_sweep_records_every_kind_of_study(tmp_path):
     questions, seams, clothes, outlines = (store.record(run)["scores"] for run in runs)
     assert min(questions["tuned_100_mlp"], clothes["top_mlp"]) > 30  # chance is 10
     assert seams["real_seams"] == pytest.approx(1, abs=0.5) and seams["generated_seams"] != seams["real_seams"]
-    for found, load in ((clothes, datasets.clothes), (outlines, datasets.outlines)):  # each saw its own images
+    for found, load in ((clothes, images.clothes), (outlines, images.outlines)):  # each saw its own images
         assert found["mean_image_mse"] == pytest.approx(mean_image_error(*(it.pixels for it in load(runs[0].data))))
     found = store.record(pixels)["scores"]
     assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_mlp" not in found

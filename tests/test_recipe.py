@@ -1,9 +1,13 @@
 """The recipe cannot change without its version. If a test here fails on purpose, raise RECIPE_VERSION."""
 
+from dataclasses import replace
+
 import pytest
 import torch
+from helpers import tiny_tree
 
 import apn_core as apn
+from apn_lab.data import kanji, scenes
 from apn_lab.data.digits import Data
 from apn_lab.measure import scoring
 from apn_lab.runs.run import RECIPE_VERSION, Run
@@ -92,6 +96,15 @@ TREE = {
         },
     )
 }
+# For each objective of a tree: some loss terms and the validation error, after two short epochs.
+OBJECTIVES = {
+    1: {
+        "contrast": {"contrast": 3.1878, "roots": 2.0743, "crispness": 0.11682, "validation_mse": 0.15915},
+        "matching": {"roots": 1.8952, "crispness": 0.12642, "validation_mse": 0.15549},
+        "separation": {"roots": 5.0761, "crispness": 0.15469, "validation_mse": 0.13368},
+        "pieces": {"pieces": 22.59, "shapes": 2.8545, "edges": 2.7206, "validation_mse": 0.086033},
+    }
+}
 
 
 def replay():
@@ -121,6 +134,20 @@ def test_a_trees_defaults_and_losses_stay_as_they_are():
     pixels = Data(64, 32).load()[0].pixels
     _, curves = apn.train(apn.tree_config(epochs=2), pixels, pixels, torch.device("cpu"))
     assert {name: curves[0][name] for name in stored} == pytest.approx(stored, rel=2e-3)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES[RECIPE_VERSION])
+def test_each_objective_of_a_tree_gives_its_stored_losses(objective):
+    short, pixels = {"dim": 32, "epochs": 2, "batch_size": 8}, Data(32, 32).load()[0].pixels
+    config = tiny_tree(**short, tree=apn.Tree(matches=6 if objective == "matching" else 0))
+    if objective == "separation":
+        config, pixels = replace(config, image_size=48, patch=6, tree=apn.Tree(objects=2)), scenes.two_shapes(16).pixels
+    if objective == "pieces":
+        config = apn.kanji_config(**short, tree=replace(apn.kanji_config().tree, scales=2, depth=1))
+        pixels = kanji.pictures(kanji.load("train", 16))
+    last, stored = apn.train(config, pixels, pixels[:4], "cpu")[1][-1], OBJECTIVES[RECIPE_VERSION][objective]
+    assert config.objective == objective
+    assert {name: last[name] for name in stored} == pytest.approx(stored, rel=2e-3)
 
 
 def test_keys_stay_as_they_are():

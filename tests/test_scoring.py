@@ -6,7 +6,6 @@ from helpers import tiny
 import apn_core as apn
 from apn_lab.data.digits import Digits
 from apn_lab.measure import measures, plain_probe, scoring
-from apn_lab.sweep import audit
 
 
 def test_the_mlp_probe_solves_what_the_linear_one_cannot():
@@ -31,6 +30,12 @@ def test_a_probe_explains_bad_input():
 def test_each_cluster_gets_its_own_label():
     assert scoring.matched_accuracy(np.array([2, 2, 0, 1]), np.array([0, 0, 1, 2])) == 100
     assert scoring.matched_accuracy(np.array([0, 0, 1, 1, 1]), np.array([0, 0, 0, 0, 1])) == 60
+
+
+def test_clusters_that_are_named_on_other_images_get_no_credit_by_chance():
+    known = np.array([0, 0, 1, 1]), np.array([7, 7, 9, 9])
+    assert scoring.matched_accuracy(np.array([0, 1]), np.array([9, 7])) == 100
+    assert scoring.matched_accuracy(np.array([0, 1, 2, 1]), np.array([9, 7, 7, 9]), known) == 25
 
 
 def test_attention_measures_on_known_matrices():
@@ -87,11 +92,7 @@ def test_looking_at_a_probe_between_epochs_does_not_change_it():
     assert len(looks) == 3
 
 
-def test_a_leaky_model_and_pixels_meet_the_plain_probe_and_a_record_may_lack_it(digits):
+def test_a_leaky_model_and_pixels_meet_the_plain_probe(digits):
     scores = scoring.score(apn.APN(tiny(leaky=True)), *digits) | scoring.score_pixels(*digits, 0, torch.device("cpu"))
     without = {name: value for name, value in scores.items() if not name.startswith("plain_")}
     assert scores.keys() - without.keys() == set(plain_probe.NAMES)
-    assert audit.disagreements(without, scores, 100) == []
-    assert len(audit.disagreements(scores | {"plain_top_mlp": scores["plain_top_mlp"] + 20}, scores, 100)) == 1
-    del without["top_mlp"]
-    assert len(audit.disagreements(without, scores, 100)) == 1

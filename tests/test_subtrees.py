@@ -5,8 +5,8 @@ import torch
 
 import apn_core as apn
 from apn_lab.show.editor import SubtreeEditor
+from apn_lab.show.screens import png
 from apn_lab.show.subtrees import ImageTree
-from apn_lab.show.widgets import png
 
 
 @pytest.fixture(scope="module")

@@ -4,15 +4,17 @@ import pandas as pd
 import pytest
 from helpers import tiny_run
 
-from apn_lab.paper import tables
-from apn_lab.plans import profiles
+from apn_lab.runs import profiles
+from apn_lab.show.tables import write
+from apn_lab.studies.thesis import tables
+from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
 
 
 @pytest.fixture
 def profile(store, tmp_path):
     """Three seeds of one row, made by giving a real record other keys and scores."""
-    profile = profiles.Profile("test", store, tmp_path / "tables", tmp_path / "figures")
+    profile = Plan("test", store, tmp_path / "tables", tmp_path / "figures")
 
     def add(run, like, collapsed=(), **scores):
         record = copy.deepcopy(store.record(like)) | run.to_dict() | {"collapsed": list(collapsed)}
@@ -30,7 +32,7 @@ def profile(store, tmp_path):
 
 def test_a_table_counts_every_seed_and_shows_its_gaps(profile):
     table = tables.beside_published(tables.scores(profile), "6.1", "attention_mlp")
-    tables.write(profile, "table", table, tables.readable(table))
+    write(profile, "table", table, tables.readable(table))
     written = pd.read_csv(profile.tables / "table.csv")
     assert list(written)[:8] == ["dim", "layers", "constraints", "mean", "std", "n", "published_mean", "published_std"]
     (row,) = written[written.n > 0].itertuples()
@@ -43,7 +45,7 @@ def test_a_table_counts_every_seed_and_shows_its_gaps(profile):
 
 
 def test_records_of_another_recipe_are_not_shown(profile):
-    longer = profiles.Profile("test", profile.store, profile.tables, profile.figures, epochs=6)
+    longer = Plan("test", profile.store, profile.tables, profile.figures, epochs=6)
     assert len(tables.scores(profile)) == 3 and tables.scores(longer).empty
 
 
@@ -55,7 +57,7 @@ def test_recorded_rows_join_the_required_ones(profile):
 
 def test_the_grid_is_the_published_table():
     published = set(tables.published("6.1")[tables.ROW].itertuples(index=False, name=None))
-    trained = [run.config for run in profiles.profile("full").grid() if run.config.epochs]
+    trained = [run.config for run in Plan.of(profiles.profile("full")).grid() if run.config.epochs]
     assert {(config.dim, config.layers_name, config.constraints) for config in trained} == published
     assert len(trained) == 72 and len(tables.published("6.2")) == 6
 

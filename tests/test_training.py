@@ -5,8 +5,8 @@ import torch
 from helpers import tiny
 
 import apn_core as apn
-from apn_core import weights
 from apn_lab.measure import measures
+from apn_lab.system import weights
 from apn_lab.train.training import DivergedError
 
 CONFIG = tiny(epochs=3, constraints="all", learning_rate=3e-3)
@@ -73,3 +73,10 @@ def test_a_non_finite_loss_stops_the_run(train):
 def test_float_images_are_refused(digits):
     with pytest.raises(ValueError, match="pixels must be a uint8 tensor"):
         apn.train(CONFIG, digits[0].images(), digits[1].pixels)
+
+
+def test_running_out_of_memory_names_the_setting_and_other_faults_stay_as_they_are(train):
+    with pytest.raises(MemoryError, match="lower batch_size"):
+        train(extra_loss=lambda parse, images: torch.empty(2**58).sum())
+    with pytest.raises(RuntimeError, match="invalid for input"):
+        train(extra_loss=lambda parse, images: images.view(11, 13))

@@ -8,15 +8,15 @@ import torch
 from helpers import store_in, tiny_tree
 
 import apn_core as apn
-from apn_core import weights
 from apn_core.tree import geometry, losses
 from apn_core.tree.layers import Choice, Layer
-from apn_lab.data import scenes, views
-from apn_lab.measure import clusters
+from apn_lab.data import scenes
 from apn_lab.measure.scoring import matched_accuracy
-from apn_lab.plans import trees as plan
 from apn_lab.runs.run import Run
+from apn_lab.studies.digit_trees import clusters, objectives, views
+from apn_lab.studies.digit_trees import runs as plan
 from apn_lab.sweep import sweep
+from apn_lab.system import weights
 from apn_lab.train.muon import orthogonalised
 
 CPU = torch.device("cpu")
@@ -64,7 +64,7 @@ def test_pieces_may_take_any_roots_but_not_the_same_one():
     def loss(*roots):
         attention = torch.nn.functional.one_hot(torch.tensor([roots]), 4).mT.float()
         parts = Layer(8, torch.tensor([[0, 1]]), torch.ones(1, 2, dtype=torch.bool), None, None)
-        return losses.separation_loss([lowest, Choice(parts, None, attention, None, None)], sources).item()
+        return objectives.separation_loss([lowest, Choice(parts, None, attention, None, None)], sources).item()
 
     assert loss(0, 1) == pytest.approx(loss(3, 2)) and loss(1, 1) > loss(0, 1) + 5
 
@@ -119,7 +119,7 @@ def test_every_ablation_changes_the_weights(digits):
     pixels = digits[0].pixels[:32]
     options = [apn.Tree(), *(run.config.tree for run in plan.ablations().values())]
     models = [apn.train(tiny_tree(dim=32, epochs=2, tree=tree), pixels, pixels, CPU)[0] for tree in options]
-    assert len({model.ups[0].queries.detach().numpy().tobytes() for model in models}) == len(options)
+    assert len({model.layers.ups[0].queries.detach().numpy().tobytes() for model in models}) == len(options)
 
 
 def test_too_few_images_are_named(digits):

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_lab.show import plots
-from apn_lab.show.widgets import AttentionExplorer, LayerMask, MaskExplorer, png
+from apn_lab.show.masks import LayerMask, MaskExplorer
+from apn_lab.show.screens import png
+from apn_lab.show.widgets import AttentionExplorer
 
 
 def test_every_control_draws_the_image_of_its_mask():
@@ -52,7 +54,7 @@ def test_a_real_digit_is_redrawn_with_and_without_the_chosen_nodes(digits):
         explorer.masks["top"].one.value = 5
         top = model(image[None]).top
         parts = (top, top[:, [5]], torch.cat([top[:, :5], top[:, 6:]], dim=1))
-        wanted = [image, *(model.descend(part, model.targets())[0][0].clamp(0, 1) for part in parts)]
+        wanted = [image, *(model.layers.descend(part, model.layers.targets())[0][0].clamp(0, 1) for part in parts)]
         torch.testing.assert_close(explorer.images[1:], wanted)
         assert f"Redrawing this {label}" in explorer.status.value
     explorer.choice.value = "tree"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from apn_core.config import whole
+from apn_core.values import whole
 from apn_lab.data import mnist
 
 TRAIN, VALIDATION = 42_000, 18_000

@@ -1,19 +1,20 @@
-"""Finding MNIST's four files, and checking them against the official checksums."""
+"""Finding MNIST's four files, and checking them against the official checksums.
+
+torchvision downloads them. Its own check leaves out the unpacked files, so it would read a truncated one for ever.
+"""
 
 import gzip
 import hashlib
 import os
-import subprocess
-import sys
+import socket
 import tempfile
 import warnings
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from apn_core.files import write_atomically
 from apn_lab.system import paths
+from apn_lab.system.files import write_atomically
 
 MD5 = {  # after gunzip
     "train-images-idx3-ubyte": "6bbc9ace898e44ae57da46a324031adb",
@@ -21,15 +22,7 @@ MD5 = {  # after gunzip
     "t10k-images-idx3-ubyte": "2646ac647ad5339dbf082846283269ea",
     "t10k-labels-idx1-ubyte": "27ae3e4e09519cfbb04c329615203637",
 }
-DOWNLOAD_SECONDS = 60.0
-MIRRORS: Sequence[str] = ()  # empty means torchvision's own
-DOWNLOAD = """
-import socket, sys
-from torchvision.datasets import MNIST
-socket.setdefaulttimeout(10)
-MNIST.mirrors = sys.argv[2:] or MNIST.mirrors
-MNIST(sys.argv[1], download=True)
-"""
+SILENCE = 10.0  # seconds, after which a mirror is given up
 
 
 class DataError(ValueError):
@@ -51,20 +44,20 @@ def read_checked(folder: Path, name: str, dataset: str = "MNIST", md5: str = "")
 
 
 def download(folder: Path) -> None:
-    """Try torchvision's download. It has no timeout of its own, so it runs in a process that can be ended."""
-    with suppress(subprocess.TimeoutExpired):
-        command = [sys.executable, "-c", DOWNLOAD, str(folder), *MIRRORS]
-        subprocess.run(command, timeout=DOWNLOAD_SECONDS, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    """Put all four files in `folder`. Each appears whole, so several processes may do this at once."""
+    from torchvision.datasets import MNIST  # it takes seconds to import, and a checkout never needs it
 
-
-def fill_cache(folder: Path) -> None:
-    """Put all four files in `folder`, from a download."""
-    with tempfile.TemporaryDirectory() as downloads:
-        download(Path(downloads))
-        for name in MD5:
-            if not (content := read_checked(Path(downloads), name)):
-                raise DataError(f"{name} could not be downloaded and is not in {paths.SHIPPED_MNIST}: set APN_DATA")
-            write_atomically(folder / name, content)
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(SILENCE)  # torchvision sets none
+    try:
+        with tempfile.TemporaryDirectory() as root:
+            raw = Path(MNIST(root, download=True).raw_folder)
+            for name in MD5:
+                write_atomically(folder / name, (raw / name).read_bytes())
+    except (OSError, RuntimeError) as error:
+        raise DataError(f"MNIST could not be downloaded, so set APN_DATA to a folder with it: {error}") from error
+    finally:
+        socket.setdefaulttimeout(before)
 
 
 def read(name: str) -> bytes:
@@ -83,5 +76,5 @@ def read(name: str) -> bytes:
                 return content
         except DataError as error:
             warnings.warn(f"{error}; looking for another copy", stacklevel=2)
-    fill_cache(folder)
+    download(folder)
     return (folder / name).read_bytes()

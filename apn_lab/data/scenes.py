@@ -8,7 +8,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from apn_core.config import whole
+from apn_core.values import whole
 
 FOREGROUND = 0.25  # the brightness above which a pixel belongs to something
 NOBODY = -1  # the owner of the background, and of pixels that two things share

@@ -1,11 +1,10 @@
-"""Numbers for what the thesis judged by eye: likeness to digits, locality and tile seams."""
+"""Numbers for what the thesis judged by eye: likeness to digits, and tile seams."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.config import Config
-from apn_lab.data.digits import Digits
 
 DIGIT_LIKE = 0.75  # about the correlation that 19 of 20 real digits have with their nearest training digit
 
@@ -25,27 +24,6 @@ def nearest(images: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
 
 def nearest_correlation(images: Tensor, references: Tensor) -> Tensor:
     return nearest(images, references)[0]
-
-
-def drawing_measures(drawings: Tensor, digits: Digits) -> dict[str, float]:
-    """How many drawings look like a real digit, of how many classes, and their mean correlation with each other."""
-    (likeness, which), count = nearest(drawings, digits.pixels), len(drawings)
-    pairs = (unit(drawings) @ unit(drawings).T).fill_diagonal_(0)
-    return {
-        "drawn_digits": int((likeness >= DIGIT_LIKE).sum()),
-        "drawn_kinds": len(digits.labels[which[likeness >= DIGIT_LIKE]].unique()),
-        "drawn_likeness": likeness.median().item(),
-        "drawn_alike": pairs.sum().item() / max(count * (count - 1), 1),
-    }
-
-
-def locality(images: Tensor, config: Config, tiles: int = 3) -> Tensor:
-    """For each image, the largest share of its squared difference from their mean that one window of tiles holds."""
-    squares = (images - images.mean(dim=0)).square().sum(dim=1, keepdim=True)
-    by_tile = F.avg_pool2d(squares, config.step)
-    window = [min(tiles, side) for side in by_tile.shape[2:]]
-    in_windows = F.avg_pool2d(by_tile, window, stride=1, divisor_override=1)
-    return in_windows.flatten(1).amax(dim=1) / by_tile.flatten(1).sum(dim=1).clamp(min=1e-12)
 
 
 def seam_ratio(images: Tensor, config: Config) -> float:

@@ -6,21 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from apn_core.base import Network
 from apn_core.losses import symmetry_loss
+from apn_core.model import APN
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import Pixels
 
 BATCH = 64
 
 
-def batches(model: Network, pixels: Pixels) -> Iterator[Tensor]:
+def batches(model: APN, pixels: Pixels) -> Iterator[Tensor]:
     """Images in [0, 1] on the model's device, a few at a time."""
     return (as_images(chunk.to(model.embedding.device)) for chunk in pixels.split(BATCH))
 
 
 @torch.no_grad()
-def reconstruction_error(model: Network, pixels: Pixels) -> float:
+def reconstruction_error(model: APN, pixels: Pixels) -> float:
     """Mean squared error on [0, 1] pixels, with no clamping."""
     errors = ((model.parse(images).reconstruction - images).square().sum() for images in batches(model, pixels))
     return sum(error.item() for error in errors) / pixels.numel()
@@ -38,7 +38,7 @@ def swapped_error(model: Any, pixels: Tensor) -> float:
     total = 0.0
     for images in batches(model, pixels):
         activations, _ = model.up(images)
-        swapped, _ = model.descend(activations[-1].roll(1, dims=0), model.targets(activations))
+        swapped, _ = model.layers.descend(activations[-1].roll(1, dims=0), model.layers.targets(activations))
         total += (swapped - images).square().sum().item()
     return total / pixels.numel()
 
@@ -61,7 +61,7 @@ def level_measures(up: Tensor, down: Tensor) -> dict[str, float]:
 
 
 @torch.no_grad()
-def attention_measures(model: Network, pixels: Tensor) -> dict[str, float]:
+def attention_measures(model: APN, pixels: Tensor) -> dict[str, float]:
     """`level_measures` for every level, as level1_spread and so on. Level 1 reads the patches."""
     parses = [model.parse(images) for images in batches(model, pixels)]
     measures: dict[str, float] = {}
@@ -72,7 +72,7 @@ def attention_measures(model: Network, pixels: Tensor) -> dict[str, float]:
     return measures
 
 
-def node_images(model: Network, layer: str = "top") -> Tensor:
+def node_images(model: APN, layer: str = "top") -> Tensor:
     """One generated image for each node of the "top" or "middle" layer, alone in that layer. Clamped for display."""
     if layer == "top":
         images = [model.generate(top=[node]) for node in range(model.config.layers[-1])]
@@ -88,7 +88,7 @@ def differences(images: Tensor) -> Tensor:
     return torch.pdist(images.flatten(1)) / images[0].numel() ** 0.5
 
 
-def generation_measures(model: Network) -> dict[str, float]:
+def generation_measures(model: APN) -> dict[str, float]:
     """How much the images of two nodes differ: the mean over pairs, and the closest pair."""
     measures: dict[str, float] = {}
     for layer in ("top", "middle")[: len(model.config.layers)]:

@@ -11,27 +11,25 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
 from apn_core.base import seeded
-from apn_core.config import Config
-from apn_core.probe import BATCH_SIZE, fit_probe, probe_accuracy
 from apn_lab.data.digits import Digits
+from apn_lab.measure.probe import BATCH_SIZE, fit_probe, probe_accuracy
 
 RATE = 5e-4  # section 4.6
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
 TOLERANCE = 15.0  # points; where the lag shows, it is erratic
-ORIGINAL_EPOCHS, ORIGINAL_RATE = 5, 1e-3  # the rate is AdamW's default
 
 
-def by_epoch(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: Config, **changes: Any) -> list[float]:
-    """The original recipe's probe, with any `changes`: as wide as a token, and in the network's own batches."""
+def watched(
+    seen: Tensor, train: Digits, unseen: Tensor, held: Digits, **settings: Any
+) -> tuple[nn.Module, list[float]]:
+    """An MLP probe that is fitted with `settings`, and its accuracy on `held` after each epoch."""
     history: list[float] = []
 
     def judge(probe: nn.Module) -> None:
         history.append(probe_accuracy(probe, unseen, held.labels))
 
-    settings: dict[str, Any] = {"constant_rate": ORIGINAL_RATE, "width": config.dim, "batch_size": config.batch_size}
-    fit_probe(seen, train.labels, "mlp", config.seed, ORIGINAL_EPOCHS, after_epoch=judge, **settings | changes)
-    return history
+    return fit_probe(seen, train.labels, after_epoch=judge, **settings), history
 
 
 def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> dict[str, float]:
@@ -40,12 +38,7 @@ def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits,
     `features` has the training images first.
     """
     seen, unseen = features[: len(train)], features[len(train) :]
-    history: list[float] = []
-
-    def judge(probe: nn.Module) -> None:
-        history.append(probe_accuracy(probe, unseen, validation.labels))
-
-    probe = fit_probe(seen, train.labels, seed=seed, constant_rate=RATE, after_epoch=judge)
+    probe, history = watched(seen, train, unseen, validation, seed=seed, constant_rate=RATE)
     with seeded(seed, seen.device):  # its dropout draws numbers
         update_bn(seen.tensor_split(max(1, len(seen) // BATCH_SIZE)), probe)
     swing, mean = torch.std_mean(torch.tensor(history))

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.metrics.cluster import contingency_matrix
 from torch import Tensor
 
-from apn_core.base import Network
-from apn_core.probe import EPOCHS, fit_probe, probe_accuracy
+from apn_core.model import APN
 from apn_lab.data.digits import Digits, as_images
-from apn_lab.measure import clusters, measures
+from apn_lab.measure import measures
 from apn_lab.measure.plain_probe import plain_scores
-from apn_lab.speed import fast
+from apn_lab.measure.probe import EPOCHS, fit_probe, probe_accuracy
 
 SAMPLE = 1024  # images behind the feature scale and the attention measures
 COMPONENTS = 50  # of the PCA control, and of what k-means sees
@@ -44,32 +43,22 @@ def scaled(values: Tensor, device: torch.device) -> Tensor:
 
 
 @torch.no_grad()
-def representations(model: Network, images: Tensor) -> dict[str, Tensor]:
+def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
     """The two ways that an APN represents an image (5.2), flattened."""
     activations, attention = model.up(images.to(model.embedding))
     return {"attention": torch.cat([level.flatten(1) for level in attention], dim=1), "top": activations[-1].flatten(1)}
 
 
-def model_features(model: Network, pixels: Tensor) -> dict[str, Tensor]:
+def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
     """Both representations of every image, from one up pass. The first images set the scale."""
     first = [representations(model, images) for images in measures.batches(model, pixels[:SAMPLE])]
     sample = {name: torch.cat([chunk.pop(name) for chunk in first]) for name in list(first[0])}
     return gather((representations(model, images) for images in measures.batches(model, pixels)), len(pixels), sample)
 
 
-@torch.no_grad()
-def top_features(model: Network, pixels: Tensor) -> Tensor:
-    """The top activations alone, scaled like `model_features`."""
-    fast.release_memory()
-    top = torch.empty(len(pixels), model.config.layers[-1] * model.config.dim, dtype=torch.float16)
-    for images, place in zip(measures.batches(model, pixels), top.split(measures.BATCH), strict=True):
-        place.copy_(model.up(images)[0][-1].flatten(1))
-    return scaled(top, model.embedding.device)
-
-
-def features_of(model: Network | None, pixels: Tensor, device: torch.device) -> Tensor:
+def features_of(model: APN | None, pixels: Tensor, device: torch.device) -> Tensor:
     """Top activations, or with no model the pixels themselves."""
-    return scaled(pixels.flatten(1), device) if model is None else top_features(model, pixels)
+    return scaled(raw_features(model, "top", pixels, torch.float16) if model else pixels.flatten(1), device)
 
 
 def principal_components(features: Tensor, train: int) -> Tensor:
@@ -83,61 +72,66 @@ def principal_components(features: Tensor, train: int) -> Tensor:
     return reduced
 
 
-def matched_accuracy(clusters: np.ndarray, labels: np.ndarray) -> float:
-    """Per cent correct under the best one-to-one naming of clusters (Hungarian matching)."""
-    counts = contingency_matrix(labels, clusters)
-    return 100 * int(counts[linear_sum_assignment(counts, maximize=True)].sum()) / len(labels)
+def matched_accuracy(
+    clusters: np.ndarray, labels: np.ndarray, known: tuple[np.ndarray, np.ndarray] | None = None
+) -> float:
+    """Per cent correct under the best one-to-one naming (Hungarian matching) of these clusters, or of `known` ones."""
+    counts = pd.crosstab(*known or (clusters, labels))
+    rows, columns = linear_sum_assignment(counts, maximize=True)
+    names = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
+    return (
+        100
+        * sum(names.get(cluster) == label for cluster, label in zip(clusters, labels.tolist(), strict=True))
+        / len(labels)
+    )
 
 
 def held_out_scores(
-    features: Tensor, train: Digits, parts: dict[str, Digits], seed: int, epochs: int = EPOCHS, graph: bool = False
+    features: Tensor,
+    train: Digits,
+    parts: dict[str, Digits],
+    seed: int,
+    epochs: int = EPOCHS,
+    match_on_training: bool = False,
 ) -> Scores:
-    """MLP, linear and k-means accuracy on each of `parts`. `features` has the training images first, then those.
+    """MLP, linear and k-means accuracy on each of `parts`, as NAME_mlp and so on.
 
-    A part's name has {} for the method. `graph` adds a tree's way to cluster, by a vote of neighbours.
+    `features` has the training images first, then those of `parts`. Clusters are matched to labels on the images that
+    score them, as in the literature. On a few images that flatters them, and `match_on_training` does not.
     """
-    sizes, classes, scores = [len(train), *map(len, parts.values())], len(train.labels.unique()), {}
+    sizes, scores = [len(train), *map(len, parts.values())], {}
     seen, *unseen = features.split(sizes)
     for kind in ("mlp", "linear"):
         probe = fit_probe(seen, train.labels, kind, seed, epochs)
         for (name, digits), values in zip(parts.items(), unseen, strict=True):
-            scores[name.format(kind)] = probe_accuracy(probe, values, digits.labels)
-    fast.release_memory()
+            scores[f"{name}_{kind}"] = probe_accuracy(probe, values, digits.labels)
     seen, *unseen = principal_components(features, len(train)).split(sizes)
-    kmeans = KMeans(classes, n_init=10, random_state=seed).fit(seen.numpy())
-    cut = clusters.cut_graph(clusters.neighbours_of(seen), classes, seed) if graph else None
+    kmeans = KMeans(len(train.labels.unique()), n_init=10, random_state=seed).fit(seen.numpy())
     for (name, digits), points in zip(parts.items(), unseen, strict=True):
-        scores[name.format("kmeans")] = matched_accuracy(kmeans.predict(points.numpy()), digits.labels.numpy())
-        if cut is not None:
-            votes = cut[clusters.nearest(points, seen)].mode(dim=1).values
-            scores[name.replace("top_{}", "graph_classes")] = matched_accuracy(votes.numpy(), digits.labels.numpy())
+        found = kmeans.predict(points.numpy()), digits.labels.numpy()
+        scores[f"{name}_kmeans"] = matched_accuracy(
+            *found, (kmeans.labels_, train.labels.numpy()) if match_on_training else None
+        )
     return scores
 
 
 def probe_scores(
-    name: str, features: Tensor, train: Digits, validation: Digits, seed: int, epochs: int = EPOCHS
+    name: str, features: Tensor, train: Digits, held: Digits, seed: int, epochs: int, match_on_training: bool = False
 ) -> Scores:
-    """`held_out_scores` on the validation images, as NAME_mlp and so on."""
-    return held_out_scores(features, train, {name + "_{}": validation}, seed, epochs)
+    """`held_out_scores` on one set of images."""
+    return held_out_scores(features, train, {name: held}, seed, epochs, match_on_training)
 
 
-def raw_features(model: Network, name: str, pixels: Tensor) -> Tensor:
-    """One representation of every image in float32, neither centred nor scaled. The thesis mentions neither step."""
-    fast.release_memory()
+def raw_features(model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """One representation of every image, neither centred nor scaled. The thesis mentions neither step."""
     one = representations(model, next(iter(measures.batches(model, pixels[:1]))))[name]
-    features = one.new_empty(len(pixels), one.shape[1])
+    features = one.new_empty(len(pixels), one.shape[1], dtype=dtype)
     for images, place in zip(measures.batches(model, pixels), features.split(measures.BATCH), strict=True):
         place.copy_(representations(model, images)[name])
     return features
 
 
-def unscaled_accuracy(model: Network, train: Digits, validation: Digits) -> float:
-    """The MLP probe on attention as it comes."""
-    probe = fit_probe(raw_features(model, "attention", train.pixels), train.labels, "mlp", model.config.seed)
-    return probe_accuracy(probe, raw_features(model, "attention", validation.pixels), validation.labels)
-
-
-def label_free(model: Network, train: Digits, validation: Digits) -> Scores:
+def label_free(model: APN, train: Digits, validation: Digits) -> Scores:
     """How a model reconstructs, attends and generates."""
     return {
         "mse": measures.reconstruction_error(model, validation.pixels),
@@ -148,26 +142,17 @@ def label_free(model: Network, train: Digits, validation: Digits) -> Scores:
     }
 
 
-def score(
-    model: Network,
-    train: Digits,
-    validation: Digits,
-    progress: Callable[[float], None] = lambda share: None,
-    readings: bool = True,
-) -> Scores:
-    """What a record says about a model. `progress` hears the share that is done. Some `readings` get more probes."""
-    scores = label_free(model, train, validation)
-    progress(0.2)
-    fast.release_memory()
-    pixels, config = torch.cat([train.pixels, validation.pixels]), model.config
-    features = model_features(model, pixels)
-    for name, done in (("attention", 0.5), ("top", 0.75)):
-        progress(done)
-        fast.release_memory()
+def score(model: APN, train: Digits, validation: Digits, readings: bool = True) -> Scores:
+    """What a record says about a model. Some `readings` of the thesis get more probes."""
+    scores, config = label_free(model, train, validation), model.config
+    features = model_features(model, pixels := torch.cat([train.pixels, validation.pixels]))
+    for name in ("attention", "top"):
         scores[f"{name}_features"] = features[name].shape[1]
-        scores |= probe_scores(name, features.pop(name), train, validation, config.seed)
+        scores |= held_out_scores(features.pop(name), train, {name: validation}, config.seed)
     if readings and config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
-        scores["unscaled_attention_mlp"] = unscaled_accuracy(model, train, validation)
+        probe = fit_probe(raw_features(model, "attention", train.pixels), train.labels, "mlp", config.seed)
+        unseen = raw_features(model, "attention", validation.pixels)
+        scores["unscaled_attention_mlp"] = probe_accuracy(probe, unseen, validation.labels)
     if readings and (config.start == "tutorial" or config.leaky):  # features can then be nearly constant
         for name in ("attention", "top"):
             scores |= plain_scores(name, raw_features(model, name, pixels), train, validation, config.seed)
@@ -178,16 +163,20 @@ def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.dev
     """The controls that have no network: raw pixels, their principal components, and the commonest label."""
     raw = torch.cat([train.pixels, validation.pixels]).flatten(1)
     plain = plain_scores("pixels", as_images(raw.to(device)), train, validation, seed)
-    fast.release_memory()
     pixels = scaled(raw, device)
     return {
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
         "commonest_label": 100 * (validation.labels == train.labels.mode().values).float().mean().item(),
         "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
-        **probe_scores("pixels", pixels, train, validation, seed),
-        **probe_scores("pca", scaled(principal_components(pixels, len(train)), device), train, validation, seed),
+        **held_out_scores(pixels, train, {"pixels": validation}, seed),
+        **held_out_scores(scaled(principal_components(pixels, len(train)), device), train, {"pca": validation}, seed),
         **plain,
     }
+
+
+def scorer(train: Digits, held: Digits, seed: int) -> Callable[[APN | None, torch.device], Scores]:
+    """`score` for a model, and `score_pixels` for None."""
+    return lambda model, device: score(model, train, held) if model else score_pixels(train, held, seed, device)
 
 
 def collapse(scores: Scores) -> list[str]:

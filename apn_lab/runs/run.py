@@ -1,15 +1,21 @@
-"""A run: everything that decides one result, and the key that stands for it."""
+"""A run: everything that decides one result, and the key that stands for it. A study gives it images and scores."""
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import torch
+
 from apn_core.config import Config
+from apn_core.model import APN
+from apn_core.tree.options import Tree
 from apn_lab.data.digits import Data
 
 # Raise this when the same config would train or score differently. tests/test_recipe.py enforces it.
 RECIPE_VERSION = 1
+SEEDS = (0, 1, 2)
 
 # These leave the weights at initialisation and the up pass as they are.
 TRAINING_ONLY = (
@@ -19,12 +25,22 @@ TRAINING_ONLY = (
 
 
 @dataclass(frozen=True)
+class Study:
+    """What a run trains on, and what scores its model. A model of None stands for the controls with no network."""
+
+    pixels: torch.Tensor
+    validation: torch.Tensor  # for the curve
+    score: Callable[[APN | None, torch.device], dict[str, float]]
+    shipped: str = ""  # the name of a model that is scored in place of one that the run trains
+
+
+@dataclass(frozen=True)
 class Run:
     config: Config
     data: Data = field(default_factory=Data)
     pixels: bool = False  # a control with no network: the same probes on raw pixels and on PCA
     keep_as: str | None = field(default=None, compare=False)  # ship the weights under this name
-    study: str = ""  # other images or scores than the thesis's: a name in `studies.STUDIES`
+    study: str = ""  # other images or scores than the thesis's: a name in `catalogue.STUDIES`
 
     def __post_init__(self) -> None:
         if self.config.tree and not self.study:  # the thesis's measures do not apply to a tree
@@ -34,11 +50,19 @@ class Run:
     def on_pixels(cls, data: Data, seed: int = 0, study: str = "") -> "Run":
         return cls(Config(seed=seed, epochs=0), data, pixels=True, study=study)
 
+    def changed(self, **changes: Any) -> "Run":
+        """This run with other config fields. Its weights are not kept."""
+        return Run(replace(self.config, **changes), self.data, study=self.study)
+
+    def without(self, ingredient: str, study: str) -> "Run":
+        """An ablation: this run under `study`, with one field of its tree at 0."""
+        zero: dict[str, Any] = {ingredient: 0}
+        return replace(self.changed(tree=replace(Tree.of(self.config.tree), **zero)), study=study)
+
     @property
     def twin(self) -> "Run":
         """The same network at the same initialisation, untrained. Runs that differ only in training share one."""
-        defaults = {name: getattr(Config(), name) for name in TRAINING_ONLY}
-        return Run(replace(self.config, epochs=0, **defaults), self.data, study=self.study)
+        return self.changed(epochs=0, **{name: getattr(Config, name) for name in TRAINING_ONLY})
 
     @property
     def controls(self) -> "tuple[Run, Run]":
@@ -77,3 +101,8 @@ class Run:
         if run.key != values["key"]:
             raise ValueError(f"the key {values['key']} does not fit its settings, which give {run.key} here")
         return run
+
+
+def with_controls(runs: list[Run]) -> list[Run]:
+    """`runs`, their untrained twins, and the raw-pixel control of each seed, each once."""
+    return list(dict.fromkeys(runs + [control for run in runs if run.config.epochs for control in run.controls]))

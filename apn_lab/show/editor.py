@@ -5,7 +5,7 @@ from collections.abc import Callable
 import ipywidgets as widgets
 from torch import Tensor
 
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_lab.show.screens import png, screen
 from apn_lab.show.subtrees import ImageTree
 
@@ -13,7 +13,7 @@ from apn_lab.show.subtrees import ImageTree
 class Side:
     """One digit, a subtree of it, and its two pictures."""
 
-    def __init__(self, model: Network, images: Tensor, start: int, changed: Callable[[], None]) -> None:
+    def __init__(self, model: APN, images: Tensor, start: int, changed: Callable[[], None]) -> None:
         self.model, self.images, self.changed, self.setting = model, images, changed, False
         self.digit = widgets.IntSlider(start, max=len(images) - 1, description="Example")
         self.subtree = widgets.Dropdown(description="Subtree")
@@ -46,7 +46,7 @@ class Side:
 class SubtreeEditor:
     """Two of `images`, each beside its redrawing with the chosen subtree kept, removed or swapped. Display `view`."""
 
-    def __init__(self, model: Network, images: Tensor) -> None:
+    def __init__(self, model: APN, images: Tensor) -> None:
         self.sides = [Side(model, images, min(start, len(images) - 1), self.redraw) for start in (0, 1)]
         self.action = widgets.ToggleButtons(options=["Keep", "Remove", "Swap"], value="Keep")
         self.status = widgets.Label()

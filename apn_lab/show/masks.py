@@ -8,12 +8,12 @@ import ipywidgets as widgets
 import torch
 from torch import Tensor
 
-from apn_core import weights
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_core.tree.layers import GROUND
 from apn_lab.data.digits import Data, Digits
 from apn_lab.measure import looks, measures
 from apn_lab.show.screens import WIDE_LABEL, one_thread, png, screen
+from apn_lab.system import weights
 
 SIDE = 140
 Masks = dict[str, list[int]]  # the chosen nodes of the "top" layer, and of the "middle" one if there is one
@@ -30,9 +30,9 @@ def redrawn(model: Any, image: Tensor, *choices: Masks) -> list[Tensor]:
 def sent_down(model: Any, activations: list[Tensor], attention: list[Tensor], masks: Masks) -> Tensor:
     top, middle = activations[-1], masks.get("middle")
     if not model.config.tree:
-        targets = model.targets(activations)
+        targets = model.layers.targets(activations)
         targets[-1] = targets[-1] if middle is None else targets[-1][:, middle]
-        return model.descend(top[:, masks["top"]], targets)[0][0].cpu()
+        return model.layers.descend(top[:, masks["top"]], targets)[0][0].cpu()
     parents = [level.argmax(dim=1) for level in attention]
     kept, ancestors = torch.zeros_like(top), parents[0]
     kept[:, masks["top"]] = top[:, masks["top"]]
@@ -99,7 +99,7 @@ class MaskExplorer:
     `digits` are the real examples, by default validation digits. A model of other images gets none.
     """
 
-    def __init__(self, model: Network | Mapping[str, Network] | None = None, digits: Digits | None = None) -> None:
+    def __init__(self, model: APN | Mapping[str, APN] | None = None, digits: Digits | None = None) -> None:
         if model is None:
             model = {name: weights.load(name) for name in ("original", "tuned", "tree")}
         self.models = dict(model) if isinstance(model, Mapping) else {"model": model}

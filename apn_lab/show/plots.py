@@ -2,8 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,8 +13,9 @@ from torch import Tensor
 
 from apn_core.base import Parse
 from apn_core.config import Config
-from apn_core.files import write_atomically
 from apn_core.patches import unpatchify
+from apn_lab.runs.profiles import Profile
+from apn_lab.system.files import write_atomically
 
 BLUE, ORANGE, GREEN, GREY = "#0173b2", "#de8f05", "#029e73", "#949494"
 
@@ -29,12 +28,7 @@ def use_style() -> None:
     )
 
 
-class Place(Protocol):
-    @property
-    def figures(self) -> Path: ...
-
-
-def save(profile: Place, name: str, figure: Figure) -> None:
+def save(profile: Profile, name: str, figure: Figure) -> None:
     """Write `figure` among the profile's figures, and show it."""
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None})

@@ -4,9 +4,8 @@ import torch
 from matplotlib import colormaps
 from torch import Tensor
 
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_core.tree.layers import GROUND
-from apn_core.tree.model import TreeAPN
 from apn_lab.measure.grouping import on_pixels
 from apn_lab.measure.shape import ancestors
 
@@ -18,8 +17,8 @@ class ImageTree:
     """The parse of one (channels, height, width) image."""
 
     @torch.no_grad()
-    def __init__(self, model: Network, image: Tensor) -> None:
-        if not isinstance(model, TreeAPN):
+    def __init__(self, model: APN, image: Tensor) -> None:
+        if not model.config.tree:
             raise ValueError('this needs a model with a tree, such as apn.load("tree")')
         parse = model(image[None])
         self.model, self.image, self.top = model, image.cpu(), parse.top

@@ -4,9 +4,7 @@ import ipywidgets as widgets
 import torch
 from torch import Tensor
 
-from apn_core.base import Network
-from apn_lab.show.masks import LayerMask as LayerMask
-from apn_lab.show.masks import MaskExplorer as MaskExplorer
+from apn_core.model import APN
 from apn_lab.show.plots import attention_on_patches, overlay
 from apn_lab.show.screens import WIDE_LABEL, png, screen
 
@@ -14,7 +12,7 @@ from apn_lab.show.screens import WIDE_LABEL, png, screen
 class AttentionExplorer:
     """Lays one node's attention over one of `images`. Display its `view`."""
 
-    def __init__(self, model: Network, images: Tensor) -> None:
+    def __init__(self, model: APN, images: Tensor) -> None:
         with torch.no_grad():
             parse = model(images)
         self.config, self.images = model.config, images.cpu()

@@ -1,55 +1,62 @@
-"""Checkpoints: weights, optimiser and random state in one checksummed safetensors file."""
+"""Checkpoints: weights, optimisers and random state in one checksummed safetensors file."""
 
-import hashlib
 import json
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from apn_core.files import write_atomically
-from apn_core.weights import read_safetensors
+from apn_lab.system.files import write_atomically
+from apn_lab.system.weights import digest, read_safetensors
 
 
-def _checksum(tensors: dict[str, Tensor], notes: str) -> str:
-    digest = hashlib.sha256(notes.encode())
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].numpy().tobytes())
-    return digest.hexdigest()
+class State(NamedTuple):
+    objective: nn.Module
+    optimisers: list[torch.optim.Optimizer]
+    random: torch.Generator
 
 
-def write(
-    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, shuffle: torch.Generator, notes: dict
-) -> None:
+def write(path: Path, state: State, notes: dict) -> None:
     """Save the state of training, with any JSON `notes`."""
-    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()} | {"shuffle": shuffle.get_state()}
-    text = json.dumps(notes)
-    write_atomically(path, safetensors.torch.save(tensors, {"notes": text, "sha256": _checksum(tensors, text)}))
+    tensors = {"random": state.random.get_state(), **state.objective.state_dict()}
+    for number, optimiser in enumerate(state.optimisers):
+        for index, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in moments.items()}
+    tensors, text = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, json.dumps(notes)
+    write_atomically(path, safetensors.torch.save(tensors, {"notes": text, "digest": digest(tensors, text)}))
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict]:
     """A checkpoint's tensors and notes. Damage raises `ValueError`."""
     tensors, metadata = read_safetensors(path)
-    if metadata.get("sha256") != _checksum(tensors, metadata.get("notes", "")):
-        raise ValueError(f"{path} does not match its checksum")
+    if metadata.get("digest") != digest(tensors, metadata.get("notes", "")):
+        raise ValueError(f"{path} does not match its checksum, or another release wrote it")
     return tensors, json.loads(metadata["notes"])
 
 
-def restore(
-    tensors: dict[str, Tensor], model: nn.Module, optimiser: torch.optim.Optimizer, shuffle: torch.Generator
-) -> None:
-    weights: dict[str, Tensor] = {}
-    moments: dict[int, dict[str, Tensor]] = {}
-    for name, tensor in tensors.items():
-        match name.split("/"):
-            case ["model", parameter]:
-                weights[parameter] = tensor
-            case ["optimiser", index, moment]:
-                moments.setdefault(int(index), {})[moment] = tensor
-    model.load_state_dict(weights)
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
-    shuffle.set_state(tensors["shuffle"])
+def resume(path: Path, state: State, about: dict) -> list[dict[str, float]]:
+    """Restore `state` from a sound checkpoint, whose notes must be `about` the same run. Returns its curves."""
+    if not path.exists():
+        return []
+    try:
+        tensors, notes = read(path)
+    except ValueError as error:
+        warnings.warn(f"damaged checkpoint, so the run starts again: {error}", stacklevel=4)
+        return []
+    curves = notes.pop("curves")
+    if json.dumps(notes) != json.dumps(about):
+        raise ValueError(
+            f"{path} was written under another config, with other custom parts or for other images: choose another path"
+        )
+    state.random.set_state(tensors.pop("random"))
+    state.objective.load_state_dict({name: tensors.pop(name) for name in state.objective.state_dict()})
+    saved = [optimiser.state_dict() for optimiser in state.optimisers]
+    for key, tensor in tensors.items():
+        number, index, name = key.split("/")
+        saved[int(number)]["state"].setdefault(int(index), {})[name] = tensor
+    for optimiser, moments in zip(state.optimisers, saved, strict=True):
+        optimiser.load_state_dict(moments)
+    return curves

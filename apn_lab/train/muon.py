@@ -1,12 +1,10 @@
 """Muon (Jordan et al., 2024): momentum made nearly orthogonal, for weight matrices.
 
-`torch.optim.Muon` works in bfloat16, which on a CPU without such instructions costs as much as the rest of a step.
+`torch.optim.Muon` would train other weights: it rounds each update to bfloat16, and refuses a convolution's kernel.
 """
 
-from collections.abc import Iterable
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 MOMENTUM = 0.9
 QUINTIC = (3.4445, -4.775, 2.0315)  # Jordan's coefficients
@@ -23,19 +21,16 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Muon(nn.Module):
-    """A module, so that its momentum goes into a checkpoint with the weights."""
-
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__()
-        self.matrices, self.weight_decay = list(matrices), weight_decay
-        for number, matrix in enumerate(self.matrices):
-            self.register_buffer(f"momentum{number}", torch.zeros_like(matrix))
+class Muon(torch.optim.Optimizer):
+    def __init__(self, matrices: list[Tensor], rate: float, weight_decay: float) -> None:
+        super().__init__([{"params": matrices}], {"lr": rate, "weight_decay": weight_decay})
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        for matrix, momentum in zip(self.matrices, self.buffers(), strict=True):
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for matrix in group["params"]:
             if matrix.grad is not None:
+                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
                 ahead = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
                 update, size = orthogonalised(ahead).reshape(matrix.shape), max(1, len(ahead) / ahead.shape[1]) ** 0.5
-                matrix.mul_(1 - rate * self.weight_decay).sub_(update, alpha=rate * size)
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"] * size)

@@ -1,35 +1,129 @@
-"""The training loop. It is handed pixels and never labels."""
+"""The one training loop, and the objective that it takes. It is handed pixels and never labels."""
 
 import hashlib
 import math
-import os
+import re
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
-from apn_core import weights
-from apn_core.base import Network, seeded
-from apn_core.config import Config
+from apn_core.base import Parse, seeded
 from apn_core.model import APN
-from apn_core.tree.model import TreeAPN
-from apn_core.values import as_path, function
-from apn_lab.data.digits import Digits
-from apn_lab.data.pixel_file import PixelFile, Pixels
+from apn_lab.data.pixel_file import Pixels
 from apn_lab.measure.measures import reconstruction_error
-from apn_lab.speed import fast
-from apn_lab.system.devices import best_device
+from apn_lab.system import weights
 from apn_lab.train import checkpoints
-from apn_lab.train.trainer import DivergedError, ExtraLoss, Trainer
-from apn_lab.train.tree_training import TreeTrainer
 
 CURVE_IMAGES = 1000  # validation images behind each point of the curve
+CHECK_EVERY = 25  # steps between looks at the loss, each of which makes a GPU wait
 
+Terms = dict[str, Tensor]
 Curves = list[dict[str, float]]
+ExtraLoss = Callable[[Parse, Tensor], Tensor]  # from a parse and its images to one number
+
+
+class DivergedError(ArithmeticError):
+    """The loss became NaN or infinite."""
+
+
+class Objective(nn.Module):
+    """What a recipe minimises on uint8 `pixels`, and how. Its parameters are the model's, and any that it adds."""
+
+    def __init__(self, model: APN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
+        super().__init__()
+        self.model, self.config, self.device = model, model.config, model.embedding.device
+        self.pixels, self.extra_loss = pixels.to(self.device), extra_loss
+
+    def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> Terms:
+        """The weighted losses on the images numbered in `batch`. Training calls it once a step, and sums them."""
+        raise NotImplementedError
+
+    def optimisers(self) -> list[Optimizer]:
+        """Section 4.6."""
+        return [AdamW(self.parameters(), self.config.learning_rate, weight_decay=self.config.weight_decay, fused=True)]
+
+    def pace(self) -> float:
+        """The share of the full learning rates for the next step."""
+        return 1.0
+
+    def extra(self, parse: Parse, images: Tensor) -> Terms:
+        """The user's own term, if there is one."""
+        if self.extra_loss is None:
+            return {}
+        term = self.extra_loss(parse, images)
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            raise ValueError(f"extra_loss must return a tensor of one number, not {getattr(term, 'shape', term)!r}")
+        return {"extra": term.reshape(())}
+
+    def custom_parts(self) -> list[str]:
+        """In words, whatever a user has added to the config's recipe."""
+        losses = [f"the loss {weights.name_of(self.extra_loss)}"] if self.extra_loss else []
+        return weights.custom_parts(self.model) + losses
+
+
+def step(objective: Objective, optimisers: list[Optimizer], batch: Tensor, random: torch.Generator) -> Terms:
+    """One update. Returns the loss terms from before it."""
+    pace, terms = objective.pace(), objective(batch, random)
+    objective.zero_grad()
+    torch.stack(list(terms.values())).sum().backward()
+    nn.utils.clip_grad_norm_(objective.parameters(), objective.config.gradient_clip)
+    for optimiser in optimisers:
+        optimiser.param_groups[0]["lr"] = pace * optimiser.defaults["lr"]
+        optimiser.step()
+    return {name: term.detach() for name, term in terms.items()}
+
+
+def minimise(
+    objective: Objective, validation: Pixels, checkpoint: Path | None, progress: Callable[[float], None]
+) -> Curves:
+    """Train the objective's model in place, from `checkpoint` on if that exists. Returns one row an epoch."""
+    model, config, count = objective.model, objective.config, len(objective.pixels)
+    optimisers, random = objective.optimisers(), torch.Generator().manual_seed(config.seed)
+    state, curves = checkpoints.State(objective, optimisers, random), Curves()
+    if checkpoint:
+        about = {"config": config.to_dict(), "images": fingerprint(objective.pixels), "own": objective.custom_parts()}
+        curves = checkpoints.resume(checkpoint, state, about)
+    progress(len(curves))
+    for epoch in range(len(curves), config.epochs):
+        started, sums = time.perf_counter(), Terms()
+        batches = torch.randperm(count, generator=random).to(objective.device).split(config.batch_size)
+        with seeded(1000 * config.seed + epoch, objective.device):  # so dropout draws the same after a resume
+            model.train()
+            for done, batch in enumerate(batches, start=1):
+                for name, term in step(objective, optimisers, batch, random).items():
+                    sums[name] = sums.get(name, 0) + term * len(batch)
+                if done % CHECK_EVERY == 0 or done == len(batches):
+                    check_finite(sums, f"by step {done} of epoch {epoch + 1}")
+                    progress(epoch + done / len(batches))
+            error = reconstruction_error(model.eval(), validation[:CURVE_IMAGES])
+        check_finite({"validation": torch.tensor(error)}, f"at the end of epoch {epoch + 1}")
+        means = {name: total.item() / count for name, total in sums.items()}
+        curves.append({"epoch": epoch + 1, **means, "validation_mse": error, "seconds": time.perf_counter() - started})
+        if checkpoint:
+            checkpoints.write(checkpoint, state, about | {"curves": curves})
+    return curves
+
+
+def check_finite(losses: Terms, when: str) -> None:
+    for name, loss in losses.items():
+        if not math.isfinite(loss):
+            raise DivergedError(f"the {name} loss became NaN or infinite {when}; try a lower learning_rate")
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Running out of memory names the settings to lower. Only on CUDA does torch give that failure a class."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not re.search("out of memory|not enough memory|can't allocate memory", str(error)):
+            raise
+        raise MemoryError("out of memory: lower batch_size, or else dim or image_size, or raise patch") from error
 
 
 def fingerprint(pixels: Pixels) -> str:
@@ -39,81 +133,7 @@ def fingerprint(pixels: Pixels) -> str:
     return digest.hexdigest()
 
 
-def pixels_of(name: str, given: Pixels | Digits, config: Config) -> Pixels:
-    pixels, shape = given.pixels if isinstance(given, Digits) else given, (config.channels, *config.image_size)
-    is_bytes = isinstance(pixels, Tensor | PixelFile) and pixels.dtype == torch.uint8
-    if not is_bytes or pixels.shape[1:] != shape or not len(pixels):
-        raise ValueError(f"{name} must be a uint8 tensor of one or more images of shape {shape}, or a split of Data")
-    return pixels
+def train(*arguments, **options):  # moved; this stays until its last user has switched
+    from apn_lab.studies import catalogue
 
-
-def train(
-    config: Config | Network,
-    pixels: Pixels | Digits,
-    validation: Pixels | Digits,
-    device: torch.device | str | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: Callable[[float], None] = lambda epochs: None,
-    *,
-    extra_loss: ExtraLoss | None = None,
-) -> tuple[Network, Curves]:
-    """Train a new model of a config, or a given model in place. Returns the model and one row an epoch.
-
-    `pixels` are uint8 (images, channels, height, width), and `validation` only draws a curve.
-    `extra_loss(parse, images)` is added to the config's losses. With a `checkpoint` path, the state is saved there
-    after each epoch and taken up again by the next call. `progress` hears how many epochs are done.
-    """
-    if not isinstance(config, Config | Network):
-        raise ValueError(f"train takes a Config or a model, such as MyAPN(config), not {config!r:.200}")
-    function("extra_loss", print if extra_loss is None else extra_loss)
-    function("progress", progress)
-    try:
-        device = torch.empty(0, device=device or best_device()).device
-    except (AssertionError, RuntimeError, TypeError) as error:
-        raise ValueError(f"device must be one that this machine has, not {device!r:.40}: {error}") from None
-    model, recipe = (APN(config), config) if isinstance(config, Config) else (config, config.config)
-    pixels, validation = pixels_of("pixels", pixels, recipe), pixels_of("validation", validation, recipe)
-    path = None if checkpoint in (None, "") else as_path("checkpoint", checkpoint)
-    own = [] if isinstance(config, Config) else weights.custom_parts(model)
-    own += [f"the loss {weights.name_of(extra_loss)}"] if extra_loss else []
-    notes = {"config": recipe.to_dict(), "images": fingerprint(pixels) if path else "", "custom": own}
-    pixels, shuffle = pixels.to(device), torch.Generator().manual_seed(recipe.seed)
-    model.to(device)
-    trainer = (
-        TreeTrainer(model, pixels, extra_loss) if isinstance(model, TreeAPN) else Trainer(model, device, extra_loss)
-    )
-    trainer.bfloat16 = fast.precision(recipe, device) == "bfloat16" and not own  # a user's code gets float32
-    with fast.tuning(model):
-        curves = _resume(path, trainer, shuffle, notes) if path and path.exists() else []
-        progress(len(curves))
-        while len(curves) < recipe.epochs:
-            started = time.perf_counter()
-            try:
-                with seeded(1000 * recipe.seed + len(curves), device):  # so dropout draws the same after a resume
-                    model.train()
-                    row = trainer.epoch(pixels, shuffle, lambda share: progress(len(curves) + share))
-                    row["validation_mse"] = reconstruction_error(model.eval(), validation[:CURVE_IMAGES])
-                if not math.isfinite(row["validation_mse"]):
-                    raise DivergedError("the validation loss became NaN or infinite at the end")
-            except DivergedError as error:
-                raise DivergedError(f"{error} of epoch {len(curves) + 1}; try a lower learning_rate") from None
-            curves.append({"epoch": len(curves) + 1, **row, "seconds": time.perf_counter() - started})
-            if path:
-                checkpoints.write(path, trainer.state, trainer.optimiser, shuffle, notes | {"curves": curves})
-    return model.eval(), curves
-
-
-def _resume(checkpoint: Path, trainer: Trainer, shuffle: torch.Generator, wanted: dict[str, Any]) -> Curves:
-    try:
-        tensors, notes = checkpoints.read(checkpoint)
-    except ValueError as error:
-        warnings.warn(f"damaged checkpoint, so the run starts again: {error}", stacklevel=3)
-        return []
-    found = Config.from_dict(notes["config"]), notes["images"], notes.get("custom", [])
-    if found != (trainer.model.config, wanted["images"], wanted["custom"]):
-        raise ValueError(
-            f"{checkpoint} was written under another config, with other custom parts or for other images: "
-            "choose another path"
-        )
-    checkpoints.restore(tensors, trainer.state, trainer.optimiser, shuffle)
-    return notes["curves"]
+    return catalogue.train(*arguments, **options)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
-from apn_lab.data.strokes import painted, traced
+from apn_lab.studies.kanji.strokes import painted, traced
 
 BLUR = 0.7  # pixels, so that a cut prefers a wide gap. It was chosen on training characters
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial import KDTree
+from skimage.morphology import skeletonize
 
 AROUND = np.ones((3, 3), dtype=bool)
 REACH, STRAIGHT = 7, -0.7  # a branch's direction is taken over this many pixels; the cosine below which two join
@@ -15,8 +16,6 @@ ENLARGED = 3  # at its own size, a skeleton loses the little stubs by which two 
 
 def traced(ink: np.ndarray, reach: int = REACH) -> tuple[np.ndarray, np.ndarray]:
     """The (points, 2) skeleton of boolean ink, and each point's stroke. Branches that go straight on are joined."""
-    from skimage.morphology import skeletonize  # comes with the extra "kanji"
-
     skeleton = skeletonize(ink)
     forks = skeleton & (ndimage.convolve(skeleton.astype(np.uint8), AROUND, mode="constant") > 3)
     forks = ndimage.maximum_filter(forks, 3) & skeleton

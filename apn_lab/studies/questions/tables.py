@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from apn_lab.paper import verdicts
-from apn_lab.paper.tables import plus_minus
+from apn_lab.measure import verdicts
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Record, Store
+from apn_lab.show.tables import plus_minus
 
 Cell = tuple[Sequence[Run], str]  # some seeds, and one of their scores
 WORDS = {verdicts.REPRODUCED: "Yes", verdicts.NOT_REPRODUCED: "No", verdicts.INCONCLUSIVE: "Unclear"}

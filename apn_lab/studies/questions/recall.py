@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_lab.data.digits import as_images
 from apn_lab.measure import measures
 from apn_lab.measure.scoring import Scores
@@ -41,7 +41,7 @@ def hopfield(stored: Tensor, beta: float) -> Pass:
     )
 
 
-def through(model: Network) -> Pass:
+def through(model: APN) -> Pass:
     return lambda images: torch.cat([model(some).reconstruction.cpu() for some in images.split(measures.BATCH)])
 
 
@@ -62,7 +62,7 @@ def chosen_beta(train: Tensor, damage: str, seed: int) -> float:
     return min(BETAS, key=lambda beta: (hopfield(train[count:], beta)(state) - clean).square().mean().item())
 
 
-def scores(model: Network | None, train: Tensor, validation: Tensor, seed: int) -> Scores:
+def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> Scores:
     """On validation images, which nothing has stored. With no model, the Hopfield network of all training images."""
     clean, found = as_images(validation[:IMAGES]), {}
     for damage in DAMAGES:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from apn_lab.measure import shape
-from apn_lab.paper.tables import plus_minus
-from apn_lab.plans import trees as plan
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
+from apn_lab.show.tables import plus_minus
+from apn_lab.studies.digit_trees import runs as plan
 
 CONTROLS = {"split": "fixed split", "kmeans": "k-means on ink", "components": "connected components"}
 SHAPE = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_lab.data.digits import as_images
 from apn_lab.measure import measures
 from apn_lab.measure.scoring import Scores, raw_features
@@ -42,7 +42,7 @@ def curve(known: Tensor, codes: Tensor, decode: Callable[[Tensor], Tensor], imag
 
 
 @torch.no_grad()
-def scores(model: Network | None, train: Tensor, validation: Tensor) -> Scores:
+def scores(model: APN | None, train: Tensor, validation: Tensor) -> Scores:
     """The curve of a model's top activations. With no model it is that of pixels, which is PCA."""
     sides, images = (train[:FITTED], validation[:CODED]), as_images(validation[:CODED])
     if model is None:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import pandas as pd
 
 from apn_lab.data.kanji import STYLES
-from apn_lab.paper.tables import GAP
-from apn_lab.plans import kanji as plan
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
+from apn_lab.show.tables import GAP
+from apn_lab.studies.kanji import runs as plan
 
 MEASURES = {"components_ari": "components (ARI)", "strokes_ari": "strokes (ARI)", "groups_f1": "groups (F1)"}
 COUNTS = {"right_components": "right number of components", "right_strokes": "right number of strokes"}

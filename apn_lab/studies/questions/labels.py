@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from apn_core.base import Network, seeded
-from apn_core.probe import BATCH_SIZE, EPOCHS, LEARNING_RATES, fit_probe, make_probe, probe_accuracy
+from apn_core.base import seeded
+from apn_core.model import APN
 from apn_lab.data.digits import Digits, as_images
 from apn_lab.measure import scoring
+from apn_lab.measure.probe import BATCH_SIZE, EPOCHS, LEARNING_RATES, fit_probe, make_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores, features_of
 
 BUDGETS = {"100": 100, "1000": 1000, "all": None}
@@ -35,7 +36,7 @@ def frozen(features: Tensor, train: Digits, validation: Digits, count: int | Non
     return probe_accuracy(probe, features[len(train) :], validation.labels)
 
 
-def fine_tuned(model: Network, train: Digits, validation: Digits, count: int | None, seed: int) -> float:
+def fine_tuned(model: APN, train: Digits, validation: Digits, count: int | None, seed: int) -> float:
     """The accuracy of a copy of the up pass, trained further together with the MLP probe on its top."""
     model, config, device = copy.deepcopy(model), model.config, model.embedding.device
     chosen, width = labelled(train.labels, count, seed), config.layers[-1] * config.dim
@@ -56,7 +57,7 @@ def fine_tuned(model: Network, train: Digits, validation: Digits, count: int | N
     return probe_accuracy(head.eval(), scoring.raw_features(model, "top", validation.pixels), validation.labels)
 
 
-def scores(model: Network | None, digits: tuple[Digits, Digits], seed: int, device: torch.device) -> Scores:
+def scores(model: APN | None, digits: tuple[Digits, Digits], seed: int, device: torch.device) -> Scores:
     """Each budget's accuracy. Fine-tuning an untrained twin is training from nothing."""
     features = features_of(model, torch.cat([side.pixels for side in digits]), device)
     found = {f"frozen_{name}_mlp": frozen(features, *digits, count, seed) for name, count in BUDGETS.items()}

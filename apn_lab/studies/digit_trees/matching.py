@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_lab.data.digits import as_images
-from apn_lab.data.pieces import principal
 from apn_lab.data.pixel_file import Pixels
-from apn_lab.measure import clusters
+from apn_lab.measure.axes import principal
+from apn_lab.studies.digit_trees import clusters
 
 SIDE, CELLS, DIRECTIONS, AXES = 28, 7, 8, 64
 REACH = 2.2  # the frame reaches this many standard deviations from the centre of the ink

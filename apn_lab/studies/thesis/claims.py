@@ -5,13 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from apn_core.base import Network
+from apn_core.config import Config
+from apn_core.model import APN
 from apn_lab.data.digits import Digits
 from apn_lab.measure import looks, measures
-from apn_lab.paper import tables
-from apn_lab.paper.verdicts import WAITING, Finding, above, below, cell, fact
-from apn_lab.plans.profiles import CONSTRAINTS, SEEDS, SIZES
+from apn_lab.measure.verdicts import WAITING, Finding, above, below, cell, fact
+from apn_lab.runs.run import SEEDS
+from apn_lab.studies.thesis import tables
+from apn_lab.studies.thesis.runs import CONSTRAINTS, SIZES
 
 Findings = dict[str, Finding]
 
@@ -103,8 +107,17 @@ def on_the_experiments(arms: pd.DataFrame) -> Findings:
     }
 
 
+def locality(images: Tensor, config: Config, tiles: int = 3) -> Tensor:
+    """For each image, the largest share of its squared difference from their mean that one window of tiles holds."""
+    squares = (images - images.mean(dim=0)).square().sum(dim=1, keepdim=True)
+    by_tile = F.avg_pool2d(squares, config.step)
+    window = [min(tiles, side) for side in by_tile.shape[2:]]
+    in_windows = F.avg_pool2d(by_tile, window, stride=1, divisor_override=1)
+    return in_windows.flatten(1).amax(dim=1) / by_tile.flatten(1).sum(dim=1).clamp(min=1e-12)
+
+
 @torch.no_grad()
-def on_generated_images(model: Network, twin: Network, train: Digits, validation: Digits) -> Findings:
+def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits) -> Findings:
     """The claims about one model's pictures. Its untrained twin is measured too, but has no say in the verdict."""
     config, digits = model.config, validation.images(1024)
     top, twin_top = (measures.node_images(network, "top") for network in (model, twin))
@@ -113,8 +126,7 @@ def on_generated_images(model: Network, twin: Network, train: Digits, validation
     likeness, twin_likeness = (looks.nearest_correlation(images, train.pixels) for images in (top, twin_top))
     alike = int((likeness >= bar).sum())
     local, twin_local = (
-        looks.locality(measures.node_images(network, "middle"), config).quantile(0.5).item()
-        for network in (model, twin)
+        locality(measures.node_images(network, "middle"), config).quantile(0.5).item() for network in (model, twin)
     )
     redrawn = torch.cat([model(chunk).reconstruction for chunk in digits.split(measures.BATCH)]).clamp(0, 1)
     generated, reconstructed, untrained = (

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
-from torch.nn import functional as F
 
-from apn_lab.data import strokes
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import Pixels
+from apn_lab.measure.axes import principal
+from apn_lab.studies.kanji import strokes
 
 CUTS = 12  # the cleanest cuts of a drawing, among which recurrence chooses
 SPACING = 0.67  # pixels between the points of a drawing
@@ -96,14 +96,6 @@ def described(drawing: Drawing, sides: np.ndarray) -> np.ndarray:
     columns = (cells[..., 1, :, None] * directions[:, None]).reshape(*halves.shape, 4 * CELLS)
     amounts = ((cells[..., 0, :] * halves[..., None]).swapaxes(2, 3) @ columns).reshape(len(sides), 2, 4 * CELLS**2)
     return np.concatenate([np.sqrt(amounts / (amounts.sum(2, keepdims=True) + 1e-9)), centres, 2 * spreads], axis=2)
-
-
-def principal(shapes: Tensor, sample: Tensor, count: int) -> Tensor:
-    """`shapes` along the first `count` principal axes of a sample, with zeros where there are fewer."""
-    centred = (sample - sample.mean(dim=0)).double()
-    axes = torch.linalg.eigh(centred.T @ centred)[1].flip(1).float()
-    axes = axes * axes.gather(0, axes.abs().argmax(dim=0, keepdim=True)).sign()  # the same on any machine
-    return (shapes - sample.mean(dim=0)) @ F.pad(axes, (0, count - len(axes)))
 
 
 def shapes_of(drawings: Sequence[Drawing], levels: Sequence[np.ndarray], count: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""One package a study, with its runs, objective, scores and tables. Only `catalogue` names them all."""

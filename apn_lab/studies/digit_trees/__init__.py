@@ -1,0 +1,1 @@
+"""Parse trees of single digits, and of scenes with two objects."""

@@ -1,0 +1,1 @@
+"""Parse trees of kanji, scored against their true trees."""
