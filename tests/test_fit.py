@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import apn_core as apn
+from apn_lab.cli import fit as commands
 from apn_lab.cli.fit import settings
-from apn_lab.own import fitting
+from apn_lab.own import fitting, pictures, probes
 from apn_lab.system import paths
 
 SMALL = {"dim": 16, "layers": (6, 4), "epochs": 2, "say": lambda text: None}
@@ -44,11 +45,18 @@ def fitted(folder, tmp_path_factory):
     return apn.fit(folder, output=tmp_path_factory.mktemp("out"), **SMALL | {"epochs": 30})
 
 
+@pytest.fixture(autouse=True)
+def brief_probes(monkeypatch):
+    """`fitted` is made before this, and has the real ones."""
+    monkeypatch.setattr(probes, "LEAST_STEPS", 1)
+
+
 def test_it_learns_and_probes_beside_controls(fitted):
-    assert all((fitted.folder / name).stat().st_size for name in fitting.FILES)
+    files = [file for file in fitted.folder.glob("[!.]*") if file.stat().st_size]
+    assert len(files) == 11 and all(pictures.OUTPUTS.fullmatch(file.name) for file in files)
     assert fitted.errors["mse"] < 0.7 * fitted.errors["untrained_mse"] and len(fitted.curves) == 30
-    probes = pd.read_csv(fitted.folder / "probes.csv").set_index("features").mlp
-    assert probes["attention, trained"] > 90 and probes["raw pixels"] > 90 and probes["none: the commonest class"] < 50
+    mlp = pd.read_csv(fitted.folder / "probes.csv").set_index("features").mlp
+    assert mlp["attention, trained"] > 90 and mlp["raw pixels"] > 90 and mlp["none: the commonest class"] < 50
 
 
 def test_features_and_parses_are_those_of_the_saved_model_on_the_named_files(fitted, folder):
@@ -103,7 +111,7 @@ def test_a_file_of_the_users_is_kept_and_a_failed_fit_blocks_nothing(tmp_path):
 
 
 def test_what_a_killed_writer_left_is_cleared(tmp_path):
-    dying = "import os, sys, pathlib, apn_core.files as f\nwith f.writing(pathlib.Path(sys.argv[1])): os._exit(0)"
+    dying = "import os, sys, pathlib, apn_lab.system.files as f\nwith f.writing(pathlib.Path(sys.argv[1])): os._exit(0)"
     finish([sys.executable, "-c", dying, tmp_path / "model"])
     assert list(tmp_path.glob("*.partial"))
     apn.save(apn.load("small"), tmp_path / "model")
@@ -114,6 +122,94 @@ def test_a_config_keeps_what_it_changes_and_the_data_decides_the_rest(tmp_path):
     config = apn.fit(bars(4)[0], apn.Config(dim=8, epochs=1), output=tmp_path, seed=3).model.config
     assert (config.dim, config.layers, config.epochs, config.seed) == (8, (40, 28), 1, 3)
     assert (config.channels, config.image_size) == (3, (10, 18)) and config.pixel_mean != apn.Config().pixel_mean
+
+
+def test_a_setting_wins_even_at_its_default(tmp_path):
+    given = apn.Config(dim=8, layers=(2,), epochs=5, channels=1, image_size=28, patch=4)
+    made = apn.fit(bars(4)[0], given, output=tmp_path)
+    config = made.model.config
+    assert (len(made.curves), config.channels, config.image_size, config.patch) == (5, 1, (28, 28), (4, 4))
+
+
+def test_two_fits_never_share_a_folder(tmp_path):
+    def intrude(line):
+        if line.startswith("Training"):  # the first has stored nothing yet
+            with pytest.raises(ValueError, match="another fit is writing"):
+                apn.fit(bars(9)[0], output=tmp_path, **SMALL)
+            tried.append(line)
+
+    tried = []
+    apn.fit(bars(8)[0], output=tmp_path, **SMALL | {"say": intrude})
+    assert tried and len(pd.read_csv(tmp_path / "features.csv")) == 8
+
+
+def stated_splits(folder):
+    """Twelve images, of which the last five are for testing, in each way that data says so."""
+    images, labels = bars(12)
+    for n, (image, label) in enumerate(zip(images, labels, strict=True)):
+        (place := folder / "pictures" / ("train", "val")[n > 6] / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(place / f"{n}.png")
+    table = pd.DataFrame(images[:, :4, :4, 0].reshape(12, 16)).add_prefix("p")
+    (folder / "tables").mkdir()
+    table[:7].to_csv(folder / "tables" / "train.csv")
+    table[7:].to_csv(folder / "tables" / "test.csv")
+    yield apn.read_images(folder / "pictures")
+    yield from (folder / "pictures", folder / "tables", table.assign(Usage=["Training"] * 7 + ["PublicTest"] * 5))
+    yield {"x_train": images[:7], "y_train": labels[:7], "x_test": images[7:], "y_test": labels[7:]}
+
+
+def test_a_stated_split_is_held_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "probe_table", lambda *arguments: [])
+    for data in stated_splits(tmp_path):
+        table = pd.read_csv(apn.fit(data, runs=tmp_path / "runs", **SMALL | {"epochs": 0}).folder / "features.csv")
+        assert list(table.split) == ["training"] * 7 + ["held out"] * 5
+
+
+def test_test_images_without_labels_leave_some_labelled_ones_to_score_on():
+    rows = pd.DataFrame({"split": [""] * 10 + ["held out"] * 5, "label": ["a"] * 10 + [""] * 5})
+    seen, held_out = fitting.divided(rows)
+    assert len(seen) == 8 and seen.max() < 10 and sorted([*seen, *held_out]) == list(range(15))
+
+
+def test_clusters_are_named_on_the_training_images(tmp_path):
+    images, labels = bars(18)
+    data = {"x": images[:12], "y": labels[:12], "x_test": images[12:], "y_test": (labels[12:] + 1) % 3}
+    lines = {line["features"]: line for line in apn.fit(data, output=tmp_path, **SMALL).probes}
+    assert lines["raw pixels"]["kmeans"] == 0  # matching on the held-out images would give 100
+
+
+def test_running_out_of_memory_names_the_setting_and_blocks_nothing(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(MemoryError, match="batch_size"):
+        patch.setattr(fitting, "train", lambda *arguments, **options: torch.empty(2**60, dtype=torch.uint8))
+        apn.fit(bars(4)[0], output=tmp_path, **SMALL)
+    assert apn.fit(bars(4)[0], output=tmp_path, batch_size=2, **SMALL).curves
+
+
+def test_the_command_trains_a_tree(tmp_path, digits):
+    np.save(tmp_path / "a.npy", digits[0].pixels[:20].numpy())
+    commands.train(str(tmp_path / "a.npy"), str(tmp_path), "recipe=tree dim=16 epochs=1")
+    config = apn.load(tmp_path / "weights.safetensors").config
+    assert config.tree and (config.dim, config.learning_rate) == (16, apn.tree_config().learning_rate)
+
+
+def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path, digits):
+    def parse(index):
+        Image.fromarray(255 - digits[0].pixels[index, 0].numpy()).save(picture)
+        commands.parse(str(picture), str(out), "")
+        return results()["a.png.tree.json"]
+
+    def results():
+        return {file.relative_to(out).as_posix(): file.read_text() for file in out.rglob("*.json")}
+
+    picture, out = tmp_path / "a.png", tmp_path / "out"
+    first = parse(0)
+    assert parse(0) == first and len(list(out.iterdir())) == 2
+    second = parse(1)
+    assert first != second and results() == {"a.png.tree.json": second, "earlier-1/a.png.tree.json": first}
+    picture.write_text("no picture")
+    with pytest.raises(ValueError, match="1 of 1 pictures"):
+        commands.parse(str(picture), str(out), "")
+    assert results() == {"earlier-1/a.png.tree.json": first, "earlier-2/a.png.tree.json": second}
 
 
 @given(st.integers(1, 5000), st.integers(1, 5000))

@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from scipy.io import savemat
 from sklearn.datasets import load_digits
 from torchvision import datasets, transforms
 
 import apn_core as apn
-from apn_lab.data import mnist
 from apn_lab.data.digits import load_mnist
-from apn_lab.own import pictures
-from apn_lab.own.sources import open_source
+from apn_lab.own import sources
 from apn_lab.system import paths
 
 COLOUR = np.random.RandomState(0).randint(0, 256, (4, 6, 10, 3), dtype=np.uint8)
@@ -23,11 +22,19 @@ GREY = COLOUR[:, :, :6, 0].copy()
 LABELS = ["0", "0", "1", "1"]
 
 
+def write_idx(path, values):
+    content = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes() + values.astype("u1").tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+def quietly(data, *arguments, **options):
+    return apn.read_images(data, *arguments, **options, say=lambda text: None)
+
+
 def read(data):
-    source = open_source(data)
-    names, labels, found = zip(*source.items(100), strict=True)
-    assert source.shape == pictures.fitted(found[0], source.shape[0], found[0].size[::-1]).shape
-    return np.stack(found).tolist(), list(labels), list(names)
+    found = quietly(data)
+    labels = [""] * len(found) if found.labels is None else list(map(str, found.labels))
+    return found.pixels.permute(0, 2, 3, 1).squeeze(3).tolist(), labels, found.names
 
 
 @pytest.fixture
@@ -84,10 +91,6 @@ def test_csv_with_or_without_header_and_labels(tmp_path, name, header, place):
     assert read(tmp_path / name)[:2] == (GREY.tolist(), [""] * 4 if place is None else LABELS)
 
 
-def quietly(data, *arguments, **options):
-    return apn.read_images(data, *arguments, **options, say=lambda text: None)
-
-
 @pytest.fixture(scope="module")
 def table(digits):
     frame = pd.DataFrame(digits[0].pixels[:20].flatten(1).numpy()).add_prefix("pixel")
@@ -96,6 +99,14 @@ def table(digits):
 
 def last(table):
     return table[[*table.columns[1:], "label"]]
+
+
+def hot(table):
+    return pd.DataFrame(np.eye(10, dtype=int)[table.label])
+
+
+def packed(table, spell=lambda row: " ".join(map(str, row))):
+    return pd.DataFrame({"emotion": table.label, "pixels": map(spell, table.iloc[:, 1:].to_numpy().tolist())})
 
 
 def saved(table, **options):
@@ -122,6 +133,12 @@ SAVED = {
     "empty rows": lambda table: saved(table).replace("\n", "\n\n" + "," * 784 + "\n", 3),
     "a last separator": lambda table: saved(table).replace("\n", ",\n"),
     "decimal commas": lambda table: saved((table / 255).assign(label=table.label), sep=";", decimal=","),
+    "one-hot columns": lambda table: saved(pd.get_dummies(table, columns=["label"], dtype=int)),
+    "one-hot, last": lambda table: saved(pd.concat([table.iloc[:, 1:], hot(table)], axis=1), header=False, sep=" "),
+    "one-hot, first": lambda table: saved(pd.concat([hot(table), table.iloc[:, 1:]], axis=1), header=False),
+    "pixels in one cell": lambda table: saved(packed(table)),
+    "a list in one cell": lambda table: saved(packed(table, str), header=False),
+    "one cell and a title": lambda table: "My digits, 2024\n" + saved(packed(table), sep=";"),
     "savetxt": lambda table: "# " + saved((table / 127.5 - 1).assign(label=1.0 * table.label), sep=" "),
 }
 
@@ -202,17 +219,16 @@ def test_a_torchvision_dataset(folder, transform):
 
 
 def test_a_torchvision_dataset_by_name_from_the_cache(tmp_path, monkeypatch):
-    raw = tmp_path / "torchvision" / "MNIST" / "raw"
-    raw.mkdir(parents=True)
-    for name in mnist.MD5:
-        (raw / name).write_bytes(mnist.read(name))
+    (raw := tmp_path / "torchvision" / "MNIST" / "raw").mkdir(parents=True)
+    for split in ("train", "t10k"):
+        write_idx(raw / f"{split}-images-idx3-ubyte", GREY)
+        write_idx(raw / f"{split}-labels-idx1-ubyte", np.array([5, 0, 4, 1]))
     monkeypatch.setenv("APN_CACHE", str(tmp_path))
     monkeypatch.setattr(datasets.MNIST, "mirrors", [])
-    source = open_source("torchvision:MNIST")
-    assert source.shape == (1, 28, 28) and next(source.items(28))[1] == "5 - five"
+    assert read("torchvision:MNIST")[:2] == (GREY.tolist(), ["5 - five", "0 - zero", "4 - four", "1 - one"])
     shutil.rmtree(raw)
     with pytest.raises(ValueError, match="could not be downloaded"):
-        open_source("torchvision:MNIST")
+        read("torchvision:MNIST")
 
 
 @pytest.mark.parametrize(
@@ -276,3 +292,161 @@ def test_a_gap_among_numbered_classes_is_no_class(tmp_path, labels, wanted):
     (path := tmp_path / "set.csv").write_text("\n".join(rows), encoding="utf-8")
     images = apn.read_images(path)
     assert images.labels.tolist() == wanted and ("have no label" in images.summary) == ("" in wanted)
+
+
+@pytest.fixture(scope="module")
+def twenty(digits):
+    return digits[0].pixels[:20, 0].numpy(), digits[0].labels[:20].numpy()
+
+
+def in_idx(folder, images, labels, stem="train", suffixes=("", ".gz")):
+    for suffix in suffixes:
+        write_idx(folder / f"{stem}-images-idx3-ubyte{suffix}", images)
+        write_idx(folder / f"{stem}-labels-idx1-ubyte{suffix}", labels)
+
+
+def in_stacks(folder, images, labels):
+    for name, pages in (("a1.tif", images[:12]), ("a2.tif", images[12:])):
+        first, *rest = map(Image.fromarray, pages)
+        first.save(folder / name, save_all=True, append_images=rest)
+    np.savetxt(folder / "labels.txt", labels)
+
+
+def in_zip(folder, images, labels):
+    np.savez(folder.parent / "x.npz", x=images, y=labels)
+    shutil.make_archive(folder / "a", "zip", folder.parent, "x.npz")
+
+
+def in_tables(folder, images, labels):
+    pd.DataFrame(images.reshape(20, -1)).add_prefix("p").assign(id=range(20)).to_csv(folder / "x.csv", index=False)
+    pd.DataFrame({"id": range(20), "label": labels})[::-1].to_csv(folder / "y.csv", index=False)
+
+
+# Each writes images and labels into a folder. The key ends with the file to read, or else the folder is read.
+KINDS = {
+    "IDX with its gzipped copy: ": in_idx,
+    "EMNIST: ": lambda to, x, y: in_idx(to, x.swapaxes(1, 2), y, "emnist-digits-train", [".gz"]),
+    "stacks: ": in_stacks,
+    "an archive: a.zip": in_zip,
+    "tables with ids: x.csv": in_tables,
+    "rows: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.reshape(20, -1), "y": y}),
+    "columns: a.mat": lambda to, x, y: savemat(to / "a.mat", {"data": x.reshape(20, -1).T, "label": y[:, None]}),
+    "SVHN's order: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.transpose(1, 2, 0)[:, :, None], "y": y}),
+    "test keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", X_test=x, y_test=y),
+    "other keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", trainX=x, trainY=y, testX=x[:2], testY=y[:2]),
+    "one-hot: a.npz": lambda to, x, y: np.savez(to / "a.npz", faces=x, labels=np.eye(10, dtype=bool)[y]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_file_gives_the_same_images_and_labels(tmp_path, twenty, kind):
+    (folder := tmp_path / "set").mkdir()
+    KINDS[kind](folder, *twenty)
+    assert read(folder / kind.partition(": ")[2])[:2] == (twenty[0].tolist(), list(map(str, twenty[1])))
+
+
+def test_the_axes_are_those_that_give_smooth_images_or_it_asks(twenty):
+    images = twenty[0]
+    colour = np.stack([images, images // 2, 255 - images], axis=3)
+    for stored in (colour, colour.transpose(0, 3, 1, 2)):
+        assert read(stored.reshape(20, -1))[0] == colour.tolist()
+    assert read(images.transpose(1, 2, 0))[0] == images.tolist()
+    for usual in (np.tile(images, (2, 1, 1))[:28, :, 4:24], images[:1].repeat(30, axis=0), images[:, :, 4:24]):
+        assert read(usual)[0] == usual.tolist()
+    noise = np.random.RandomState(0).rand(20, 3 * 64)
+    for unclear in (images[:, 4:].transpose(1, 2, 0), np.tile(images.reshape(20, -1).T, 5), noise):
+        with pytest.raises(ValueError, match="bring it to four axes"):
+            quietly(unclear)
+
+
+@pytest.mark.parametrize(("white", "hot"), [(255, 300), (255, 65535), (1, 200.0)])
+def test_a_hot_pixel_darkens_nothing(twenty, white, hot):
+    values = twenty[0] * (white / 255)
+    values[:, 0, 0] = hot
+    with pytest.raises(ValueError, match=f"scale={white} "):
+        quietly(values)
+    assert (quietly(values, scale=white).pixels[:, 0, 1:].numpy() == twenty[0][:, 1:]).all()
+
+
+CLASSES = [7, 2, 1, 0, 4, 1, 4, 9, 5, 9, 0, 6]
+
+
+def scatter(folder, pattern, sheets):
+    """Twelve pictures, each as bright as its class, and sheets with a line for each. Both follow a pattern."""
+    for n, label in enumerate(CLASSES):
+        fields = {"n": n, "m": n + 1, "k": n % 8, "c": label, "b": "AB"[n % 2], "s": ("train", "test")[n >= 8]}
+        fields |= {"a": "zyxwvutsrqpo"[n], "e": ("Train", "eval")[n >= 8]}
+        (file := folder / pattern.format(**fields)).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), label).save(file)
+        for name, text in sheets.items():
+            *head, line = text.format(**fields).split("\n")
+            sheet = folder / name.format(**fields)
+            lines = sheet.read_text("utf-8").splitlines() if sheet.exists() else head
+            sheet.write_text("\n".join([*lines, line]), "utf-8")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("pattern", "sheets", "held_out"),
+    [
+        ("{n}.png", {"labels.csv": "label\n{c}"}, 0),
+        ("img_{m}.png", {"labels.txt": "{c}"}, 0),
+        ("{m}.png", {"labels.csv": ",label\n{n},{c}"}, 0),
+        ("{n:03}.png", {"Labels.CSV": "\ufeffMy labels, 2024\n\nID;Ziffer\n{n};{c}.0"}, 0),
+        ("{b}/i{n}.png", {"labels.csv": "file,label\n{b}\\I{n}.PNG,{c}"}, 0),
+        ("{b}/{a}.png", {"index.tsv": "class\tpath\n{c}\t/home/me/{b}/{a}.png"}, 0),
+        ("{a}.png", {"list.txt": "{a}.png {c}"}, 0),
+        ("train/{n}.png", {"train.csv": "filename,label\n{n}.png,{c}"}, 0),
+        ("{s}/{k}.png", {"{s}.csv": "id,digit\n{k},{c}", "sample_submission.csv": "id,digit\n{k},0"}, 4),
+        ("{s}/{k}.png", {"{s}/labels.csv": "{c}"}, 4),
+        ("images/{a}.png", {"meta.csv": "image,split,label\n{a},{s},{c}"}, 4),
+        ("{c}/{a}.png", {"{s}.txt": "{c}/{a}.png", "README.txt": "Digits"}, 4),
+        ("digits/{e}/{c}/{n}.png", {}, 4),
+        ("{c}/{s}/{n}.png", {}, 4),
+        ("{c}/{s}_{n}.png", {}, 4),
+        ("{c}/of {c}/{n}.png", {}, 0),
+    ],
+)
+def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, held_out):
+    found = quietly(scatter(tmp_path, pattern, sheets))
+    assert found.labels.tolist() == found.pixels[:, 0, 0, 0].tolist() and len(found) == 12
+    assert sorted(found.labels[found.held_out]) == sorted(CLASSES[12 - held_out :])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "sheets", "cause", "answer"),
+    [
+        ("{b}/{c}/{n}.png", {}, "which level of folders .* label=2", 2),
+        ("{a}.png", {"labels.csv": "label\n{c}"}, "add a column of file names", None),
+        ("{n}.png", {"labels.csv": "label\n3\n{c}"}, "12 images, but labels for 13", None),
+        ("{n}.png", {"labels.csv": "file,label\n{a}.png,{c}"}, "do not name the images", None),
+        ("{s}/{k}.png", {"labels.csv": "file,label\n{k}.png,{c}"}, "could mean test/0.png or train/0.png", None),
+        ("{n}.png", {"a.csv": "file,label\n{n}.png,{c}", "b.csv": "file,label\n{n}.png,0"}, "two labels", None),
+        ("{n}.png", {"labels.csv": "file,age,kind\n{n}.png,{k},{c}"}, "give one as label=", "Kind"),
+        ("{c}/{n}.png", {"credits.csv": "file,author\n{n}.png,{b}"}, "label=1 for the folders", 1),
+        ("{b}/{n}.png", {"labels.xlsx": "{c}"}, "save them as CSV", None),
+    ],
+)
+def test_where_two_readings_remain_it_asks(tmp_path, pattern, sheets, cause, answer):
+    with pytest.raises(ValueError, match=cause):
+        quietly(scatter(tmp_path, pattern, sheets))
+    assert quietly(tmp_path, False).labels is None
+    if answer:
+        assert (found := quietly(tmp_path, answer)).labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+
+
+def test_a_list_of_labels_needs_pictures_in_one_plain_order(tmp_path):
+    assert quietly(scatter(tmp_path / "padded", "{n:02}.png", {}), CLASSES).labels.tolist() == CLASSES
+    with pytest.raises(ValueError, match="more than one order"):
+        quietly(scatter(tmp_path / "bare", "{n}.png", {}), CLASSES)
+    found = quietly(tmp_path / "bare", dict(enumerate(CLASSES)))
+    assert found.labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+
+
+def test_an_archive_is_its_folder_up_to_a_limit(tmp_path, folder, monkeypatch):
+    (folder / "labels.txt").write_text("zero\none\n")  # which lists the classes, and labels no picture
+    archive = shutil.make_archive(tmp_path / "pets", "zip", tmp_path, "data")
+    assert read(archive)[:2] == (COLOUR.tolist(), LABELS)
+    monkeypatch.setattr(sources, "MOST_UNPACKED", 100)
+    with pytest.raises(ValueError, match="unpack it"):
+        read(archive)

@@ -1,17 +1,19 @@
 """`make train` and `make parse`."""
 
 import ast
+import itertools
+import os
 import shlex
 from pathlib import Path
 from typing import Any
 
-from apn_core import weights
-from apn_core.config import Config
-from apn_core.files import write_atomically
-from apn_core.values import as_path
+from apn_core.config import Config, kanji_config, original_config, tree_config
+from apn_lab.system import weights
 from apn_lab.system.console import say_now
+from apn_lab.system.files import as_path, write_atomically
 
 TREES = "apn-runs/trees"
+RECIPES = {"tree": tree_config, "kanji": kanji_config, "original": original_config}
 
 
 def literal(text: str) -> Any:
@@ -27,8 +29,8 @@ def settings(text: str) -> dict[str, Any]:
     found = {}
     for word in shlex.split(text):
         name, equals, value = word.partition("=")
-        if not equals or name not in vars(Config()):
-            raise ValueError(f"{word!r} is not a field of Config and its value, such as dim=32 or layers=16,8")
+        if not equals or name not in {"recipe", *vars(Config())}:
+            raise ValueError(f"{word!r} is not a field of Config and its value, such as dim=32, nor recipe=tree")
         found[name] = literal(value + "," * (name == "layers" and value.isdecimal()))
     return found
 
@@ -39,7 +41,21 @@ def train(data: str, output: str | None, set: str, label: str = "", scale: str =
 
     if not data:
         raise ValueError("say which images to train on: make train DATA=path")
-    fit(data, output=output, label=literal(label or "None"), scale=literal(scale or "None"), **settings(set))
+    chosen = settings(set)
+    if (recipe := chosen.pop("recipe", None)) not in (None, *RECIPES):
+        raise ValueError(f"recipe must be one of {list(RECIPES)}, not {recipe!r}")
+    config = RECIPES[recipe]() if recipe else None
+    fit(data, config, output=output, label=literal(label or "None"), scale=literal(scale or "None"), **chosen)
+
+
+def set_aside(results: list[Path], folder: Path) -> dict[Path, Path]:
+    """Move those `results` that exist to a new folder earlier-1, earlier-2 and so on. Returns where each went."""
+    aside = next(place for number in itertools.count(1) if not (place := folder / f"earlier-{number}").exists())
+    moved = {result: aside / result.relative_to(folder) for result in results if result.exists()}
+    for result, place in moved.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        result.rename(place)
+    return moved
 
 
 def parse(data: str, output: str | None, model: str) -> None:
@@ -49,20 +65,31 @@ def parse(data: str, output: str | None, model: str) -> None:
 
     if not data:
         raise ValueError("say which pictures to parse: make parse DATA=path")
-    network, path, folder = weights.load(model or "tree"), as_path("DATA", data), as_path("OUT", output or TREES)
-    files, refused = pictures.find(path), 0
-    for file in files:
-        name = file.relative_to(path) if path.is_dir() else Path(file.name)
-        try:
-            tree = parse_tree(file, network, name=str(name))
-        except ValueError as error:
-            refused += 1
-            say_now(str(error))
-            continue
-        write_atomically(folder / f"{name}{pictures.TREE_SUFFIX}.json", tree.to_json() + "\n")
-        write_atomically(folder / f"{name}{pictures.TREE_SUFFIX}.png", tree.to_png())
-        say_now(f"{name}: {tree}")
-    if refused < len(files):
+    path, folder, refused = as_path("DATA", data), as_path("OUT", output or TREES), 0
+    names = {file: file.relative_to(path) for file in pictures.find(path)} if path.is_dir() else {path: Path(path.name)}
+    results = {file: [folder / f"{names[file]}{pictures.TREE_SUFFIX}.{it}" for it in ("json", "png")] for file in names}
+    # Earlier results leave first, so that none stands as if it were current, however this call ends.
+    earlier = set_aside([result for pair in results.values() for result in pair], folder)
+    try:
+        network = weights.load(model or "tree")
+        for file, name in names.items():
+            try:
+                tree = parse_tree(file, network, name=str(name))
+            except ValueError as error:
+                refused += 1
+                say_now(str(error))
+                continue
+            for result, content in zip(results[file], (f"{tree.to_json()}\n".encode(), tree.to_png()), strict=True):
+                write_atomically(result, content)
+                if result in earlier and earlier[result].read_bytes() == content:
+                    os.renames(earlier.pop(result), result)  # which removes the folders that it empties
+            say_now(f"{name}: {tree}")
+    finally:
+        if earlier:
+            say_now(
+                f"Earlier results that differ are kept in {os.path.commonpath([it.parent for it in earlier.values()])}"
+            )
+    if refused < len(names):
         say_now(f"The trees are in {folder}")
     if refused:
-        raise ValueError(f"{refused} of {len(files)} pictures gave no tree")
+        raise ValueError(f"{refused} of {len(names)} pictures gave no tree")

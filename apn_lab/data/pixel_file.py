@@ -43,8 +43,5 @@ class PixelFile:
         """The same images, with each batch delivered on `device`."""
         return replace(self, device=device)
 
-    def subset(self, chosen: Tensor) -> "PixelFile":
-        return replace(self, rows=self.rows[chosen])
-
 
 Pixels = Tensor | PixelFile

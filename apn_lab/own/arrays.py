@@ -1,87 +1,208 @@
-"""Files of arrays (.npy, .npz and IDX), and labels that lie in a file of their own. Nothing is unpickled."""
+"""Named arrays, in one file or in several: which hold images, how these lie, and which hold their labels."""
 
 import gzip
+import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy.io
 
-from apn_lab.own import tables
+from apn_lab.own import labels, levels, tables, words
+from apn_lab.own.image_sets import Listing, Source, source_of, surveyed
 
-IMAGE_KEYS = ("images", "x", "xtrain", "trainimages", "trainx", "data", "arr0", "image", "imgs", "pixels")
-LABEL_KEYS = ("labels", "y", "ytrain", "trainlabels", "trainy", "targets", "arr1", "label", "target")
-IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 IDX = re.compile(r"(idx\d?|ubyte)(\.gz)?$", re.IGNORECASE)
-TABLE = re.compile(r"\.(csv|tsv|txt|tab|dat)(\.gz)?$", re.IGNORECASE)
+IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+# EMNIST's own files, whose images are transposed.
+EMNIST = re.compile(
+    r"\bemnist[^/\\]*([/\\][^/\\]*)?ubyte(\.gz)?$|\bemnist-\w+-(train|test)\.csv(\.gz)?$", re.IGNORECASE
+)
+CLEARLY = 0.8  # a reading wins if its images are at most this rough beside another's
+
+Part = tuple[np.ndarray, Listing]  # (images, channels, height, width) values
+
+
+def is_data(file: Path) -> bool:
+    return bool(
+        file.suffix.lower() in (".npy", ".npz", ".mat") or IDX.search(file.name) or tables.TABLE.search(file.name)
+    )
 
 
 @contextmanager
 def reading(path: Path | str) -> Iterator[None]:
+    faults = (EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
     try:
         yield
-    except (EOFError, LookupError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (*faults, scipy.io.matlab.MatReadError) as error:
         raise ValueError(f"{path} is damaged, or is not a file of plain arrays ({error})") from None
 
 
-def load(path: Path) -> np.ndarray | Mapping[str, np.ndarray]:
-    """An .npy file is mapped, and an .npz file's arrays are read when they are asked for."""
+def load(path: Path, of_images: bool = True) -> Any:
+    """A table, an array or a mapping of arrays. An .npy file is mapped into memory, and nothing is unpickled."""
+    if not is_data(path):
+        raise ValueError(
+            f"data must be a folder, or a .zip, .csv, .tsv, .txt, .npy, .npz, .mat or IDX file, not {path}"
+        )
+    if tables.TABLE.search(path.name):
+        return tables.read_table(path, of_images)
     with reading(path):
+        if path.suffix.lower() == ".mat":
+            return {key: found for key, found in scipy.io.loadmat(path).items() if not key.startswith("__")}
         if not IDX.search(path.name):
             return np.load(path, mmap_mode="r", allow_pickle=False)
-        content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-        shape = np.frombuffer(content, ">u4", content[3], offset=4)
-        return np.frombuffer(content, IDX_TYPES[content[2]], offset=4 + shape.nbytes).reshape(shape)
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            _, _, kind, axes = file.read(4)
+            shape, dtype = np.frombuffer(file.read(4 * axes), ">u4").tolist(), np.dtype(IDX_TYPES[kind])
+            return np.frombuffer(file.read(), dtype).reshape(shape)
 
 
-def keys_of(found: Mapping[str, Any], label: Any, name: str) -> tuple[str, str | None]:
-    """The keys of the images and of their labels."""
-    keys = {tables.plain(key): key for key in found}
-    if label is not None and label is not False and tables.plain(label) not in keys:
-        raise ValueError(f"label={label!r} is neither a file nor one of the arrays of {name}: {list(found)}")
-    wanted = LABEL_KEYS if label is None else [tables.plain(label)]
-    labels = next((keys[key] for key in wanted if key in keys), None)
-    rest = [key for key in found if key != labels]
-    images = rest[0] if len(rest) == 1 else next((keys[key] for key in IMAGE_KEYS if key in keys), None)
-    if images is None:
-        raise ValueError(f"{name} holds {list(found)}, but its images must be called images, x, x_train or data")
-    return images, labels
+def load_labels(path: Path) -> Any:
+    if not is_data(path):
+        raise ValueError(f"the labels in {path} cannot be read: save them as CSV, or give label=")
+    if not isinstance(found := load(path, of_images=False), Mapping):
+        return found
+    keys = [key for key in found if len(found) == 1 or words.is_labels(key)]
+    if len(keys) != 1:
+        raise ValueError(f"{path} holds {list(found)}: give the array of labels itself as label=")
+    with reading(path):
+        return found[keys[0]]
 
 
-def partner(path: Path) -> Path | None:
-    """The labels beside a file of images: y_train.npy for x_train.npy, or "labels" in place of "images"."""
-    name = re.sub(r"(?<![a-z])x(?![a-z])", "y", path.name.lower()).replace("images", "labels").replace("idx3", "idx1")
-    others = (file for file in sorted(path.parent.iterdir()) if file.name.lower() != path.name.lower())
-    return next((file for file in others if file.name.lower().removesuffix(".gz") == name.removesuffix(".gz")), None)
+def readings(values: np.ndarray, count: int | None) -> Iterator[np.ndarray]:
+    """Each way to see an array as (images, channels, height, width), the usual ones first."""
+    if values.ndim == 4:
+        first = values.shape[1] in (1, 3, 4) and values.shape[3] not in (1, 3)
+        views = values, values.transpose(0, 3, 1, 2), values.transpose(3, 2, 0, 1)
+        yield from [view for view in views[not first :] if view.shape[1] in (1, 3, 4)][:1]
+    elif values.ndim == 3:
+        yield values[:, None]
+        if values.shape[1] != values.shape[2] or len(values) == values.shape[1]:
+            yield from [values.transpose(2, 0, 1)[:, None]] * (min(values.shape[:2]) >= 8)
+    elif values.ndim == 2:
+        in_columns = len(values) >= 64 and (values.shape[1] == count or tables.is_square(values.shape[1]))
+        for rows in (values, values.T)[: 1 + in_columns]:
+            if (side := math.isqrt(rows.shape[1])) ** 2 == rows.shape[1]:
+                yield rows.reshape(-1, 1, side, side)
+            elif tables.is_square(rows.shape[1]) and (side := math.isqrt(rows.shape[1] // 3)):
+                yield from (rows.reshape(-1, 3, side, side), rows.reshape(-1, side, side, 3).transpose(0, 3, 1, 2))
 
 
-def labels_in(path: Path, count: int, files: Sequence[str] = ()) -> Any:
-    """The labels of `count` images, in their order or, for picture `files`, by a column that names those."""
-    if not TABLE.search(path.name):
-        found = load(path)
-        if isinstance(found, np.ndarray):
-            return found
-        keys = [key for key in found if len(found) == 1 or tables.plain(key) in LABEL_KEYS]
-        if len(keys) != 1:
-            raise ValueError(f"{path} holds {list(found)}: give the array of labels itself as label=")
-        with reading(path):
-            return found[keys[0]]
-    table = tables.read_table(path, of_images=False)[0].dropna(how="all").dropna(how="all", axis=1)
-    named = [column for column in table if tables.LABEL.fullmatch(tables.plain(table[column].iloc[0]))]
-    if len(named) != 1 and table.shape[1] > 2:
-        raise ValueError(f"{path} needs one column called label; or give the labels themselves as label=")
-    labels = table[named[0] if len(named) == 1 else table.columns[-1]]
-    if files and table.shape[1] > 1:
-        for column in table.columns.drop(labels.name):
-            names = table[column].astype(str).str.strip().str.replace("\\", "/")
-            for form in (str, lambda file: PurePosixPath(file).name, lambda file: PurePosixPath(file).stem):
-                known, wanted = dict(zip(map(form, names), labels, strict=True)), list(map(form, files))
-                if len(set(wanted)) == count and len(known.keys() & wanted) > min(count, len(known)) / 2:
-                    return [known.get(file, "") for file in wanted]
-        raise ValueError(f"no column of {path} names the pictures, such as {files[0]}")
-    has_header = len(labels) == count + 1 and (named or tables.is_word(str(labels.iloc[0])) or labels.iloc[0] == 0)
-    return labels.to_numpy()[1 if has_header or (named and tables.plain(labels.iloc[0]) != "y") else 0 :]
+def roughness(images: np.ndarray) -> float:
+    """How much neighbouring pixels differ, along the rougher side. A wrong reading makes strangers neighbours."""
+    sample = images[:: 1 + len(images) // 32, :, :512, :512].astype(np.float32)
+    return max(np.abs(np.diff(sample, axis=axis)).sum() / sample.size for axis in (2, 3))
+
+
+def laid_out(values: np.ndarray, name: str, count: int | None = None) -> np.ndarray:
+    """The one reading of `values` as images, of which there are `count` if that is known."""
+    if values.dtype.kind not in "buif":
+        raise ValueError(f"{name} holds {values.dtype}, not numbers")
+    one = values.shape[2:] in ((1,), (3,), (4,)) or (values.ndim == 2 and len(values) == values.shape[1] > 16)
+    if one and count is None and min(values.shape[:2]) > 4:
+        raise ValueError(f"{name} has shape {values.shape}, as one picture has, and a set needs at least 2 images")
+    if not (found := list(readings(values, count)) if values.size else []):
+        raise ValueError(f"{name} has shape {values.shape}, not images of a height, a width and 1, 3 or 4 channels")
+    usual, *others = [view for view in found if len(view) == count] or found
+    if not others:
+        return usual
+    best, second = sorted([usual, *others], key=roughness)[:2]
+    clear, square = (
+        roughness(best) < CLEARLY * roughness(second),
+        [it.shape[2] == it.shape[3] for it in (usual, *others)],
+    )
+    if clear and (best is usual or best.shape == usual.shape or (not square[0] and best.shape[2] == best.shape[3])):
+        return best
+    if not clear and (square[0] or not any(square)) and usual.shape[1] == 1:
+        return usual
+    raise ValueError(
+        f"{name} has shape {values.shape}, which could be images of {best.shape} or, in another order, of "
+        f"{second.shape}: bring it to four axes, (images, channels, height, width)"
+    )
+
+
+def part_of(images: Any, name: str, label: Any = None, sheets: Mapping[str, Any] = {}) -> Part:
+    """One table or array of images, with the labels of its own columns or else of `sheets`."""
+    if isinstance(images, pd.DataFrame):
+        values, listing = tables.images_of(images, label, name)
+        values = laid_out(values, name, len(values) if listing.origin else None)
+    else:
+        count = max((size for sheet in sheets.values() for size in np.shape(sheet)), default=None)
+        values = laid_out(levels.as_array(images), name, count)
+        listing = Listing.of(range(len(values)))
+    if not listing.origin:
+        labels.attach(listing, sheets)
+    return values.swapaxes(2, 3) if EMNIST.search(name) else values, listing
+
+
+def image_names(names: list[str], where: str) -> list[str]:
+    """Which arrays hold images: the main one, then those that it has for testing and validation."""
+    names = [name for name in names if not words.is_labels(name)]
+    names = [name for name in names if words.role(name)[0]] or names
+    held = [name for name in names if words.split_of(name) == "held out"]
+
+    def rank(name: str) -> tuple[int, int, int]:
+        word, rest = words.role(name)
+        split = ("training", "", "held out").index(words.split_of(name)) if held else 0
+        return split, len(rest) * bool(word), (*words.IMAGES, "").index(word)
+
+    main = [name for name in names if rank(name) == min(map(rank, names))]
+    if len(main) != 1:
+        raise ValueError(f"{where} holds {names[:9]}: give one of them, or its images must be called images or x")
+    return main + [name for name in held if name != main[0] and rank(name) == min(map(rank, held))]
+
+
+def label_names(name: str, names: list[str], loosely: bool) -> list[str]:
+    """The labels that are called as the images are. If there are none, those whose names `loosely` fit."""
+    rest, splits = set(words.role(name)[1]), {words.split_of(name), words.split_of(name).replace("training", "")}
+    others = {it: set(words.role(it)[1]) for it in names if words.is_labels(it) and it != name}
+    near = [it for it, own in others.items() if (own <= rest or rest <= own) and words.split_of(it) in splits]
+    if len(found := [it for it in others if others[it] == rest] or near * loosely) > 1:
+        raise ValueError(f"the labels of {name} could be any of {found}: give one as label=")
+    return found
+
+
+def parts_of(found: Any, where: str, label: Any, splits: bool, sheets: Mapping[str, Any] = {}) -> list[Part]:
+    """The images of a table, an array, or a mapping from names to either. With `splits`, the held-out ones too."""
+    if not isinstance(found, Mapping):
+        if label not in (None, False) and not isinstance(found, pd.DataFrame):
+            raise ValueError(f"label={label!r} is not a file, and {where} has no columns or keys")
+        return [part_of(found, where, label, sheets)]
+    names, parts, used = list(found), [], set()
+    keys = [name for name in names if isinstance(label, str) and words.plain(name) == words.plain(label)]
+    wanted = image_names([name for name in names if name not in keys], where)
+    for name in wanted if splits and label in (None, False) else wanted[:1]:
+        partners = label_names(name, names, loosely=True) if label is None else keys
+        with reading(where):
+            images, *given = (found[key] for key in (name, *partners))
+        own = {
+            repr(it): load_labels(at) if isinstance(at, Path) else at for it, at in zip(partners, given, strict=True)
+        }
+        place, images = (str(images), load(images)) if isinstance(images, Path) else (where, images)
+        for values, listing in parts_of(images, place, None if keys else label, splits, own or sheets):
+            if name != wanted[0]:
+                listing.rows["name"], listing.rows["split"] = f"{name} " + listing.rows.name, "held out"
+            parts.append((values, listing))
+        used |= {name, *partners}
+    parts[0][1].left_out += [str(name) for name in names if name not in used]
+    return parts
+
+
+def files_in(files: list[Path], folder: Path) -> dict[str, Path]:
+    """The tables and arrays among `files`, by name. A file and its gzipped copy are one."""
+    found = (file for file in sorted(files, reverse=True) if is_data(file))
+    return {file.relative_to(folder).as_posix().removesuffix(".gz"): file for file in found}
+
+
+def joined(name: str, parts: list[Part], scale: Any) -> Source:
+    rows = pd.concat([listing.rows for _, listing in parts], ignore_index=True)
+    listing = Listing(rows, parts[0][1].origin, [note for _, listing in parts for note in listing.left_out])
+    survey = [surveyed(values, name) for values, _ in parts]
+    batches = [batch for values, _ in parts for batch in levels.pieces(values)]
+    return replace(source_of(name, listing, survey, lambda enough: batches, scale), largest=math.inf)

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from apn_core import weights
-from apn_core.base import Network, in_mode
+from apn_core.base import in_mode
+from apn_core.model import APN
 from apn_lab.measure import measures, scoring
 from apn_lab.own import levels
+from apn_lab.system import weights
 
 
 class Features(TransformerMixin, BaseEstimator):
@@ -27,10 +28,10 @@ class Features(TransformerMixin, BaseEstimator):
         tags.requires_fit, tags.input_tags.three_d_array = False, True
         return tags
 
-    def network(self) -> Network:
+    def network(self) -> APN:
         if self.kind not in ("top", "attention"):
             raise ValueError(f'kind must be "top" or "attention", not {self.kind!r}')
-        return self.model if isinstance(self.model, Network) else weights.load(self.model)
+        return self.model if isinstance(self.model, APN) else weights.load(self.model)
 
     def fit(self, X: Any, y: Any = None) -> "Features":
         self.network()
@@ -43,7 +44,7 @@ class Features(TransformerMixin, BaseEstimator):
             values = np.moveaxis(values, -1, 1)
         if values.shape[1:] not in [shape, (math.prod(shape),), *[shape[1:]] * (channels == 1)] or not len(values):
             raise ValueError(f"X must hold images of shape {shape}, or flat rows of them, but has shape {values.shape}")
-        low, high, whole = levels.extremes(values, "X")
+        low, high, _, whole = levels.extremes(values, "X")
         if low < -1e-4 or high > 255 or (high > 1.0001 and not whole):
             raise ValueError(f"X spans [{low:g}, {high:g}], but must be fractions in [0, 1] or whole numbers up to 255")
         scale, rows = 1 if values.dtype.kind in "bf" and high <= 1.0001 else 255, []

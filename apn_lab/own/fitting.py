@@ -1,4 +1,4 @@
-"""Training an APN on your own images: `apn.fit`, and `make train`."""
+"""Training an APN on your own images: `apn.fit`, and `make train`. It reads, trains, scores and writes, in turn."""
 
 import hashlib
 import json
@@ -6,122 +6,121 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+import filelock
 import numpy as np
+import pandas as pd
 import torch
 
-from apn_core import weights
-from apn_core.base import Network
-from apn_core.config import Config
-from apn_core.files import write_atomically
+from apn_core.config import FROM_DATA, Config
 from apn_core.model import APN
-from apn_core.values import as_path, function
+from apn_core.values import function
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.measure import measures
 from apn_lab.own import outputs, pictures
-from apn_lab.own.image_sets import Shape, Source
+from apn_lab.own.image_sets import Shape
 from apn_lab.own.loading import knows_ink
 from apn_lab.own.probes import probe_table
 from apn_lab.own.sources import open_source
+from apn_lab.studies.catalogue import train
+from apn_lab.system import weights
 from apn_lab.system.console import say_now
-from apn_lab.train.trainer import DivergedError
-from apn_lab.train.training import Curves, fingerprint, train
+from apn_lab.system.files import as_path, write_atomically
+from apn_lab.train.training import Curves, DivergedError, enough_memory, fingerprint
 
 LONGEST_SIDE = 128  # larger pictures are scaled down to this, unless image_size is given
 PATCHES_A_SIDE = 8
 STEPS, MOST_EPOCHS = 1500, 200  # a small set gets more epochs, until it has had this many updates
 HELD_OUT = 0.2
-FILES = (
-    "weights.safetensors",
-    "curves.csv",
-    "curves.png",
-    "reconstructions.png",
-    "features.csv",
-    "probes.csv",
-    pictures.OUTPUT_MARKER,
-    "errors.csv",
-    "checkpoint.safetensors",
-    "attention_1.npy",
-)
 
 
 @dataclass(frozen=True)
 class Fit:
     """What `fit` made. All of it is in `folder` too."""
 
-    model: Network
+    model: APN
     folder: Path
     curves: Curves
     errors: dict[str, float]  # on the held-out images: mse, untrained_mse and mean_image_mse
     probes: list[dict[str, Any]]  # the lines of probes.csv; empty without labels
 
 
+def settings_of(config: Config) -> dict[str, Any]:
+    """What a config was given. The pixel statistics of a shipped model or recipe are MNIST's, and do not count."""
+    given = config.given() | {"layers": config.layers}
+    shipped = knows_ink(config) and (config.post_norm or given.keys() >= set(FROM_DATA))
+    return {name: value for name, value in given.items() if not (shipped and name.startswith("pixel_"))}
+
+
 def choose_config(shape: Shape, settings: dict[str, Any]) -> Config:
     """`settings`, and for each field that they leave open, what suits pictures of this shape."""
     channels, *sides = shape
-    shrink = min(1, LONGEST_SIDE / max(sides))
-    chosen: dict[str, Any] = {"channels": channels, "image_size": [max(1, round(side * shrink)) for side in sides]}
-    chosen |= settings
+    size = [max(1, round(side * min(1, LONGEST_SIDE / max(sides)))) for side in sides]
+    chosen: dict[str, Any] = {"layers": (28, 10), "channels": channels, "image_size": size}
     if "patch" not in settings:
-        size = Config(image_size=chosen["image_size"], patch=(1, 1)).image_size
-        stride = [-(-side // PATCHES_A_SIDE) for side in size]
+        size = list(Config(image_size=settings.get("image_size", size), patch=1).image_size)
+        steps = [-(-side // PATCHES_A_SIDE) for side in size]
         if settings.get("tree"):  # its patches cannot overlap, so the picture is scaled to whole ones
-            chosen["image_size"] = settings.get(
-                "image_size", [side - side % n for side, n in zip(size, stride, strict=True)]
-            )
-            return Config.from_dict({"layers": (28, 10), "patch": stride} | chosen)
-        # Where the stride does not divide a side, the patches overlap by the remainder and so cover it exactly.
-        chosen = {
-            "stride": stride,
-            "patch": [step + side % step for side, step in zip(size, stride, strict=True)],
-        } | chosen
-    return Config.from_dict({"layers": (28, 10)} | chosen)
+            chosen |= {"patch": steps, "image_size": [side - side % n for side, n in zip(size, steps, strict=True)]}
+        else:  # where a step does not divide a side, the patches overlap by the remainder and so cover it exactly
+            chosen |= {"stride": steps, "patch": [n + side % n for side, n in zip(size, steps, strict=True)]}
+    return Config.from_dict(chosen | settings)
 
 
-def decode(source: Source, config: Config, file: IO[bytes]) -> tuple[PixelFile, list[str], list[str]]:
-    """Write every picture to `file` at the model's size. Returns them with their names and labels."""
-    names, labels = [], []
-    for name, label, picture in source.items(4 * max(config.image_size)):
-        file.write(pictures.fitted(picture, config.channels, config.image_size).tobytes())
-        names.append(name)
-        labels.append(label)
-    if len(names) < 2:
-        raise ValueError(f"training needs at least 2 images, one of them to hold out, but there are {len(names)}")
-    return PixelFile(file, (config.channels, *config.image_size), torch.arange(len(names))), names, labels
+def divided(rows: pd.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
+    """The training and held-out rows, shuffled. A random fifth is held out unless the data marks some to score on."""
+    if len(rows) < 2:
+        raise ValueError(f"training needs at least 2 images, one of them to hold out, but there are {len(rows)}")
+    order = np.random.RandomState(0).permutation(len(rows))
+    held, labelled = np.array(rows.split == "held out")[order], np.array(rows.label != "")[order]
+    held &= not held.all()
+    if not held.any() or (labelled.any() and not labelled[held].any() and sum(~held) > 1):
+        held[np.flatnonzero(~held)[: max(1, round(HELD_OUT * sum(~held)))]] = True
+    return torch.from_numpy(order[~held]).long(), torch.from_numpy(order[held]).long()
 
 
-def measured(config: Config, pixels: PixelFile, settings: dict[str, Any]) -> Config:
-    """`config` with the pixels' own mean and deviation, and enough epochs for their number."""
+def measured(config: Config, pixels: PixelFile) -> dict[str, Any]:
+    """The pixels' own mean and deviation, and enough epochs for their number."""
     counts = sum(np.bincount(chunk.numpy().ravel(), minlength=256) for chunk in pixels.split(measures.BATCH))
     if np.count_nonzero(counts) < 2:
         raise ValueError("the training images are blank: every pixel has the same value")
     levels = np.arange(256) / 255
-    mean = np.average(levels, weights=counts)
-    steps = -(-len(pixels) // config.batch_size)
-    found: dict[str, Any] = {
-        "pixel_mean": mean,
-        "pixel_std": np.average((levels - mean) ** 2, weights=counts) ** 0.5,
-        "epochs": min(MOST_EPOCHS, max(config.epochs, STEPS // steps)),
-    }
-    return replace(config, **{name: value for name, value in found.items() if name not in settings})
+    mean, steps = np.average(levels, weights=counts), -(-len(pixels) // config.batch_size)
+    deviation = np.average((levels - mean) ** 2, weights=counts) ** 0.5
+    return {"pixel_mean": mean, "pixel_std": deviation, "epochs": min(MOST_EPOCHS, max(config.epochs, STEPS // steps))}
 
 
-def claim(folder: Path, identity: dict[str, Any]) -> None:
-    """Mark `folder` as this fit's, unless that would overwrite other work."""
-    marker, content = folder / pictures.OUTPUT_MARKER, (json.dumps(identity, indent=1) + "\n").encode()
-    found = sorted(file for file in folder.glob("*") if pictures.OUTPUTS.fullmatch(file.name))
-    taken = [file for file in found if file.suffix != ".partial"]
-    claimed = marker.read_bytes() if marker.is_file() else b""
-    unused = taken == [marker] and claimed.startswith(b'{\n "config"')  # a fit that failed before it stored anything
-    if taken and claimed != content and not unused:
-        raise ValueError(f"{folder} already has {taken[0].name} from other images or settings: choose another output")
-    for partial in set(found) - set(taken):  # from a fit that was killed
-        partial.unlink(missing_ok=True)
-    write_atomically(marker, content)
+@contextmanager
+def claimed(folder: Path, identity: str) -> Iterator[None]:
+    """Hold `folder` for this fit alone, unless that would overwrite other work."""
+    folder.mkdir(exist_ok=True)
+    marker, checkpoint = folder / pictures.OUTPUT_MARKER, folder / "checkpoint.safetensors"
+    try:
+        lock = filelock.FileLock(folder / ".fit.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another fit is writing to {folder}: wait for it, or choose another output") from None
+    with lock:
+        found = sorted(file for file in folder.iterdir() if pictures.OUTPUTS.fullmatch(file.name))
+        taken = [file for file in found if file.suffix != ".partial"]
+        earlier = marker.read_text("utf-8", "replace") if marker.is_file() else ""
+        unused = taken == [marker] and earlier.startswith('{\n "config"')  # it failed before it stored anything
+        if taken and earlier != identity and not unused:
+            raise ValueError(
+                f"{folder} already has {taken[0].name} from other images or settings: choose another output"
+            )
+        for partial in set(found) - set(taken):  # from a fit that was killed
+            partial.unlink()
+        write_atomically(marker, identity)
+        try:
+            yield
+        except DivergedError:  # it can never be finished, and must not stand in the way of other settings
+            checkpoint.unlink(missing_ok=True)
+            raise
 
 
 def reporter(epochs: int, say: Callable[[str], None]) -> Callable[[float], None]:
@@ -149,50 +148,42 @@ def fit(
 ) -> Fit:
     """Train an APN on whatever `read_images` takes, with its `label` and `scale`, or gives.
 
-    `settings` are fields of `Config`. They, and the fields that `config` changes, are used as given; size, colour,
-    patches, pixel statistics and epochs otherwise follow from the data. Results go to `output`, or to a folder of
-    their own in `runs`. The same call again resumes. docs/your_images.md describes the inputs and the files.
+    `settings` are fields of `Config`. They, and the fields that `config` was given, are used as they are; size,
+    colour, patches, pixel statistics and epochs otherwise follow from the data. Results go to `output`, or to a folder
+    of their own in `runs`. The same call again resumes. docs/data_sets.md describes the inputs and the files.
     """
     if config is not None and not isinstance(config, Config):
         raise ValueError(f"config must be a Config, not {type(config).__name__}; a folder for results goes in output=")
     function("say", say)
     place = as_path("runs", runs) if output in (None, "") else as_path("output", output)
-    if config:  # a shipped recipe's pixel statistics are MNIST's, and give way to these images' own
-        kept = {
-            name: value for name, value in config.changes().items() if "pixel_" not in name or not knows_ink(config)
-        }
-        settings = kept | {"layers": config.layers} | settings
-    # Settings that are wrong for any images are named before the images are read.
-    Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
-    source = open_source(data, label, scale)
-    config = choose_config(source.shape, settings)
     if place.exists() and not place.is_dir():
         raise ValueError(f"output must be a folder, but {place} is a file")
-    place.mkdir(parents=True, exist_ok=True)
+    settings = (settings_of(config) if config else {}) | settings
+    # Settings that are wrong for any images are named before the images are read.
+    Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
 
-    with tempfile.TemporaryFile(dir=place) as file:  # not in the system's temporary folder, which may be memory
-        pixels, names, labels = decode(source, config, file)
-        say(source.summary(labels))
-        order = torch.from_numpy(np.random.RandomState(0).permutation(len(pixels))).long()
-        count = max(1, round(HELD_OUT * len(pixels)))
-        seen, held_out = pixels.subset(order[count:]), pixels.subset(order[:count])
-        config = measured(config, seen, settings)
+    with enough_memory(), ExitStack() as stack:
+        with open_source(data, label, scale, splits=True) as source:
+            config, rows = choose_config(source.shape, settings), source.listing.rows
+            shape, parts = (config.channels, *config.image_size), divided(rows)
+            place.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(tempfile.TemporaryFile(dir=place))  # the system's own folder may be memory
+            file.writelines(batch.tobytes() for batch in source.read(shape))
+        say(source.summary())
+        pixels, seen, held_out = (PixelFile(file, shape, it) for it in (torch.arange(len(rows)), *parts))
+        rows["split"] = np.where(rows.index.isin(held_out.rows.numpy()), "held out", "training")
+        config = replace(config, **{name: it for name, it in measured(config, seen).items() if name not in settings})
 
-        listing = hashlib.sha256(json.dumps([names, labels]).encode()).hexdigest()
-        identity = {"config": config.to_dict(), "images": fingerprint(pixels), "names": listing}
-        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]
+        names = hashlib.sha256(rows.to_csv().encode(errors="backslashreplace")).hexdigest()
+        identity = json.dumps({"config": config.to_dict(), "images": fingerprint(pixels), "names": names}, indent=1)
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
         folder = place if output else place / f"{re.sub(r'[^A-Za-z0-9_]+', '-', source.name)[:40]}-{digest}"
-        claim(folder, identity)
+        stack.enter_context(claimed(folder, identity))
 
-        size = "x".join(map(str, pixels.image_shape))
-        say(f"Training on {len(seen)} images of {size} for {config.epochs} epochs; {count} more are held out")
+        size = "x".join(map(str, shape))
+        say(f"Training on {len(seen)} images of {size} for {config.epochs} epochs; {len(held_out)} more are held out")
         checkpoint, progress = folder / "checkpoint.safetensors", reporter(config.epochs, say)
-        try:
-            model, curves = train(config, seen, held_out, checkpoint=checkpoint, progress=progress)
-        except DivergedError:  # it can never be finished, and must not stand in the way of other settings
-            checkpoint.unlink(missing_ok=True)
-            (folder / pictures.OUTPUT_MARKER).unlink()
-            raise
+        model, curves = train(config, seen, held_out, checkpoint=checkpoint, progress=progress)
         weights.save(model, folder / "weights.safetensors")
 
         twin = APN(config).to(model.embedding.device).eval()
@@ -202,12 +193,11 @@ def fit(
             "mean_image_mse": measures.mean_image_error(seen, held_out),
         }
         say(f"Held-out MSE {errors['mse']:.3g}; the mean image has {errors['mean_image_mse']:.3g}")
-        outputs.write_table(folder / "errors.csv", [errors])
+        probes = probe_table(model, twin, seen, held_out, list(rows.label), say)
+
+        outputs.write_tables(folder, errors=[errors], curves=curves, probes=probes)
         outputs.write_curves(folder, curves, errors["mean_image_mse"])
         outputs.write_reconstructions(folder, model, held_out[:12])
-        outputs.write_features(folder, model, pixels, names, labels, set(held_out.rows.tolist()))
-        probes = probe_table(model, twin, seen, held_out, labels, say)
-        if probes:
-            outputs.write_table(folder / "probes.csv", probes)
+        outputs.write_features(folder, model, pixels, rows)
     say(f"The results are in {folder}")
     return Fit(model.cpu(), folder, curves, errors, probes)

@@ -1,81 +1,55 @@
 """A user's set of images, whatever it came from: surveyed as a `Source`, or in memory as `Images`."""
 
-import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from statistics import median_low
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from torch import Tensor
 
-from apn_lab.own import levels
-from apn_lab.own.levels import Span
+from apn_lab.own import levels, pictures
 
 Shape = tuple[int, int, int]  # channels, height, width
-Item = tuple[str, str, Image.Image]  # a name, a label or "", and a picture in mode L or RGB
-# What programs write in place of a number.
-NO_NUMBER = re.compile(r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.I)
+Survey = tuple[Shape, levels.Extremes | None]  # of a picture or a batch of values; an 8-bit picture has no extremes
 
 
-def label_text(label: Any) -> str:
-    """A class as text. Anything but one number or word, such as a mask or a box, counts as no label."""
-    if type(label) is int:
-        return str(label)
-    label = label.item() if isinstance(label, np.ndarray | np.generic | Tensor) and label.ndim == 0 else label
-    if isinstance(label, float):
-        return "" if math.isnan(label) else f"{label:.15g}"
-    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label) * isinstance(label, int | str)
-    return re.sub(r"\d", lambda digit: str(int(digit[0])), text.strip())  # full-width digits are digits
+@dataclass
+class Listing:
+    """What is known of a set without its pixels."""
 
+    rows: pd.DataFrame  # one an image: its name, label, split, and the key by which a sheet can name it; "" for none
+    origin: str = ""  # of the labels
+    left_out: list[str] = field(default_factory=list)
+    ordered: bool = True  # whether the data states the order of the images, as an array does and a folder does not
 
-def label_texts(labels: Iterable[Any]) -> list[str]:
-    """Among labels that are mostly numbers, a cell such as n/a is no label. Elsewhere it may be a class."""
-    texts = [label_text(label) for label in labels]
-    gaps = set(filter(NO_NUMBER.fullmatch, texts))
-    numbered = all(re.fullmatch(r"-?[\d.]+", text) for text in set(texts) - gaps)
-    if numbered and 2 * sum(text in gaps for text in filter(None, texts)) < len(texts):
-        return ["" if text in gaps else text for text in texts]
-    return texts
+    @classmethod
+    def of(cls, names: Iterable[Any], **columns: Any) -> "Listing":
+        return cls(pd.DataFrame({"name": list(map(str, names)), "label": "", "split": "", "key": ""} | columns))
 
 
 @dataclass(frozen=True)
 class Source:
-    """Images that have been surveyed, and are decoded one at a time."""
+    """Images that have been surveyed, and are decoded on demand."""
 
     name: str
-    shape: Shape  # of a typical picture
-    items: Callable[[int], Iterator[Item]]  # takes the side, in pixels, beyond which detail is not needed
-    names: Sequence[str] = ()
-    span: Span = levels.BYTES
-    labels: Sequence[str] | None = None  # if they are known without decoding
-    origin: str = ""  # of the labels
-    left_out: Sequence[str] = ()
-    grey: np.ndarray | None = None  # all the values, if they are (images, height, width)
+    listing: Listing
+    shape: Shape  # of a typical image
+    span: levels.Span
+    read: Callable[[Shape], Iterator[np.ndarray]]  # gives uint8 (images, *shape) batches
+    largest: float = 512  # pixels a side that are worth holding in memory
 
-    def summary(self, labels: Sequence[str]) -> str:
-        channels, height, width = self.shape
-        size = f"{len(labels):,} {'grey' if channels == 1 else 'colour'} images of {height}x{width}"
-        classes, missing = len(set(labels) - {""}), list(labels).count("")
-        words = [f"Read {size} from {self.name}", "values from {:g} (black) to {:g} (white)".format(*self.span)]
-        words += [f"{classes} classes from {self.origin}" if classes else "no labels"]
+    def summary(self) -> str:
+        (channels, height, width), rows = self.shape, self.listing.rows
+        classes, missing, held = len(set(rows.label) - {""}), sum(rows.label == ""), sum(rows.split == "held out")
+        words = [f"Read {len(rows):,} {'grey' if channels == 1 else 'colour'} images of {height}x{width}"]
+        words[0] += f" from {self.name}; values from {self.span[0]:g} (black) to {self.span[1]:g} (white)"
+        words += [f"{classes} classes from {self.listing.origin}" if classes else "no labels"]
         words += [f"{missing:,} images have no label"] * bool(classes and missing)
-        return "; ".join(words + ["left out: " + ", ".join(self.left_out)] * bool(self.left_out))
-
-    def labelled(self, labels: Any, origin: str) -> "Source":
-        """The same images under other labels: one each, or one-hot rows."""
-        values, count = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object), len(self.names)
-        if values.ndim == 2 and values.shape[1] > 1 and ((values == 1).sum(1) == 1).all() and values.sum() == count:
-            values = values.argmax(axis=1)
-        if values.size != count or values.shape[:1] != (count,):
-            raise ValueError(f"{self.name} has {count} images, but labels of shape {values.shape} in {origin}")
-        texts = label_texts(values.flat)
-
-        def items(enough: int) -> Iterator[Item]:
-            return ((name, text, picture) for (name, _, picture), text in zip(self.items(enough), texts, strict=True))
-
-        return replace(self, items=items, labels=texts, origin=origin)
+        words += [f"{held:,} are marked for testing or validation"] * (0 < held < len(rows))
+        return "; ".join(words + ["left out: " + ", ".join(self.listing.left_out)] * bool(self.listing.left_out))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +59,43 @@ class Images:
     pixels: Tensor = field(repr=False)  # uint8 (images, channels, height, width)
     labels: np.ndarray | None = field(repr=False)  # integers if all are, else text, with "" for a missing one
     names: Sequence[str] = field(repr=False)
+    held_out: np.ndarray = field(repr=False)  # True where the data marks an image for testing or validation
     summary: str
 
     def __len__(self) -> int:
         return len(self.pixels)
+
+
+def surveyed(part: Image.Image | np.ndarray, name: str) -> Survey:
+    if isinstance(part, np.ndarray):
+        return part.shape[1:], levels.extremes(part, name)
+    shape = 1 if part.mode in pictures.GREY_MODES else 3, part.height, part.width
+    return shape, levels.extremes(np.asarray(part), name) if pictures.is_deep(part) else None
+
+
+def source_of(
+    name: str,
+    listing: Listing,
+    survey: Iterable[Survey],
+    content: Callable[[int], Iterable[Image.Image | np.ndarray]],
+    scale: Any,
+) -> Source:
+    """`content` gives pictures, or batches of values, with at least so many pixels a side as it is asked for."""
+    shapes, ranges = zip(*survey, strict=True)
+    channels, heights, widths = zip(*shapes, strict=True)
+    found = list(filter(None, ranges))
+    span = levels.span_of(found, name, scale, strict=True) if found else levels.given(scale) or levels.BYTES
+
+    def batch(part: Image.Image | np.ndarray, shape: Shape) -> np.ndarray:
+        if isinstance(part, Image.Image):
+            if scale is None and not pictures.is_deep(part):
+                return pictures.fitted(pictures.plain(part), shape[0], shape[1:])[None]
+            part = np.atleast_3d(np.asarray(part if pictures.is_deep(part) else pictures.plain(part)))
+            part = part.transpose(2, 0, 1)[None]
+        if part.shape[1:] == shape:
+            return levels.as_bytes(part, span)
+        opaque = (pictures.as_picture(image.transpose(1, 2, 0), span, name) for image in part)
+        return np.stack([pictures.fitted(picture, shape[0], shape[1:]) for picture in opaque])
+
+    typical = min(3, max(channels)), median_low(heights), median_low(widths)
+    return Source(name, listing, typical, span, lambda shape: (batch(part, shape) for part in content(4 * max(shape))))

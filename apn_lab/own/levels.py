@@ -11,7 +11,7 @@ WHITES = (1, 16, 255, 1023, 4095, 16383, 65535)  # fractions, scikit-learn's dig
 BYTES = (0.0, 255.0)
 
 Span = tuple[float, float]  # the values that stand for black and white
-Extremes = tuple[float, float, bool]  # the least and the greatest value, and whether all are whole
+Extremes = tuple[float, float, float, bool]  # least, greatest, greatest but for hot pixels, and whether all are whole
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -31,7 +31,11 @@ def extremes(values: np.ndarray, name: str) -> Extremes:
     low, high = float(values.min()), float(values.max())
     if not math.isfinite(high - low):
         raise ValueError(f"{name} holds NaN or infinite values")
-    return low, high, values.dtype.kind != "f" or all((part == part.round()).all() for part in pieces(values))
+    if values.itemsize == 1:
+        return low, high, high, True
+    lit = (part[part > 0] for part in pieces(values))
+    bulk = max((float(np.quantile(part, 0.99, method="lower")) for part in lit if part.size > 20), default=high)
+    return low, high, bulk, values.dtype.kind != "f" or all((part == part.round()).all() for part in pieces(values))
 
 
 def given(scale: Any) -> Span | None:
@@ -40,23 +44,30 @@ def given(scale: Any) -> Span | None:
     if len(pair) == 2 and all(isinstance(end, Real) for end in pair) and 0 < pair[1] - pair[0] < 1e30:
         return float(pair[0]), float(pair[1])
     if scale is not None:
-        raise ValueError(
-            f"scale must be the value of white, such as 4095, or a pair such as (-1, 1), not {scale!r:.99}"
-        )
+        raise ValueError(f"scale must be the value of white, such as 255, or a pair such as (-1, 1), not {scale!r:.99}")
     return None
 
 
-def span_of(found: list[Extremes], name: str, scale: Any = None) -> Span:
-    """The `scale`, else the narrowest usual range that holds all that was `found`."""
-    low, high, whole = min(one[0] for one in found), max(one[1] for one in found), all(one[2] for one in found)
+def white_for(value: float) -> int:
+    return next((white for white in WHITES if value <= white + 1e-4 + (white >= 255)), 0)  # 256 is a rounded 255
+
+
+def span_of(found: list[Extremes], name: str, scale: Any = None, strict: bool = False) -> Span:
+    """The `scale`, else the narrowest usual range that holds all that was `found`. If `strict`, not for hot pixels."""
+    lows, highs, bulks, wholes = zip(*found, strict=True)
+    low, high, bulk = min(lows), max(highs), max(bulks)
     if span := given(scale):
-        if max(span[0] - low, high - span[1]) > (span[1] - span[0]) / 10:
+        if max(span[0] - low, bulk - span[1]) > (span[1] - span[0]) / 10:
             raise ValueError(f"{name} spans [{low:g}, {high:g}], far beyond scale={scale!r}")
         return span
     if -1.0001 <= low < -0.5 and high <= 1.0001:
         return -1.0, 1.0
-    white = next((white for white in WHITES if high <= white + 1e-4 + (white >= 255)), 0)  # 256 is a rounded 255
-    if white and low >= -1e-4 and (whole or white == 1 or white / 2 < high <= 256):
+    if strict and low >= 0 and (white := white_for(bulk)) != white_for(high):
+        raise ValueError(
+            f"{name} reaches {high:g}, but 99% of its values above 0 are at most {bulk:g}: "
+            f"give the value of white, as scale={white} or scale={high:g}"
+        )
+    if (white := white_for(high)) and low >= -1e-4 and (all(wholes) or white == 1 or white / 2 < high <= 256):
         return 0.0, float(white)
     raise ValueError(
         f"{name} spans [{low:g}, {high:g}], which is no usual range of pixels: "
@@ -64,13 +75,11 @@ def span_of(found: list[Extremes], name: str, scale: Any = None) -> Span:
     )
 
 
-def value_range(values: np.ndarray, name: str, scale: Any = None) -> Span:
-    return span_of([extremes(values, name)], name, scale)
+def value_range(values: np.ndarray, name: str) -> Span:
+    return span_of([extremes(values, name)], name)
 
 
 def as_bytes(values: np.ndarray, span: Span) -> np.ndarray:
-    if span == BYTES and values.dtype.kind in "ui" and 0 <= values.min() <= values.max() <= 255:
-        return np.ascontiguousarray(values.astype(np.uint8))
     pixels = np.empty(values.shape, np.uint8)
     for part, place in zip(pieces(values), pieces(pixels), strict=True):
         place[...] = ((part.astype(np.float32) - span[0]) * (255 / (span[1] - span[0]))).round().clip(0, 255)

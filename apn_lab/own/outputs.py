@@ -1,22 +1,20 @@
 """The tables and pictures that `fit` leaves in its folder."""
 
-import csv
-import io
-from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from apn_core.base import Network
-from apn_core.files import write_atomically, writing
+from apn_core.model import APN
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.measure import measures
+from apn_lab.system.files import write_atomically, writing
 from apn_lab.train.training import Curves
 
 
@@ -26,12 +24,9 @@ def as_text(name: str) -> str:
     return '"' + guard + name.replace('"', '""') + '"'
 
 
-def write_table(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    table = csv.DictWriter(text, list(lines[0]) if lines else [], lineterminator="\n")
-    table.writeheader()
-    table.writerows(lines)
-    write_atomically(path, text.getvalue())
+def write_tables(folder: Path, **tables: list[dict[str, Any]]) -> None:
+    for name in filter(tables.get, tables):
+        write_atomically(folder / f"{name}.csv", pd.DataFrame(tables[name]).to_csv(index=False, lineterminator="\n"))
 
 
 def write_figure(path: Path, figure: Figure) -> None:
@@ -40,7 +35,6 @@ def write_figure(path: Path, figure: Figure) -> None:
 
 
 def write_curves(folder: Path, curves: Curves, mean_image_error: float) -> None:
-    write_table(folder / "curves.csv", curves)
     figure = Figure(figsize=(5.5, 3.5), layout="constrained")
     axes = figure.subplots()
     axes.plot([row["epoch"] for row in curves], [row["validation_mse"] for row in curves], ".-", label="the network")
@@ -52,7 +46,7 @@ def write_curves(folder: Path, curves: Curves, mean_image_error: float) -> None:
 
 
 @torch.no_grad()
-def write_reconstructions(folder: Path, model: Network, pixels: Tensor) -> None:
+def write_reconstructions(folder: Path, model: APN, pixels: Tensor) -> None:
     images = as_images(pixels)
     figure = Figure(figsize=(max(5, len(images)), 2.5), layout="constrained")
     figure.suptitle("Held-out images above their reconstructions")
@@ -64,18 +58,12 @@ def write_reconstructions(folder: Path, model: Network, pixels: Tensor) -> None:
 
 
 @torch.no_grad()
-def write_features(
-    folder: Path,
-    model: Network,
-    pixels: PixelFile,
-    names: Sequence[str],
-    labels: Sequence[str],
-    held_out: Container[int],
-) -> None:
+def write_features(folder: Path, model: APN, pixels: PixelFile, rows: pd.DataFrame) -> None:
     """features.csv with the top activations, and attention_1.npy and so on in the same order, a batch at a time."""
     config = model.config
     columns = [f"top{node}_{place}" for node in range(config.layers[-1]) for place in range(config.dim)]
     numbers = ",%.5g" * len(columns)
+    starts = (f"{as_text(row.name)},{as_text(row.label)},{row.split}" for row in rows.itertuples())
     with ExitStack() as files:
         table = files.enter_context(writing(folder / "features.csv"))
         table.write(",".join(["file", "label", "split", *columns]).encode() + b"\n")
@@ -84,10 +72,9 @@ def write_features(
             levels.append(files.enter_context(writing(folder / f"attention_{level}.npy")))
             header = {"descr": "<f2", "fortran_order": False, "shape": (len(pixels), *shape)}
             np.lib.format.write_array_header_1_0(levels[-1], header)
-        for batch, images in enumerate(measures.batches(model, pixels)):
+        for images in measures.batches(model, pixels):
             activations, attention = model.up(images)
             for file, matrices in zip(levels, attention, strict=True):
                 file.write(matrices.cpu().numpy().astype("<f2").tobytes())
-            for row, values in enumerate(activations[-1].flatten(1).tolist(), start=batch * measures.BATCH):
-                start = f"{as_text(names[row])},{as_text(labels[row])},{'held out' if row in held_out else 'training'}"
-                table.write(f"{start}{numbers % tuple(values)}\n".encode(errors="backslashreplace"))
+            for values in activations[-1].flatten(1).tolist():
+                table.write(f"{next(starts)}{numbers % tuple(values)}\n".encode(errors="backslashreplace"))

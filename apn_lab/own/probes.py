@@ -7,19 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from apn_core import probe
-from apn_core.base import Network
+from apn_core.model import APN
 from apn_lab.data.digits import Digits, as_images
 from apn_lab.data.pixel_file import PixelFile
-from apn_lab.measure import scoring
+from apn_lab.measure import probe, scoring
 
 MOST_VALUES = 200_000_000  # features held in memory at once; beyond this the probes use a random part of the images
 LEAST_STEPS = 200
 
 
 def probe_table(
-    model: Network,
-    twin: Network,
+    model: APN,
+    twin: APN,
     seen: PixelFile,
     held_out: PixelFile,
     labels: Sequence[str],
@@ -46,7 +45,7 @@ def probe_table(
     everything, seed = torch.cat([train.pixels, validation.pixels]), model.config.seed
 
     def line(name: str, features: Tensor) -> dict[str, Any]:
-        scores = scoring.probe_scores("", features, train, validation, seed, epochs)
+        scores = scoring.probe_scores("", features, train, validation, seed, epochs, match_on_training=True)
         return {"features": name, **{method.lstrip("_"): score for method, score in scores.items()}}
 
     lines = [
