@@ -21,12 +21,12 @@ _IN_LAB = {
     **dict.fromkeys(("fit_probe", "make_probe", "probe_accuracy"), "measure.probe"),
     "Data": "data.digits",
     "Features": "own.features",
-    "TreeObjective": "train.tree_training",
+    "TreeObjective": "studies.catalogue",
     "fit": "own.fitting",
     "load_images": "own.loading",
     "parse_tree": "own.parsing",
     "read_images": "own.sources",
-    "train": "train.training",
+    "train": "studies.catalogue",
 }
 
 __all__ = ["APN", "Config", "Parse", "Tree", "original_config", "tree_config", "kanji_config"]

@@ -4,6 +4,8 @@ A tensor that does not depend on the image, such as a layer of learned queries, 
 axis of 1 and is broadcast, so the work on it is done once a batch.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,23 @@ from apn_core.config import Config
 
 START_SCALE = 0.3  # of learned queries, positions and the embedding; docs/recipe.md gives the reasons
 BRANCH_SCALE = 0.1  # of what self-attention and feed-forward blocks first add to their input
+BANK = 1 << 23  # entries in dropout's long mask
+
+
+@lru_cache(maxsize=8)
+def long_mask(rate: float, dtype: torch.dtype, size: int) -> Tensor:
+    return ((torch.rand(size, generator=torch.Generator().manual_seed(0)) >= rate) / (1 - rate)).to(dtype)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU each mask is a slice, from a random start, of one long mask. Drawing each would take half of a step."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        shape = torch.Size([*x.shape[:-1], -(-x.shape[-1] // 8) * 8])  # the recipe's rows lie a multiple of 8 apart
+        masks = long_mask(self.p, x.dtype, max(BANK, 1 << (shape.numel() + BANK // 2).bit_length()))
+        return x * masks[int(torch.randint(BANK // 2, ())) :][: shape.numel()].view(shape)[..., : x.shape[-1]]
 
 
 class Residual(nn.Module):
@@ -19,7 +38,7 @@ class Residual(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.heads, self.dropout, self.post_norm = config.heads, nn.Dropout(config.dropout), config.post_norm
+        self.heads, self.dropout, self.post_norm = config.heads, Dropout(config.dropout), config.post_norm
 
     def read(self, tokens: Tensor, norm: nn.Module) -> Tensor:
         return tokens if self.post_norm else norm(tokens)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from apn_core.base import Parse, Routing
 from apn_core.config import Config
-from apn_core.layers import START_SCALE, Translation
+from apn_core.layers import START_SCALE, Dropout, Translation
 from apn_core.patches import patchify, unpatchify
 
 
@@ -37,7 +37,7 @@ class ThesisLayers(nn.Module):
                 if config.post_norm and name.endswith("key_value.weight"):  # the tutorial's layer has these apart
                     for matrix in fused.detach().split(config.dim):
                         nn.init.xavier_uniform_(matrix)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.output_norm = nn.Identity() if config.post_norm else nn.LayerNorm(config.dim)
         self.output_bias = nn.Parameter(torch.zeros(values))
 

@@ -1,1 +1,1 @@
-"""`make bench`: the fast path against the same network written and trained the plain way."""
+"""Measurements of speed and of reading, which the docs quote."""

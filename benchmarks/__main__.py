@@ -1,15 +1,18 @@
-"""`make bench`. It writes results/bench.json and results/kernels.json, and prints the tables of docs/speed.md."""
+"""`make bench`. It rewrites results/bench.json, and the measurements in docs/speed.md."""
 
 import json
+import os
 
-from apn_core.files import write_atomically
-from apn_lab.cli.commands import from_nothing, profile
 from apn_lab.system import paths
-from benchmarks import kernels, measure, report
+from apn_lab.system.files import write_atomically
+from benchmarks import speed
 
 if __name__ == "__main__":
-    results = profile("full").store.kept
-    with from_nothing(folder := paths.build() / "bench"):
-        write_atomically(results / "bench.json", json.dumps(record := measure.measure(folder), indent=1) + "\n")
-        write_atomically(results / "kernels.json", json.dumps(timings := kernels.measure(), indent=1) + "\n")
-    print(report.report(record), kernels.report(timings), f"The records are in {results}", sep="\n")
+    os.environ["APN_DEVICE"] = "cpu"
+    record, page = speed.measure(), paths.ROOT / "docs" / "speed.md"
+    print(speed.report(record))
+    if os.environ.get("APN_OUTPUT"):  # the checkout is then only read
+        write_atomically(paths.build() / "bench.json", json.dumps(record, indent=1) + "\n")
+    else:
+        write_atomically(paths.RESULTS / "bench.json", json.dumps(record, indent=1) + "\n")
+        write_atomically(page, speed.with_report(page.read_text(encoding="utf-8"), record))

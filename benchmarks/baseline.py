@@ -1,4 +1,4 @@
-"""One cell of the table the plain way: torch.nn layers, eager float32, a DataLoader, all cores."""
+"""One run the plain way: torch.nn layers, eager float32, a DataLoader, all cores."""
 
 import tempfile
 import time
@@ -9,7 +9,6 @@ import torch
 from torch.utils.data import DataLoader, Subset
 from torchvision import datasets, transforms
 
-from apn_core.files import write_atomically
 from apn_core.losses import training_losses
 from apn_core.model import APN
 from apn_lab.data import mnist
@@ -17,16 +16,19 @@ from apn_lab.data.digits import split_indices
 from apn_lab.measure.scoring import score
 from apn_lab.runs.run import Run
 from apn_lab.runs.worker import peak_megabytes
+from apn_lab.system import devices
+from apn_lab.system.files import write_atomically
 from benchmarks.plain import plain_model
 
 
-def baseline_cell(run: Run) -> dict[str, Any]:
+def baseline(run: Run) -> dict[str, Any]:
     """Train and score. Returns the parts of a run record that the benchmark reads."""
     config = run.config
     with tempfile.TemporaryDirectory() as root:
         for name in mnist.MD5:
             write_atomically(Path(root, "MNIST", "raw", name), mnist.read(name))
         digits = datasets.MNIST(root, transform=transforms.ToTensor())
+    torch.set_num_threads(devices.cores())
     torch.manual_seed(config.seed)
     loader = DataLoader(Subset(digits, split_indices()[0][: run.data.train].tolist()), config.batch_size, shuffle=True)
     model = plain_model(APN(config))

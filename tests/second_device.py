@@ -4,15 +4,17 @@ Importing this changes torch for the whole process, so it runs as a script: it u
 """
 
 import tempfile
+from operator import attrgetter
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-_setup_privateuseone_for_python_backend("second")
-DEVICE, CPU, aten = torch.device("second", 0), torch.device("cpu"), torch.ops.aten
+_setup_privateuseone_for_python_backend("away")  # it becomes a method of every module, so no layer may have this name
+DEVICE, CPU, aten = torch.device("away", 0), torch.device("cpu"), torch.ops.aten
 INDEXING = (aten.index.Tensor, aten.index_put.default, aten.index_put_.default, aten._index_put_impl_.default)
 
 
@@ -62,20 +64,28 @@ backend.impl(
 backend.impl("_copy_from", lambda source, target, _=False: (target.inner.copy_(source), target)[1])
 
 
+def on_the_cpu(function):
+    return lambda *arguments: function(*arguments).cpu()
+
+
 def use_everything():
     import matplotlib
     import pytest
 
     import apn_core as apn
+    from apn_core.tree import layers
     from apn_lab.cli import device_check
     from apn_lab.show import editor, masks, plots, widgets
 
     matplotlib.use("agg")
     with pytest.raises(RuntimeError, match="same device"):
         torch.ones(2).to(DEVICE) + torch.ones(2)
-    device_check.check(DEVICE, apn.Data(192, 32))
+    device_check.check(DEVICE, apn.Data(96, 32))
 
     train, validation = apn.Data(64, 32).load()
+    for part in ("claims", "Surroundings.forward"):  # a fault in what only the larger trees run
+        with patch(f"apn_core.tree.layers.{part}", on_the_cpu(attrgetter(part)(layers))):
+            pytest.raises(RuntimeError, device_check.check_shipped, DEVICE, train).match("same device")
     images = validation.images(4)  # they stay on the CPU
     for name in ("small", "tree"):
         model = apn.load(name).to(DEVICE)

@@ -1,27 +1,32 @@
+import json
+
 import pytest
 from helpers import tiny_run
 
-from apn_lab.data.digits import Data
-from benchmarks import measure, report
+from apn_lab.system import paths
+from benchmarks import speed
+
+PAGE, RECORD = paths.ROOT / "docs" / "speed.md", paths.RESULTS / "bench.json"
 
 
-def test_speed_adds_up_the_runs_that_train_at_once():
-    def run(seconds, megabytes):
-        return {"curves": [{"seconds": seconds}] * 2, "hardware": {"precision": "float32", "peak_megabytes": megabytes}}
+def test_the_table_gives_both_ratios_and_replaces_only_itself():
+    plain = {"seconds": 30, "rate": 100, "loss": 0.5, "probe": 90, "megabytes": 900, "precision": "float32"}
+    row = {"size": "any", "images": 1000, "plain": plain, "ours": plain | {"seconds": 10, "rate": 450}}
+    record = {"device": "CPU", "cores": 2, "torch": "2", "rows": [row]}
+    page = speed.with_report(f"above\n{speed.START}stale\n{speed.END}below\n", record)
+    assert "30 → 10 (3.0×)" in page and "100 → 450 (4.5×)" in page and "stale" not in page
+    assert page.startswith("above") and page.endswith("below\n") and speed.with_report(page, record) == page
 
-    cell = {"size": "any", "train": 1000, "flops_per_image": 1e7}
-    cell["baseline"] = [{"runs": [run(10, 900)], "seconds": 30}] * 2
-    cell["tuned"] = [{"runs": [run(4, 700), run(5, 800)], "seconds": 15}] * 2
-    row = report.speed_row(cell, peak_gflops={"float32": 10})
-    assert list(row.values())[2:] == ["100 → 450 (4.5×)", "30 → 8 (4.0×)", "900 → 800", "10% → 45%"]
+
+@pytest.mark.skipif(not RECORD.exists(), reason="make bench has not been run")
+def test_the_page_shows_the_record():
+    page = PAGE.read_text(encoding="utf-8")
+    assert speed.with_report(page, json.loads(RECORD.read_bytes())) == page
 
 
 @pytest.mark.slow
-def test_the_benchmark_runs_both_sides_and_resumes(tmp_path, monkeypatch):
-    arguments = (tmp_path, ((tiny_run(train=1024), 1),), (Data(64, 64), Data(640, 64)))
-    monkeypatch.setattr(measure.devices, "cores", lambda: 2)
-    record = measure.measure(*arguments)
-    (plain,), (tuned, _) = (report.runs_of(record["cells"][0], side) for side in report.SIDES)
-    assert tuned["curves"][-1]["reconstruction"] == pytest.approx(plain["curves"][-1]["reconstruction"], rel=0.05)
-    assert "From 64 to 640 images" in report.report(record)
-    assert measure.measure(*arguments)["cells"] == record["cells"]  # the same timings, so nothing ran again
+def test_both_sides_run_and_learn_alike(monkeypatch):
+    monkeypatch.setattr(speed.devices, "cores", lambda: 1)
+    (row,) = speed.measure((tiny_run(train=1024),))["rows"]
+    assert row["ours"]["loss"] == pytest.approx(row["plain"]["loss"], rel=0.05)
+    assert "×" in speed.table_row(**row)["seconds a run"]

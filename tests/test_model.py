@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 import apn_core as apn
 from apn_core.base import seeded
-from apn_core.layers import CrossAttention, SelfAttention
+from apn_core.layers import CrossAttention, Dropout, SelfAttention
 from apn_lab.measure import measures
 
 
@@ -122,6 +122,21 @@ def test_attention_is_torchs_multihead_attention(kind, heads):
         torch.testing.assert_close(ours(target), target + mixed)
     else:
         torch.testing.assert_close(ours(target, source), (target + mixed, weights))
+
+
+def test_dropout_drops_its_share_anew_each_time_and_only_in_training():
+    dropout, ones = Dropout(0.2), torch.ones(400, 49)
+    with seeded(0):
+        first, second = dropout(ones), dropout(ones)
+    assert first.unique().tolist() == [0, 1.25] and first.mean().item() == pytest.approx(1, abs=0.02)
+    assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.2**2, abs=0.01)
+    assert dropout.eval()(ones).equal(ones)
+
+
+def test_the_original_recipe_draws_the_dropout_masks_of_its_records():
+    config = apn.original_config(dim=32, layers=(28, 10), constraints="all", epochs=1)
+    _, (epoch,) = apn.train(config, *apn.Data(128, 32).load(), "cpu")
+    assert epoch["reconstruction"] == pytest.approx(1.112847, rel=1e-4)
 
 
 def test_the_seed_alone_decides_the_weights():

@@ -12,8 +12,8 @@ from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND
 from apn_core.tree.model import TreeLayers
 from apn_lab.measure import shape
-from apn_lab.measure import tree_scoring as scoring
 from apn_lab.measure.scoring import matched_accuracy
+from apn_lab.studies.digit_trees import scores as scoring
 
 
 @pytest.fixture(scope="module")

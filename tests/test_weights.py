@@ -10,8 +10,10 @@ from helpers import tiny
 
 import apn_core as apn
 from apn_lab.measure import measures
-from apn_lab.plans import profiles
+from apn_lab.runs import profiles
 from apn_lab.runs.store import read_record
+from apn_lab.studies import catalogue
+from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths, weights
 
 
@@ -119,7 +121,7 @@ def test_an_unknown_name_lists_the_shipped_models():
 
 def test_the_shipped_tuned_model_has_learned():
     model, (_, validation) = apn.load("tuned"), apn.Data(32, 512).load()
-    assert model.config == profiles.profile("full").showcase.config and not model.config.leaky
+    assert model.config == Plan.of(profiles.profile("full")).showcase.config and not model.config.leaky
     assert measures.reconstruction_error(model, validation.pixels) <= 0.010
     assert measures.swapped_error(model, validation.pixels[:64]) > 0.067
     assert measures.generation_measures(model)["top_difference"] > 0.05
@@ -127,8 +129,8 @@ def test_the_shipped_tuned_model_has_learned():
 
 def test_every_shipped_record_opens_and_every_required_run_has_one():
     keys = {read_record(path)["key"] for path in (paths.RESULTS / "runs").glob("*.json")}
-    full = profiles.profile("full")
+    full = Plan.of(profile := profiles.profile("full"))
     required = {run.key for run in full.required() + full.original.required()}
     assert keys >= required > {full.showcase.key, full.original.showcase.key}
     shipped = {path.stem: apn.load(path).config for path in (paths.RESULTS / "weights").iterdir()}
-    assert shipped == {run.keep_as: run.config for run in full.current() if run.keep_as}
+    assert shipped == {run.keep_as: run.config for run in catalogue.runs(profile) if run.keep_as}

@@ -8,15 +8,13 @@ from torch.nn import functional as F
 
 from apn_core.base import Parse
 from apn_core.tree import geometry
-from apn_core.tree.layers import GROUND, NEVER, SHARPNESS, Choice, take
+from apn_core.tree.layers import GROUND, Choice
 from apn_core.tree.model import FREE, TreeLayers, TreeParse
 from apn_core.tree.options import USES
 
 PART_PRICE = 0.9  # at 1, a straight stroke costs the same whole as cut in two
 FEWEST_PARTS = 3.5  # an effective number: the exponential of an entropy
 FEWEST_PARENTS = 3.0  # likewise, of one tile position across a batch
-TEMPERATURE = 0.2
-ALIKE = 0.6  # the cosine that divides kin from others
 
 
 def entropy(shares: Tensor, dim: int) -> Tensor:
@@ -103,65 +101,3 @@ def parse_losses(parse: Parse, images: Tensor) -> dict[str, Tensor]:
         raise ValueError("the config has a tree, but the parse is not a tree's")
     terms, used = shape_losses(parse.layers, parse.top, parse.choices, images), USES[parse.layers.config.objective]
     return {name: getattr(parse.layers.options, name) * term for name, term in terms.items() if name in used}
-
-
-def contrast_loss(embeddings: Tensor) -> Tensor:
-    """Each of the first half's unit vectors must pick out its partner in the second half, and the reverse (SimCLR)."""
-    scores = (embeddings @ embeddings.T / TEMPERATURE).fill_diagonal_(NEVER)
-    return F.cross_entropy(scores, torch.arange(len(scores), device=scores.device).roll(len(scores) // 2))
-
-
-def root_loss(choice: Choice, roots: Tensor) -> Tensor:
-    """Every child of an image must choose that image's node in `roots`."""
-    wanted = take(choice.scores.log_softmax(dim=1), roots[:, None])[:, 0]
-    return -(wanted * normalised(choice.children.moments[..., 0], 1)).sum(dim=1).mean()
-
-
-def matching_loss(attention: Tensor, ink: Tensor) -> Tensor:
-    """Each piece of the (batch, children, pieces) ink needs a parent of its own. Any will do, so they are matched."""
-    from scipy.optimize import linear_sum_assignment
-
-    costs = -(attention + 1e-3).log() @ ink  # (batch, parents, pieces)
-    matched = torch.zeros(costs.shape)
-    for pairs, cost in zip(matched.numpy(), costs.detach().nan_to_num().cpu().numpy(), strict=True):
-        pairs[linear_sum_assignment(cost)] = 1
-    return (costs * matched.to(costs)).sum() / len(costs)
-
-
-def kin_loss(kin: Tensor, ink: Tensor) -> Tensor:
-    """A child must be more than `ALIKE` to the mean of its own piece, and less to that of any other."""
-    shares, absent = normalised(ink, 2), ink.sum(dim=1, keepdim=True) == 0
-    scores = 2 * SHARPNESS * (kin @ F.normalize(kin.mT @ ink, dim=1) - ALIKE) + NEVER * absent
-    costs = F.binary_cross_entropy_with_logits(scores, shares, reduction="none") - shares * scores.log_softmax(dim=2)
-    return (costs.sum(dim=2) * ink.sum(dim=2)).sum() / len(ink)
-
-
-def piece_losses(top: Tensor, choices: list[Choice], levels: list[Tensor], shapes: Tensor) -> dict[str, Tensor]:
-    """Each layer must group its children as its level of (batch, tiles, pieces) ink does.
-
-    The top activations above each piece of the last level must point along its row of (batch, pieces, dim) `shapes`.
-    """
-    total, inks = top.new_zeros(()), torch.cat(levels, dim=2)
-    for choice, level in zip(choices, levels, strict=True):
-        inks = take(inks, choice.children.index) * choice.children.used[..., None]
-        ink = normalised(inks[..., : level.shape[2]], (1, 2))
-        total = total + kin_loss(choice.kin, ink) + matching_loss(choice.attention, ink)
-        edges = F.one_hot(choice.parents, choice.scores.shape[1]).mT.to(ink)
-        inks = edges @ inks[..., level.shape[2] :]
-    held = edges @ ink
-    misses = 1 - F.cosine_similarity(held.mT @ top, shapes[:, : ink.shape[2]], dim=2)
-    return {"pieces": total, "shapes": misses[held.sum(dim=1) > 0].mean()}
-
-
-def separation_loss(choices: list[Choice], sources: Tensor) -> Tensor:
-    """For images pasted together, with (batch, tiles, pieces) ink: each piece needs a root of its own.
-
-    Tiles of one piece must also be kin, and others not.
-    """
-    tiles, reach = choices[0].children, choices[0].attention
-    ink = normalised(take(sources, tiles.index) * tiles.used[..., None], (1, 2))
-    for choice in choices[1:]:
-        reach = choice.children.spread(choice.attention.mT).mT @ reach
-    shares, mass = normalised(ink, 2), ink.sum(dim=2)
-    kin = F.binary_cross_entropy_with_logits(4 * choices[0].likeness, shares @ shares.mT, reduction="none")
-    return 2 * matching_loss(reach, ink) + 3 * (kin * mass[:, None] * mass[:, :, None]).sum() / len(ink)

@@ -1,20 +1,23 @@
 """A short check that a GPU computes what the CPU does."""
 
 import copy
+from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from apn_core.base import Network
 from apn_core.config import Config, original_config, tree_config
 from apn_core.losses import training_losses
 from apn_core.model import APN
-from apn_lab.data.digits import Data
+from apn_lab.data import scenes
+from apn_lab.data.digits import Data, Digits, as_images
 from apn_lab.measure.measures import reconstruction_error
 from apn_lab.measure.scoring import score
-from apn_lab.measure.tree_scoring import on_digits
+from apn_lab.studies.catalogue import train
+from apn_lab.studies.digit_trees.scores import on_digits
+from apn_lab.system import weights
 from apn_lab.system.devices import best_device, describe
-from apn_lab.train.training import train
 
 TOLERANCE = 1e-3  # on the length of a difference, as a share of the length of the reference
 CONFIGS = {
@@ -24,7 +27,7 @@ CONFIGS = {
 }
 
 
-def outputs_and_gradients(model: Network, images: Tensor) -> dict[str, Tensor]:
+def outputs_and_gradients(model: APN, images: Tensor) -> dict[str, Tensor]:
     parse = model.eval()(images)
     loss = torch.stack(list(training_losses(parse, images.to(parse.top.dtype), model.config).values())).sum()
     values = {
@@ -37,26 +40,44 @@ def outputs_and_gradients(model: Network, images: Tensor) -> dict[str, Tensor]:
     return {name: torch.cat([x.detach().cpu().double().flatten() for x in parts]) for name, parts in values.items()}
 
 
-def compare(model: Network, reference: Network, images: Tensor) -> dict[str, float]:
+def compare(model: APN, reference: APN, images: Tensor) -> dict[str, float]:
     """The relative error of each of `model`'s outputs, and of its gradients."""
-    found, wanted = outputs_and_gradients(model, images), outputs_and_gradients(reference, images)
-    return {name: ((found[name] - wanted[name]).norm() / wanted[name].norm()).item() for name in wanted}
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or CUDA's convolutions keep only 10 bits
+        found, wanted = outputs_and_gradients(model, images), outputs_and_gradients(reference, images)
+    # The 1e-9 is for an output that is blank.
+    return {name: float((found[name] - wanted[name]).norm() / (wanted[name].norm() + 1e-9)) for name in wanted}
+
+
+def pictures_for(config: Config, digits: Digits, count: int) -> Tensor:
+    """Pixels of the size that `config` reads, with as many objects as it trains on."""
+    if config.objective == "separation":
+        return scenes.two_shapes(count, 0).pixels
+    return F.interpolate(digits.pixels[:count].float(), config.image_size, mode="bilinear").byte()
+
+
+def check_shipped(device: torch.device, digits: Digits) -> None:
+    """Each shipped model must compute on `device` what it does on the CPU, and take a step of its own recipe there."""
+    for name in weights.shipped_files():
+        model = weights.load(name)
+        pixels = pictures_for(model.config, digits, 16)
+        errors = compare(copy.deepcopy(model).to(device), model.double(), as_images(pixels[:4]))
+        if wrong := [part for part, error in errors.items() if not error <= TOLERANCE]:
+            raise ValueError(f"{device} differs from the CPU by more than {TOLERANCE} in {name}: {', '.join(wrong)}")
+        train(replace(model.config, epochs=1), pixels, pixels[:4], device)
+        print(f"  {name}: relative error {max(errors.values()):.1e}")
 
 
 def check(device: torch.device, data: Data) -> None:
     digits, validation = data.load()
     held = {"": validation}
+    check_shipped(device, digits)
     for name, config in CONFIGS.items():
         model = APN(config)
-        errors = compare(copy.deepcopy(model).to(device), copy.deepcopy(model).double(), validation.images(8))
-        if wrong := [part for part, error in errors.items() if not error <= TOLERANCE]:
-            raise ValueError(f"{device} differs from the CPU by more than {TOLERANCE} in {name}: {', '.join(wrong)}")
         before = reconstruction_error(model.eval(), validation.pixels)
         train(model, digits, validation, device)
         scores = on_digits(model, digits, held, 0, device) if config.tree else score(model, digits, validation)
-        after, worst = scores["mse"], max(errors.values())
-        print(f"  {name}: relative error {worst:.1e}; training took the MSE from {before:.4f} to {after:.4f}")
-        if not after < before:
+        print(f"  a new {name} model: training took the MSE from {before:.4f} to {scores['mse']:.4f}")
+        if not scores["mse"] < before:
             raise ValueError(f"the {name} model did not learn on {device}")
 
 

@@ -76,8 +76,12 @@ def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     return {name: tensor.clone() for name, tensor in tensors.items()}, header.get("__metadata__") or {}
 
 
+def shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*" + SUFFIX))}
+
+
 def find(name: str | os.PathLike[str]) -> Path:
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*" + SUFFIX))}
+    shipped = shipped_files()
     path = shipped[name] if isinstance(name, str) and name in shipped else as_path("a model", name)
     if not path.is_file():
         raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")
