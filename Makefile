@@ -19,15 +19,9 @@ ifdef RUN
 export APN_RUN := $(RUN)
 endif
 # These reach the shell as variables, so that a path may hold any character.
-unexport DATA OUT SET LABEL SCALE MODEL
-train parse: export APN_TRAIN_DATA := $(value DATA)
-train parse: export APN_TRAIN_OUT := $(value OUT)
-train: export APN_TRAIN_SET := $(value SET)
-train: export APN_TRAIN_LABEL := $(value LABEL)
-train: export APN_TRAIN_SCALE := $(value SCALE)
-parse: export APN_PARSE_MODEL := $(value MODEL)
+$(foreach name,DATA OUT SET LABEL SCALE MODEL,$(eval override export $(name) := $$(value $(name))))
 
-.PHONY: help reproduce retrain quick original grid experiments trees kanji questions verify report train parse lab check-device bench test test-slow lint notebooks
+.PHONY: help reproduce retrain quick original grid experiments trees kanji questions audit verify compare report train parse lab check-device bench test test-slow lint notebooks
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -60,18 +54,23 @@ kanji: ## Train the parser of kanji, with its ablations and controls (hours on t
 questions: ## Train the runs behind the open questions (about two hours on two cores; needs Fashion-MNIST)
 	@$(training) questions
 
+audit: ## Score all shipped weights afresh, in full, and compare them with their records
+	@$(call python,training$(comma)kanji) -m apn_lab audit
+
 verify: ## Train one run again and compare it with its record; RUN=name chooses it
 	@$(training) verify
+
+compare: ## Compare the tables and figures that `make reproduce` wrote under APN_OUTPUT with the committed ones
+	@$(call python,training) scripts/compare_outputs.py
 
 report: ## Write the replication article and the executed notebooks as HTML, into build/report/
 	@$(lab) report
 
-train: ## Train on your own images: DATA=path, and if you like OUT=folder, LABEL=column, SCALE=white and SET="dim=32 epochs=20"
-	@$(training) train --output="$$APN_TRAIN_OUT" --set="$$APN_TRAIN_SET" \
-		--label="$$APN_TRAIN_LABEL" --scale="$$APN_TRAIN_SCALE" -- "$$APN_TRAIN_DATA"
+train: ## Train on your own images: DATA=path, and if you like OUT=folder, LABEL=column, SCALE=white and SET="recipe=tree epochs=20"
+	@$(training) train --output="$$OUT" --set="$$SET" --label="$$LABEL" --scale="$$SCALE" -- "$$DATA"
 
 parse: ## Draw the tree of a picture, or of each in a folder: DATA=path, and if you like OUT=folder and MODEL=name
-	@$(training) parse --output="$$APN_TRAIN_OUT" --model="$$APN_PARSE_MODEL" -- "$$APN_TRAIN_DATA"
+	@$(training) parse --output="$$OUT" --model="$$MODEL" -- "$$DATA"
 
 lab: ## Open the notebooks in JupyterLab, which then takes uploads of up to 256 MB
 	@$(call python,reproduce) -m jupyterlab --config=scripts/jupyter_lab.json $(ARGS)

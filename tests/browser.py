@@ -20,10 +20,11 @@ from apn_lab.system import devices, paths
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CELL = """
 import apn_core as apn
-from apn_lab.show.widgets import AttentionExplorer, MaskExplorer
+from apn_lab.show.widgets import AttentionExplorer
+from apn_lab.show.masks import MaskExplorer
 from apn_lab.own.upload import Uploader
 from apn_lab.show.editor import SubtreeEditor
-model, images = apn.load("thesis"), apn.Data(32, 32).load()[1].images(10)
+model, images = apn.load("tuned"), apn.Data(32, 32).load()[1].images(10)
 display(Uploader().view.add_class("upload"))
 display(MaskExplorer().view.add_class("masks"))
 display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))

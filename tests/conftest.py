@@ -6,7 +6,7 @@ from helpers import store_in, tiny_run
 from hypothesis import settings
 
 from apn_lab.data.digits import Data
-from apn_lab.sweep import sweep
+from apn_lab.sweep import launch
 from apn_lab.system import paths
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -25,15 +25,23 @@ def images(digits):
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """The folder of a real sweep over one tiny run and its controls."""
+    """The folder of a store with one tiny run and its controls."""
     folder, run = tmp_path_factory.mktemp("finished"), tiny_run(keep_as="tiny")
-    sweep([run, *run.controls], store_in(folder))
+    for each in (run, *run.controls):
+        store_in(folder).save(each, *launch.make(each))
     return folder
 
 
 @pytest.fixture
+def no_processes(monkeypatch):
+    """Sweeps make their runs in this process, one at a time, which saves seconds a run."""
+    monkeypatch.setenv("APN_WORKERS", "1")
+    monkeypatch.setattr(launch, "in_slot", lambda job, cancelled, **variables: job())
+
+
+@pytest.fixture
 def store(finished, tmp_path):
-    """A copy of that sweep's store, free to be damaged."""
+    """A copy of that store, free to be damaged."""
     return store_in(shutil.copytree(finished, tmp_path / "store"))
 
 

@@ -63,6 +63,15 @@ def descendants(process):
     return psutil.Process(process.pid).children(recursive=True)
 
 
+def workers_of(process):
+    """The processes under `process` that make runs."""
+    found = []
+    for child in alive(descendants(process)):
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * any("LokyProcess" in word for word in child.cmdline())
+    return found
+
+
 @contextmanager
 def started(command, log, **options):
     """A process in a group of its own, as a shell starts it. Whatever is left of the group is killed at the end."""

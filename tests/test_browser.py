@@ -14,8 +14,8 @@ from PIL import Image
 import apn_core as apn
 from apn_lab.own.loading import load_image
 from apn_lab.show import plots
+from apn_lab.show.screens import png
 from apn_lab.show.subtrees import ImageTree
-from apn_lab.show.widgets import png
 
 pytestmark = pytest.mark.slow
 READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"
@@ -74,7 +74,7 @@ def edit_subtrees(page, images):
 
 @torch.no_grad()
 def use_the_widgets(page):
-    model, masks, attention = apn.load("thesis"), page.locator(".masks"), page.locator(".attention")
+    model, masks, attention = apn.load("tuned"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
     masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*most like a real")).wait_for()
     choose_model(page, "tuned")

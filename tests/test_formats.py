@@ -8,7 +8,7 @@ import apn_core as apn
 from apn_lab.measure import measures
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store, read_record
-from apn_lab.sweep import audit
+from apn_lab.system import paths
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"  # written by commit f734024
 
@@ -18,7 +18,13 @@ def test_weights_and_a_record_of_format_1_open_and_still_agree():
     record, model = read_record(path), apn.load(FORMAT_1 / "weights" / "tiny.safetensors")
     run = Run.from_dict(record)
     assert record["format"] == 1 and len(record["curves"]) == 20 and model.config == run.config
-    audit.check_seals([run], Store(FORMAT_1, FORMAT_1))
+    Store(FORMAT_1, FORMAT_1).check_seals([run])
     pixels = run.data.load()[1].pixels
     measured = {"mse": measures.reconstruction_error(model, pixels), **measures.attention_measures(model, pixels)}
     assert measured == pytest.approx({name: record["scores"][name] for name in measured}, rel=1e-3)
+
+
+def test_every_shipped_record_opens_under_its_key_and_fits_its_seal():
+    runs = [Run.from_dict(read_record(path)) for path in (paths.RESULTS / "runs").glob("*.json")]
+    assert len(runs) >= 582
+    Store(paths.RESULTS, paths.RESULTS).check_seals(runs)

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from helpers import finish
 
-from apn_lab.paper import notebooks
+from apn_lab.cli import notebooks
 from apn_lab.system import paths
 
 NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
@@ -45,7 +45,7 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
     ("file", "sound", "broken", "complaint"),
     [
         ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "ours must draw what the package draws"),
-        ("model.py", "self.config.leaky and activations", "activations", "ours must draw what the package draws"),
+        ("thesis.py", "self.config.leaky and activations", "activations", "ours must draw what the package draws"),
     ],
 )
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):

@@ -17,7 +17,7 @@ assert apn.__file__.startswith(sys.argv[1]), apn.__file__
 picture = Image.new("L", (90, 90), 255)
 ImageDraw.Draw(picture).ellipse((25, 15, 65, 75), outline=0, width=8)
 picture.save("zero.png")
-model = apn.load("thesis")
+model = apn.load("tuned")
 images = apn.load_images("zero.png", like=model)
 assert (model(images).reconstruction - images).square().mean() < 0.005
 assert not torch.equal(model.generate(top=[3]), model.generate(top=[4]))
@@ -27,9 +27,6 @@ assert apn.parse_tree("zero.png").root.label == 0 and apn.load("original").confi
 np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
 fit = apn.fit("mine.npz", dim=16, epochs=1)
 assert fit.probes and apn.load(fit.folder / "weights.safetensors").config == fit.model.config
-
-from apn_lab.speed import kernel
-assert kernel.library() is not None
 """
 
 

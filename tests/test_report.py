@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from browser import chromium_page
 
-from apn_lab.paper import report
-from apn_lab.plans import profiles
+from apn_lab.cli import report
+from apn_lab.runs import profiles
 from apn_lab.system import paths
 
 
@@ -29,8 +29,8 @@ def test_the_report_is_whole_and_takes_its_numbers_from_the_tables(build, tmp_pa
     assert len(pages) == 1 + len(list(paths.NOTEBOOKS.glob("*.ipynb")))
     for page in pages:
         text = page.read_text(encoding="utf-8")
-        assert "<script" not in text and "$$" not in text
-        targets = re.findall(r'(?:src|href)="(?!data:|#)([^"]+)"', text)
+        assert "<script" not in text and "<link" not in text and "$$" not in text
+        targets = re.findall(r'(?:src="|href="(?!https?:))(?!data:|#)([^"]+)"', text)
         assert [target for target in targets if not (index.parent / target).exists()] == []
 
 

@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -8,17 +10,15 @@ import torch
 from helpers import store_in, tiny_run
 
 import apn_core as apn
-from apn_core.files import write_atomically
-from apn_lab.cli.commands import from_nothing
 from apn_lab.measure import measures
-from apn_lab.plans import trees
-from apn_lab.plans.profiles import profile
 from apn_lab.runs.store import DamagedRecordError
-from apn_lab.sweep import executors
+from apn_lab.sweep import launch, sweep
 from apn_lab.sweep.audit import audit
-from apn_lab.sweep.dispatch import SweepError, sweep
+from apn_lab.sweep.dispatch import SweepError
 from apn_lab.sweep.progress import Progress
+from apn_lab.system.files import write_atomically
 
+pytestmark = pytest.mark.usefixtures("no_processes")
 RUN = tiny_run(keep_as="tiny")
 
 
@@ -35,7 +35,6 @@ def test_a_record_describes_its_weights(store):
     error = measures.reconstruction_error(store.model(RUN), RUN.data.load()[1].pixels)
     assert record["scores"]["mse"] == pytest.approx(error, rel=1e-3)
     assert record["collapsed"] == ["reconstructs no better than the mean image"]  # after only 16 steps
-    assert not list((store.scratch / "checkpoints").iterdir())
 
 
 def test_finished_runs_are_reused(store):
@@ -46,6 +45,7 @@ def test_a_store_reads_the_shipped_one_and_never_writes_it(store, tmp_path):
     own, other = replace(store_in(tmp_path / "own"), shipped=store), tiny_run(seed=1)
     assert str(sweep([RUN, other], own)) == "1 runs reused, 1 trained"
     assert own.model(RUN).config == RUN.config and own.find(other) and not store.find(other)
+    assert not list((own.scratch / "checkpoints").iterdir())
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_store_reads_the_shipped_one_and_never_writes_it(store, tmp_path):
         lambda record: record["config"].update(learning_rate=1.0),
         lambda record: record.update(tiny_run(seed=1).to_dict()),
         lambda record: record.pop("hardware"),
-        lambda record: record["scores"].pop("mse"),
+        lambda record: record["scores"].clear(),
         lambda record: record["scores"].update(mse="low"),
         lambda record: record["scores"].update(mse=float("nan")),
         lambda record: record["curves"].pop(),
@@ -67,17 +67,11 @@ def test_a_damaged_record_is_named(store, change):
         store.find(RUN)
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [(lambda it: it["scores"].pop("root_classes"), "root_classes"), (lambda it: it["curves"].clear(), "curves")],
-)
-def test_a_studys_record_is_held_to_what_that_study_writes(tmp_path, change, cause):
-    run, store = trees.finals()[1], store_in(tmp_path)
-    record = profile("full").store.record(run)
-    change(record)
-    write_atomically(store.record_path(run), json.dumps(record))
-    with pytest.raises(DamagedRecordError, match=cause):
-        store.find(run)
+@pytest.mark.parametrize("change", [lambda it: it["scores"].pop("mse"), lambda it: it["curves"].clear()])
+def test_a_record_that_has_lost_a_score_or_its_curves_breaks_its_seal(store, change):
+    edit(store, change)
+    with pytest.raises(ValueError, match=f"edited after they were written: {RUN.key}"):
+        store.check_seals([RUN])
 
 
 def test_a_damaged_record_is_kept_aside_and_redone(store):
@@ -111,14 +105,14 @@ def test_a_run_whose_kept_weights_are_gone_is_not_done(store):
 def test_one_failing_run_does_not_stop_the_others(tmp_path):
     store, bad, good = store_in(tmp_path), tiny_run(learning_rate=1e30), tiny_run(seed=1)
     with pytest.raises(SweepError, match=f"{bad.key}: the reconstruction loss became NaN"):
-        sweep([bad, good], store, executors.LocalExecutor(1))
+        sweep([bad, good], store)
     assert store.find(good) and not store.find(bad)
 
 
 def test_the_audit_passes_sound_weights(store):
     said = []
     audit([RUN], store, said.append)
-    assert said[-1] == "tiny: agrees with its record"
+    assert said[-1].startswith("tiny: agrees with its record")
 
 
 def test_the_audit_fails_an_edited_record(store):
@@ -127,10 +121,11 @@ def test_the_audit_fails_an_edited_record(store):
         audit([RUN], store, print)
 
 
-def test_the_audit_fails_other_weights(store):
+@pytest.mark.parametrize("seconds", [0, 1e6])
+def test_the_audit_fails_other_weights_even_where_scoring_takes_too_long(store, seconds):
     apn.save(apn.APN(RUN.config), store.weights_path(RUN))
     with pytest.raises(ValueError, match="weights disagree with their records"):
-        audit([RUN], store, print)
+        audit([RUN], store, print, seconds)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
@@ -144,36 +139,51 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_from_nothing_clears_finished_work_and_resumes_unfinished_work(tmp_path):
-    work = tmp_path / "folder" / "work"
-    with pytest.raises(KeyboardInterrupt), from_nothing(work.parent):
-        work.touch()
-        raise KeyboardInterrupt
-    with from_nothing(work.parent):
-        assert work.exists()
-    with from_nothing(work.parent):
-        assert not work.exists()
-
-
-def test_time_left_counts_only_this_commands_work(monkeypatch):
-    now, said = [0.0], []
+def test_time_left_counts_only_this_commands_work(store, monkeypatch):
+    now, epochs, said, run = [0.0], [4], [], tiny_run(epochs=9)
     monkeypatch.setattr("apn_lab.sweep.progress.time.monotonic", lambda: now[0])
-    progress = Progress([RUN], said.append)
-    progress.hear(RUN.key, {"progress": 0.5, "first": True})
-    now[0] = 10.0
-    progress.hear(RUN.key, {"progress": 0.6})
-    assert said == [f"{RUN.key}: resumed from its checkpoint at 50%"]
-    assert progress.line() == "0 of 1 runs finished, 60% of the work, about 40 s left"
+    monkeypatch.setattr(Progress, "epochs_done", lambda self, run: epochs[0])
+    progress = Progress([run], store, said.append)
+    now[0], epochs[0] = 30.0, 6
+    progress.tick([run])
+    assert said[1:] == [
+        f"{run.key}: resumed from its checkpoint after epoch 4",
+        "0 of 1 runs finished, 60% of the work, about 60 s left",
+    ]
 
 
-def test_a_worker_uses_a_checkpoint_only_on_a_disk_that_it_shares(store):
-    path, token = str(store.checkpoint_path(RUN)), store.prepare(RUN)
-    assert executors.Job({}, path, token).visible_checkpoint() == path
-    assert executors.Job({}, path, "another machine's").visible_checkpoint() is None
+def test_a_worker_that_lacks_the_commands_disk_makes_the_same_run_without_a_checkpoint(store, tmp_path):
+    _, content = launch.make(RUN, tmp_path / "elsewhere" / "checkpoint")
+    assert content == store.weights_path(RUN).read_bytes() and not (tmp_path / "elsewhere").exists()
+
+
+def test_two_sweeps_at_once_make_a_run_once(tmp_path):
+    with ThreadPoolExecutor(2) as threads:
+        summaries = threads.map(lambda _: str(sweep([RUN], store_in(tmp_path))), range(2))
+    assert sorted(summaries) == ["0 runs reused, 1 trained", "1 runs reused, 0 trained"]
+
+
+def test_runs_go_seed_by_seed_and_the_longest_first(tmp_path):
+    runs = [tiny_run(epochs=1), tiny_run(epochs=0), tiny_run(epochs=2, seed=1)]
+    assert sweep(runs[::-1], store_in(tmp_path)).trained == [run.key for run in runs]
+
+
+def test_each_gpu_takes_one_run_at_a_time(monkeypatch):
+    together = threading.Barrier(2, timeout=60)
+
+    def in_slot(job, cancelled, APN_DEVICE):
+        together.wait()
+        return APN_DEVICE
+
+    monkeypatch.setattr(launch.devices, "worker_devices", lambda workers: ["cuda:0", "cuda:1"])
+    monkeypatch.setattr(launch, "in_slot", in_slot)
+    with launch.here() as submit:
+        for _ in range(2):
+            assert {future.result() for future in [submit(None), submit(None)]} == {"cuda:0", "cuda:1"}
 
 
 @pytest.mark.parametrize("workers", ["0", "two", "-1"])
 def test_a_bad_worker_count_is_named(monkeypatch, workers):
     monkeypatch.setenv("APN_WORKERS", workers)
     with pytest.raises(ValueError, match="WORKERS"):
-        executors.default_executor()
+        launch.requested_workers()

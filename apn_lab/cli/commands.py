@@ -1,100 +1,81 @@
-"""What the Makefile's commands do."""
+"""What the Makefile's commands do. Those that run notebooks import papermill late, since training needs none."""
 
 import os
-import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from filelock import FileLock
-
-from apn_core.files import write_atomically
-from apn_lab.data.datasets import clothes
 from apn_lab.data.digits import Data
 from apn_lab.data.mnist import DataError
-from apn_lab.plans import kanji as kanji_plan
-from apn_lab.plans import profiles, search
-from apn_lab.plans import trees as plan
-from apn_lab.plans.profiles import Profile
+from apn_lab.runs import profiles
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
-from apn_lab.runs.studies import STUDIES
-from apn_lab.speed.fast import ONE_THREAD
-from apn_lab.sweep import verify as verification
-from apn_lab.sweep.audit import audit, check_seals
+from apn_lab.studies import catalogue
+from apn_lab.studies.digit_trees import runs as tree_runs
+from apn_lab.studies.kanji import runs as kanji_runs
+from apn_lab.studies.questions import runs as question_runs
+from apn_lab.studies.questions.images import clothes
+from apn_lab.studies.thesis import search
+from apn_lab.studies.thesis.runs import Plan
+from apn_lab.sweep import audit as checks
 from apn_lab.sweep.dispatch import Summary, sweep
-from apn_lab.sweep.executors import requested_workers
-from apn_lab.sweep.progress import duration
 from apn_lab.system import paths
 from apn_lab.system.console import say_now
-from apn_lab.system.devices import worker_devices
+from apn_lab.system.files import write_atomically
 
-MOST_NOTEBOOKS = 4  # at once: each can take 2 GB
+SHORT_SCORING = 60  # seconds, by a model's record. `reproduce` leaves longer scoring to `audit`
 
 
 @contextmanager
-def from_nothing(folder: Path) -> Iterator[None]:
-    """Empty `folder`, unless an interrupted command left it unfinished: then that work is resumed."""
-    marker = folder / "unfinished"
-    with FileLock(paths.cache() / "locks" / "from-nothing.lock"):
-        if not marker.exists():
-            if folder.exists():
-                shutil.rmtree(folder)
-            write_atomically(marker, "")
+def from_nothing(folder: Path, files: Iterable[Path] = ()) -> Iterator[None]:
+    """Delete `files` and nothing else, unless an interrupted command left its work in `folder`: that is resumed."""
+    marker = folder / ".apn-unfinished"
+    if not marker.exists():
+        for file in files:
+            file.unlink(missing_ok=True)
+        write_atomically(marker, "")
     yield
     marker.unlink(missing_ok=True)
 
 
-def profile(name: str) -> Profile:
+def profile(name: str = "full") -> Plan:
     """A command, unlike a notebook that somebody opens, writes to results/ and figures/."""
-    return profiles.profile(name, publish=True)
+    return Plan.of(profiles.profile(name, publish=True))
 
 
-def run_notebooks(chosen: Profile, summary: Summary) -> None:
-    """Every notebook, one a core."""
-    from apn_lab.paper import notebooks  # training needs no papermill
+def run_notebooks(chosen: Plan, summary: Summary) -> None:
+    from apn_lab.cli import notebooks
 
-    folder, found = paths.build() / chosen.name / "notebooks", sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))
-
-    def run(notebook: Path) -> str:
-        started = time.monotonic()
-        notebooks.execute(notebook, folder / notebook.name, {"PROFILE": chosen.name}, ONE_THREAD | {"APN_PUBLISH": "1"})
-        return f"  {notebook.name}: done in {duration(time.monotonic() - started)}"
-
-    say_now(f"Running {len(found)} notebooks")
-    with ThreadPool(min(len(worker_devices(requested_workers())), MOST_NOTEBOOKS)) as pool:
-        for line in pool.imap_unordered(run, found):
-            say_now(line)
-    say_now(f"Tables: {chosen.tables}\nFigures: {chosen.figures}\nExecuted notebooks: {folder}\n{summary}")
+    notebooks.execute_all(chosen)
+    say_now(str(summary))
 
 
-def notebooks_are_fresh(chosen: Profile, folder: Path) -> bool:
-    """Whether every notebook has been run into `folder` since any notebook, code, record or weights last changed."""
-    notebooks = list(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))
-    places = (paths.RESULTS, chosen.store.kept)
-    sources = [*notebooks, *paths.ROOT.glob("apn_*/**/*.py"), *(f for p in places for f in p.glob("[rw]*/*"))]
-    latest = max(path.stat().st_mtime for path in sources)
-    return all(path.exists() and path.stat().st_mtime > latest for path in (folder / it.name for it in notebooks))
+def complete(full: Plan) -> Summary:
+    """Train what is missing, and stop at a record that was edited."""
+    summary = sweep(runs := catalogue.runs(full), full.store)
+    full.store.check_seals(runs)
+    return summary
 
 
 def reproduce() -> None:
     """Train what is missing, check the shipped weights against their records, and run every notebook."""
-    full = profile("full")
-    runs = full.current()
-    summary = sweep(runs, full.store)
-    say_now(str(summary))
-    check_seals(runs, full.store)
-    audit((run for run in runs if run.key in summary.reused), full.store, say_now)
+    summary = complete(full := profile())
+    checks.audit((run for run in catalogue.runs(full) if run.key in summary.reused), full.store, say_now, SHORT_SCORING)
     run_notebooks(full, summary)
+
+
+def audit() -> None:
+    """Score all shipped weights afresh, in full, and compare them with their records."""
+    full = profile()
+    full.store.check_seals(runs := catalogue.runs(full))
+    checks.audit(runs, full.store, say_now)
 
 
 def trainable(runs: list[Run]) -> list[Run]:
     """`runs`, without those that need Fashion-MNIST if it cannot be read."""
-    others = [run for run in runs if not STUDIES[run.study].clothes]
+    others = [run for run in runs if run.study not in question_runs.NEED_CLOTHES]
     try:
         if others != runs:
             clothes(Data())
@@ -106,86 +87,86 @@ def trainable(runs: list[Run]) -> list[Run]:
 
 def retrain() -> None:
     """Train every run again, replace the shipped records once all are done, and run every notebook."""
-    full, folder = profile("full"), paths.build() / "retrain"
-    runs, staged = trainable(full.current()), Store(folder / "results", folder / "scratch")
-    with from_nothing(folder):
+    full, folder = profile(), paths.build() / "retrain"
+    runs, staged = trainable(catalogue.runs(full)), Store(folder / "results", folder / "scratch")
+    with from_nothing(folder, staged.files(runs)):
         summary = sweep(runs, staged)
         for run in runs:
-            with full.store.lock(run):
-                content = staged.weights_path(run).read_bytes() if run.config.epochs else b""
-                full.store.save(run, staged.record(run), content)
+            content = staged.weights_path(run).read_bytes() if run.config.epochs else b""
+            full.store.save(run, staged.record(run), content)
         run_notebooks(full, summary)
 
 
 def quick() -> None:
     """Train small models from nothing and run every notebook on them, all inside build/."""
     small = profile("quick")
-    with from_nothing(paths.build() / small.name):
+    with from_nothing(paths.build() / small.name, small.store.files(small.lessons())):
         run_notebooks(small, sweep(small.lessons(), small.store))
 
 
 def train_missing(runs: list[Run]) -> None:
-    say_now(f"{sweep(runs, profile('full').store)}. `make reproduce` puts them in the tables.")
+    say_now(f"{sweep(runs, profile().store)}. `make reproduce` puts them in the tables.")
 
 
 def original() -> None:
     """Train the original recipe: its candidates, its rows and the runs behind its claims. This takes many hours."""
-    recipe = profile("full").original
+    recipe = profile().original
     for runs in (search.runs(), recipe.grid(), recipe.experiments()):
         train_missing(runs)
 
 
 def grid() -> None:
     """Train three seeds of every row of the tables under the tuned recipe. This takes many hours on a CPU."""
-    train_missing(profile("full").grid())
+    train_missing(profile().grid())
 
 
 def experiments() -> None:
     """Train the readings and the other experiments beside the grid. This takes many hours on a CPU."""
-    train_missing(profile("full").experiments())
+    train_missing(profile().experiments())
 
 
 def trees() -> None:
     """Train the parse trees, their ablations and their controls. This takes about two hours on two cores."""
-    train_missing(plan.runs())
+    train_missing(tree_runs.runs())
 
 
 def kanji() -> None:
     """Train the parser of kanji, its ablations and its controls. This takes hours on two cores."""
-    train_missing(kanji_plan.runs())
+    train_missing(kanji_runs.runs())
 
 
 def questions() -> None:
     """Train the runs behind the open questions. This takes about two hours on two cores, and needs Fashion-MNIST."""
-    train_missing(profile("full").questions())
+    train_missing(profile().named(question_runs.runs()))
 
 
 def verify() -> None:
     """Train one run again from nothing (the one in APN_RUN, else a cheap one), and compare it with its record."""
-    full = profile("full")
-    run = verification.choose(full, os.environ.get("APN_RUN"))
-    folder = paths.build() / "verify" / run.key
-    fresh = Store(folder, folder)
-    if fresh.record_path(run).exists():  # only an interrupted training is taken up again
-        shutil.rmtree(folder)
-    verification.verify(run, full.store, fresh, say_now)
+    full, folder = profile(), paths.build() / "verify"
+    recorded = [run for run in catalogue.runs(full) if full.store.holder(run)]
+    names = {run.key: run for run in recorded} | {run.keep_as: run for run in recorded if run.keep_as}
+    names |= {run.key.rpartition("-")[0]: run for run in full.grid() + full.original.grid() if run in recorded}
+    if (name := os.environ.get("APN_RUN") or full.required()[0].key) not in names:
+        shipped = ", ".join(run.keep_as for run in recorded if run.keep_as)
+        raise ValueError(
+            f"no recorded run is called {name!r}. RUN takes a shipped model ({shipped}), "
+            "the name of a file in results/runs without .json, or a row such as d32-28x10-none-s0"
+        )
+    checks.verify(names[name], full.store, Store(folder, folder), say_now)
 
 
 def report() -> None:
     """Write the replication article and the notebooks as HTML. They are run again only if something has changed."""
-    from apn_lab.paper.report import write_report
+    from apn_lab.cli import notebooks
+    from apn_lab.cli.report import write_report
 
-    full = profile("full")
-    runs = full.current()
-    summary = sweep(runs, full.store)
-    check_seals(runs, full.store)
-    if not notebooks_are_fresh(full, executed := paths.build() / full.name / "notebooks"):
+    summary = complete(full := profile())
+    if not notebooks.are_fresh(full):
         run_notebooks(full, summary)
-    page = write_report(full, executed, paths.build() / "report")
-    say_now(f"The report is {page}")
+    say_now(f"The report is {write_report(full, notebooks.folder_of(full), paths.build() / 'report')}")
 
 
 def bench() -> None:
     """Measure the tuned sweep against the plain baseline, on an otherwise idle CPU."""
     if subprocess.call([sys.executable, "-m", "benchmarks"], cwd=paths.ROOT):
-        raise OSError("the benchmark did not finish; it needs a checkout, and the same command resumes it")
+        raise OSError("the benchmark did not finish; it needs a checkout")

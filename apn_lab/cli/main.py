@@ -5,9 +5,8 @@ import sys
 from collections.abc import Callable
 
 from apn_lab.cli import commands, device_check, fit
-from apn_lab.sweep.dispatch import SweepError
-from apn_lab.sweep.executors import RunError, requested_workers
-from apn_lab.train.trainer import DivergedError
+from apn_lab.sweep.dispatch import EXPLAINED, SweepError
+from apn_lab.sweep.launch import requested_workers
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "reproduce": commands.reproduce,
@@ -19,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "trees": commands.trees,
     "kanji": commands.kanji,
     "questions": commands.questions,
+    "audit": commands.audit,
     "verify": commands.verify,
     "report": commands.report,
     "bench": commands.bench,
@@ -34,7 +34,7 @@ def main(arguments: list[str] | None = None) -> int:
     for name, command in COMMANDS.items():
         choices.add_parser(name, help=command.__doc__, description=command.__doc__)
     train = choices.choices["train"]
-    train.add_argument("data", help="a folder of pictures, a table, a .npy, .npz or IDX file, or torchvision:NAME")
+    train.add_argument("data", help="a folder, a .zip, a table, a file of arrays, or torchvision:NAME")
     train.add_argument("--output", help="the folder for the results (default: a new one in ./apn-runs)")
     train.add_argument("--set", default="", help='fields of Config, such as "dim=32 layers=16,8 epochs=20"')
     train.add_argument("--label", default="", help="a column, a key, a file of labels, or False for none")
@@ -50,7 +50,7 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes the work.", file=sys.stderr)
         return 130
-    except (DivergedError, OSError, RunError, SweepError, ValueError) as error:
+    except (*EXPLAINED, SweepError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     return 0

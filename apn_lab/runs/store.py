@@ -3,20 +3,15 @@
 import hashlib
 import json
 import math
-import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from apn_core import weights
-from apn_core.base import Network
-from apn_core.files import write_atomically
 from apn_core.model import APN
 from apn_lab.runs.run import Run
-from apn_lab.runs.studies import required_scores, shipped_model
-from apn_lab.system import paths
+from apn_lab.system import weights
+from apn_lab.system.files import write_atomically
 
 RECORD_FORMAT = 1
 RECORD_FIELDS = ("recipe", "curves", "scores", "collapsed", "seconds", "hardware", "versions", "commit")
@@ -41,11 +36,10 @@ def read_record(path: Path) -> Record:
         if (found := record["format"]) <= RECORD_FORMAT:
             if (run := Run.from_dict(record)).key != path.stem:
                 raise ValueError(f"it describes {record['key']}")
-            absent = [name for name in RECORD_FIELDS if name not in record]
-            if absent := absent or [name for name in required_scores(run) if name not in record["scores"]]:
+            if absent := [name for name in RECORD_FIELDS if name not in record]:
                 raise ValueError(f"it lacks {absent}")
-            whole = len(record["curves"]) == (0 if shipped_model(run) else run.config.epochs)
-            if not whole or not all(map(math.isfinite, record["scores"].values())):
+            scores = record["scores"].values()
+            if len(record["curves"]) not in (0, run.config.epochs) or not scores or not all(map(math.isfinite, scores)):
                 raise ValueError("its curves or scores are incomplete")
             return record
     except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -79,15 +73,6 @@ class Store:
         holder = self.holder(run)
         return read_record(holder.record_path(run)) if holder else None
 
-    def is_done(self, run: Run) -> bool:
-        """Whether `run` has a record. Raises `DamagedRecordError` if that, or its weights file, cannot be read."""
-        if (done := self.find(run) is not None) and (path := self.weights_file(run)).exists():
-            try:
-                weights.read_safetensors(path)
-            except ValueError as error:
-                raise DamagedRecordError(str(error)) from error
-        return done
-
     def record(self, run: Run) -> Record:
         """The record of `run`, which must exist."""
         if record := self.find(run):
@@ -98,7 +83,7 @@ class Store:
         """Where the weights of `run` are read from, which may be the shipped store."""
         return (self.holder(run) or self).weights_path(run)
 
-    def model(self, run: Run) -> Network:
+    def model(self, run: Run) -> APN:
         """The network that `run` produced."""
         if run.config.epochs == 0:
             return APN(run.config).eval()
@@ -108,28 +93,15 @@ class Store:
             raise ValueError(f"{path} holds another config than {run.key}: delete it to train it again")
         return model
 
-    def lock(self, run: Run) -> FileLock:
-        """Held while `run` is being made. The system frees it when its holder dies.
+    def check_seals(self, runs: Iterable[Run]) -> None:
+        """Raises `ValueError` if a record has changed since it was written. One without a checksum passes."""
+        records = map(self.record, runs)
+        if edited := [record["key"] for record in records if record.get("sha256") not in (None, seal(record))]:
+            raise ValueError(f"these records were edited after they were written: {', '.join(edited)}")
 
-        It lives in the cache, because Google Drive and some network disks cannot lock.
-        """
-        place = hashlib.sha256(str(self.kept.resolve()).encode()).hexdigest()[:12]
-        return FileLock(paths.cache() / "locks" / f"{place}-{run.key}.lock", thread_local=False)
-
-    def prepare(self, run: Run) -> str:
-        """Under the lock: clear what a killed writer left. Returns a token by which a worker knows this disk."""
-        for path in (self.record_path(run), self.weights_path(run), self.checkpoint_path(run)):
-            for partial in path.parent.glob(f"{path.name}.*.partial"):
-                partial.unlink(missing_ok=True)
-        marker = self.checkpoint_path(run).with_suffix(".marker")
-        write_atomically(marker, token := uuid.uuid4().hex)
-        return token
-
-    def set_aside(self, run: Run) -> None:
-        """Move a damaged record out of the way, keeping its bytes."""
-        path = self.record_path(run)
-        write_atomically(self.scratch / "damaged" / path.name, path.read_bytes())
-        path.unlink()
+    def files(self, runs: Iterable[Run]) -> list[Path]:
+        """Every file that this store writes for `runs`."""
+        return [path(run) for run in runs for path in (self.record_path, self.weights_path, self.checkpoint_path)]
 
     def save(self, run: Run, record: Record, content: bytes) -> None:
         """Weights first and the record last, so that a record always stands for a whole run."""
@@ -138,5 +110,5 @@ class Store:
             write_atomically(self.weights_path(run), content)
         sealed = record | {"sha256": seal(record)}
         write_atomically(self.record_path(run), json.dumps(sealed, indent=1, allow_nan=False) + "\n")
-        for leftover in (self.checkpoint_path(run), self.checkpoint_path(run).with_suffix(".marker")):
+        for leftover in self.checkpoint_path(run).parent.glob(f"{run.key}.*"):  # also what a killed writer left
             leftover.unlink(missing_ok=True)

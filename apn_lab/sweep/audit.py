@@ -1,73 +1,74 @@
-"""Checking records: against their checksums, and against their weights scored afresh."""
+"""Holding records against their weights scored afresh, and against runs trained again."""
 
-import math
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from apn_lab.measure import plain_probe
-from apn_lab.measure.scoring import Scores
+from apn_lab.measure.measures import reconstruction_error
 from apn_lab.runs.run import Run
-from apn_lab.runs.store import Store, seal
-from apn_lab.sweep.executors import local_executor
-from apn_lab.sweep.jobs import Job
-
-ACCURACIES = ("_mlp", "_linear", "_classes")
-COUNTS = ("drawn_digits", "drawn_kinds")
-
-
-def tolerance(name: str, value: float, images: int) -> float:
-    """How far a score may move on other hardware. docs/records.md gives the reasons."""
-    if name in plain_probe.NAMES:
-        return plain_probe.TOLERANCE
-    if name.endswith(ACCURACIES):
-        return max(3 * math.sqrt(abs(value * (100 - value)) / images), 0.1)
-    if name.endswith("_kmeans"):
-        return 5.0
-    if name in COUNTS:
-        return 1.0
-    return 0.005 * abs(value) if name.endswith("mse") else 0.005
+from apn_lab.runs.store import Record, Store
+from apn_lab.runs.worker import Outcome
+from apn_lab.studies import catalogue
+from apn_lab.sweep import launch
+from apn_lab.sweep.dispatch import sweep
+from apn_lab.sweep.tolerances import Scores, disagreements
+from apn_lab.system import weights
+from apn_lab.system.console import Say
+from apn_lab.train.training import CURVE_IMAGES
 
 
-def check_seals(runs: Iterable[Run], store: Store) -> None:
-    """Raises `ValueError` if a record has changed since it was written. One without a checksum passes."""
-    records = map(store.record, runs)
-    if edited := [record["key"] for record in records if record.get("sha256") not in (None, seal(record))]:
-        raise ValueError(f"these records were edited after they were written: {', '.join(edited)}")
+def figures(record: Record) -> Scores:
+    """Every score and every point of the curves."""
+    points = {
+        f"epoch {row['epoch']} {name}": value
+        for row in record["curves"]
+        for name, value in row.items()
+        if name not in ("epoch", "seconds")
+    }
+    return points | record["scores"]
 
 
-def disagreements(
-    recorded: Scores, measured: Scores, images: int, tolerance: Callable[[str, float, int], float] = tolerance
-) -> list[str]:
-    """One line for each measured score that its record lacks or contradicts. The plain probe's are optional."""
-
-    def allowed(name: str, value: float) -> float:  # the original recipe's probe is a plain one, with ours beside it
-        return plain_probe.TOLERANCE if f"scaled_{name}" in measured else tolerance(name, value, images)
-
-    return [
-        f"{name} is {value:.5g}, but its record says {recorded.get(name, math.nan):.5g}"
-        for name, value in measured.items()
-        if (name in recorded or name not in plain_probe.NAMES)
-        and not abs(value - recorded.get(name, math.nan)) <= allowed(name, value)
-    ]
+def measure_again(run: Run, file: Path, in_full: bool) -> Outcome:
+    """The last point of the validation curve, from the weights in `file`, and with `in_full` every score."""
+    error = reconstruction_error(weights.load(file), catalogue.study_of(run).validation[:CURVE_IMAGES])
+    scores = launch.make(run, trained_file=file)[0]["scores"] if in_full else {}
+    return {"curves": [{"epoch": run.config.epochs, "validation_mse": error}], "scores": scores}, b""
 
 
-def audit(runs: Iterable[Run], store: Store, say: Callable[[str], None]) -> None:
-    """Score the weights of each run that keeps them. Raises `ValueError` if any disagree with their record."""
-    kept = sorted((run for run in runs if run.keep_as), key=lambda run: -run.cost)
-    if not kept:
-        return
+def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("inf")) -> None:
+    """Raises `ValueError` if the weights that a run keeps disagree with its record.
+
+    Where scoring took more than `seconds`, only the end of the validation curve is measured again.
+    """
+    kept = {run: store.record(run) for run in sorted(runs, key=lambda run: -run.cost) if run.keep_as}
     for run in kept:
         store.model(run)  # a damaged file is named before any long work starts
-    say(f"Scoring the weights of {', '.join(str(run.keep_as) for run in kept)} afresh")
     faults = []
-    with closing(local_executor()) as executor:
-        files = [store.weights_file(run) for run in kept]
-        jobs = [Job(run.to_dict(), weights=str(file)) for run, file in zip(kept, files, strict=True)]
-        futures = [executor.submit(job, lambda message: None) for job in jobs]
-        for run, file, future in zip(kept, files, futures, strict=True):
-            fresh, _ = future.result()
-            found = disagreements(store.record(run)["scores"], fresh["scores"], run.data.validation)
-            say(f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record")
-            faults += [f"{file.name} ({run.key}): {line}" for line in found]
+    with launch.here() as submit:
+        futures = {
+            run: submit(partial(measure_again, run, store.weights_file(run), record["seconds"]["scoring"] <= seconds))
+            for run, record in kept.items()
+        }
+        for run, future in futures.items():
+            measured = figures(future.result()[0])
+            found = disagreements(figures(kept[run]), measured, run.data.validation)
+            say(f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record ({len(measured)} compared)")
+            faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in found]
     if faults:
         raise ValueError("\n  ".join(["weights disagree with their records:", *faults]))
+
+
+def verify(run: Run, shipped: Store, fresh: Store, say: Say) -> None:
+    """Train `run` into `fresh`. Raises `ValueError` if its record in `shipped` was edited or is not borne out."""
+    shipped.check_seals([run])
+    again = replace(run, keep_as=None)
+    fresh.record_path(again).unlink(missing_ok=True)  # only an interrupted training is taken up again
+    sweep([again], fresh, say=say)
+    recorded, measured = figures(shipped.record(run)), figures(fresh.record(again))
+    say(f"{'':28}{'record':>11}{'again':>11}")
+    for name in filter(recorded.__contains__, fresh.record(again)["scores"]):
+        say(f"{name:28}{recorded[name]:11.5g}{measured[name]:11.5g}")
+    if faults := disagreements(recorded, measured, run.data.validation, retrained=True):
+        raise ValueError("\n  ".join([f"{run.key} does not agree with its record:", *faults]))
+    say(f"{run.key} agrees with its record in all {len(measured)} figures")

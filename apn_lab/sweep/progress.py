@@ -1,52 +1,40 @@
-"""Plain progress lines for a sweep. They read the same in a terminal, a log and a notebook."""
+"""Plain progress lines for a sweep, read off its checkpoints. They suit a terminal, a log and a notebook alike."""
 
 import time
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Collection
 
 from apn_lab.runs.run import Run
+from apn_lab.runs.store import Store
+from apn_lab.system.console import Say, duration
+from apn_lab.train import checkpoints
 
 SECONDS_BETWEEN_LINES = 20
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
 class Progress:
-    def __init__(self, runs: Iterable[Run], say: Callable[[str], None]) -> None:
-        self.say = say
-        self.costs = {run.key: run.cost for run in runs}
-        self.shares = dict.fromkeys(self.costs, 0.0)
-        self.work = 0.0  # done by this command, so not what checkpoints or other commands supplied
+    def __init__(self, runs: list[Run], store: Store, say: Say) -> None:
+        self.runs, self.store, self.say = runs, store, say
+        self.left_at_start = self.left(runs)
         self.started = self.last_line = time.monotonic()
+        say(f"Making {len(runs)} runs")
+        for run in filter(self.epochs_done, runs):
+            say(f"{run.key}: resumed from its checkpoint after epoch {self.epochs_done(run)}")
 
-    def hear(self, key: str, message: dict[str, Any]) -> None:
-        if "warning" in message:
-            self.say(f"{key}: {message['warning']}")
-        elif self.shares[key] < 1:
-            share = message["progress"]
-            if not message.get("first"):
-                self.work += max(share - self.shares[key], 0) * self.costs[key]
-            elif share > 0:
-                self.say(f"{key}: resumed from its checkpoint at {share:.0%}")
-            self.shares[key] = share
+    def epochs_done(self, run: Run) -> int:
+        try:
+            return len(checkpoints.read(self.store.checkpoint_path(run))[1]["curves"])
+        except (OSError, ValueError):  # the run itself says so if its checkpoint is damaged
+            return 0
 
-    def finish(self, key: str, ran: bool) -> None:
-        self.work += ran * (1 - self.shares[key]) * self.costs[key]
-        self.shares[key] = 1.0
+    def left(self, runs: Collection[Run]) -> float:
+        """The work that `runs` still need. Scoring counts as one more epoch."""
+        return sum(run.cost * (1 - self.epochs_done(run) / (run.config.epochs + 1)) for run in runs)
 
-    def line(self) -> str:
-        left = sum(cost * (1 - self.shares[key]) for key, cost in self.costs.items())
-        finished = sum(share == 1 for share in self.shares.values())
-        text = f"{finished} of {len(self.costs)} runs finished, {1 - left / sum(self.costs.values()):.0%} of the work"
-        if not self.work:
-            return text
-        return f"{text}, about {duration(left * (time.monotonic() - self.started) / self.work)} left"
-
-    def tick(self, note: str = "") -> None:
-        if time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES:
-            self.last_line = time.monotonic()
-            self.say(self.line() + note)
+    def tick(self, unfinished: Collection[Run]) -> None:
+        if (now := time.monotonic()) - self.last_line < SECONDS_BETWEEN_LINES:
+            return
+        self.last_line, left = now, self.left(unfinished)
+        share, work = 1 - left / sum(run.cost for run in self.runs), self.left_at_start - left
+        estimate = f", about {duration(left * (now - self.started) / work)} left" if work > 0 else ""
+        finished = len(self.runs) - len(unfinished)
+        self.say(f"{finished} of {len(self.runs)} runs finished, {share:.0%} of the work{estimate}")

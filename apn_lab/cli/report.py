@@ -16,10 +16,11 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import math_to_image
 from nbconvert import HTMLExporter
 
-from apn_core.files import write_atomically
-from apn_lab.paper.tables import GAP, markdown_table
-from apn_lab.plans.profiles import Profile
+from apn_lab.cli.notebooks import sources
+from apn_lab.runs.profiles import Profile
+from apn_lab.show.tables import GAP
 from apn_lab.system import paths
+from apn_lab.system.files import write_atomically
 
 TEMPLATES = paths.ROOT / "report"
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -82,7 +83,9 @@ def table_readers(folder: Path) -> dict[str, Callable]:
 
     def shown(name: str, without: Sequence[str] = ()) -> str:
         """A table as people read it. Its lines that have no run yet are counted beneath it."""
-        table = markdown_table((folder / f"{name}.md").read_text("utf-8")).drop(columns=list(without))
+        text = (folder / f"{name}.md").read_text("utf-8").splitlines()
+        cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text if line.startswith("|")]
+        table = pd.DataFrame(cells[2:], columns=cells[0]).drop(columns=list(without))
         gaps = (table == GAP).any(axis=1)
         lines = table[~gaps].to_html(index=False, border=0, justify="left") if not gaps.all() else ""
         note = f"<p><em>{gaps.sum()} of this table's {len(table)} lines are {GAP}.</em></p>" if gaps.any() else ""
@@ -93,7 +96,7 @@ def table_readers(folder: Path) -> dict[str, Callable]:
 
 def write_report(profile: Profile, executed: Path, folder: Path) -> Path:
     """Write the article, the notebooks in `executed` and the figures into `folder`. Returns the first page."""
-    notebooks = [executed / path.name for path in sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))]
+    notebooks = [executed / path.name for path in sources()]
     pages = {f"{path.stem}.html": notebook_page(path) for path in notebooks}
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), undefined=jinja2.StrictUndefined)
     article = templates.get_template("article.md").render(

@@ -1,0 +1,102 @@
+"""Starting runs. Here or on a Dask cluster, each slot is a thread that makes one run at a time in a new process."""
+
+import itertools
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+
+import torch
+
+from apn_lab.runs.run import Run
+from apn_lab.runs.worker import Outcome, execute
+from apn_lab.studies import catalogue
+from apn_lab.system import devices
+from apn_lab.system.processes import isolated
+
+CONNECT_SECONDS = 10
+
+Job = Callable[[], Outcome]
+Submit = Callable[[Job], Future[Outcome]]
+
+
+def make(run: Run, checkpoint: Path | None = None, trained_file: Path | None = None) -> Outcome:
+    """Train and score `run` in this process. A machine that lacks the checkpoint's folder does without."""
+    checkpoint = checkpoint if checkpoint and checkpoint.parent.is_dir() else None
+    return execute(run, catalogue.study_of(run), catalogue.train, checkpoint, trained_file)
+
+
+def tuned(job: Job) -> Outcome:
+    devices.tune_process()
+    if devices.best_device().type == "cuda":
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    return job()
+
+
+def in_slot(job: Job, cancelled: Callable[[], bool], **variables: str) -> Outcome:
+    environment = devices.ONE_THREAD | {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} | variables
+    return isolated(partial(tuned, job), environment, cancelled)
+
+
+def requested_workers() -> int | None:
+    """The number in `APN_WORKERS`, if that is set."""
+    workers = os.environ.get("APN_WORKERS")
+    if workers and not (workers.isdecimal() and int(workers) > 0):
+        raise ValueError(f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}")
+    return int(workers) if workers else None
+
+
+@contextmanager
+def here(workers: int | None = None) -> Iterator[Submit]:
+    """A slot for each GPU of this machine, or else for each core. Leaving stops whatever still runs."""
+    free, closed = SimpleQueue[str](), threading.Event()
+    for device in devices.worker_devices(workers or requested_workers()):
+        free.put(device)
+
+    def on_free_device(job: Job) -> Outcome:
+        device = free.get()
+        try:
+            return in_slot(job, closed.is_set, APN_DEVICE=device)
+        finally:
+            free.put(device)
+
+    with ThreadPoolExecutor(free.qsize()) as threads:
+        try:
+            yield partial(threads.submit, on_free_device)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            closed.set()
+
+
+def on_dask_worker(job: Job) -> Outcome:
+    """Dask cannot stop a task, so this one watches its own state."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    multiprocessing.current_process().daemon = False  # under a nanny it is a daemon, which may start no process
+    return in_slot(job, lambda: task.state == "cancelled")
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[Submit]:
+    """A slot for each thread of each Dask worker. Dask hands a lost worker's job to another."""
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ImportError as error:
+        raise ValueError('SCHEDULER needs Dask: pip install -e ".[cluster]"') from error
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
+    order = itertools.count()
+    with client:
+        try:
+            yield lambda job: client.submit(on_dask_worker, job, pure=False, priority=-next(order))
+        except CancelledError as error:
+            raise OSError(f"lost the Dask scheduler at {address}; finished runs are kept") from error

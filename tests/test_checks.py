@@ -1,0 +1,141 @@
+"""The tolerances for records, tables and figures: each passes honest reruns and fails planted faults."""
+
+import runpy
+import shutil
+import sys
+
+import pytest
+from helpers import finish
+from PIL import Image, ImageChops
+
+from apn_lab.runs.store import read_record
+from apn_lab.sweep.audit import figures
+from apn_lab.sweep.tolerances import disagreements
+from apn_lab.system import paths
+
+SCRIPT = paths.ROOT / "scripts" / "compare_outputs.py"
+compare = runpy.run_path(str(SCRIPT))
+IMAGES = 18_000
+TUNED, ORIGINAL = "d32-28x10-none-s2-4236245174", "original-d32-40x28-none-s0-cf6292fe19"
+# Literal L1 has no gradient, so each pair is one training under two roundings, on two kinds of processor.
+RERUNS = [
+    (TUNED, "d32-28x10-sparsity-s2-d0a443c0a3"),
+    ("d32-28x10-none-s1-c7caf7a370", "d32-28x10-sparsity-s1-4e99fefe49"),
+    ("d32-40x28-none-s1-fe092b005b", "d32-40x28-sparsity-s1-14fd38773c"),
+    ("d32-40x28-none-s2-2d7540de09", "d32-40x28-sparsity-s2-ebceb23815"),
+    (ORIGINAL, "original-d32-40x28-sparsity-s0-4df5b32708"),
+    ("original-d32-40x28-none-s1-9e0b9a3276", "original-d32-40x28-sparsity-s1-983704baa3"),
+    ("original-d32-40x28-none-s2-50c7d6a7ff", "original-d32-40x28-sparsity-s2-f2c63bf43b"),
+    ("original-d32-28x10-none-s0-f1fcf1370c", "original-d32-28x10-sparsity-s0-c941fa7650"),
+    ("original-d32-28x10-none-s1-2c4fa093d1", "original-d32-28x10-sparsity-s1-6ef1f7fb07"),
+    ("original-d32-28x10-none-s2-13e01e1de6", "original-d32-28x10-sparsity-s2-2d4edbc4e3"),
+]
+
+
+def figures_of(key):
+    return figures(read_record(paths.RESULTS / "runs" / f"{key}.json"))
+
+
+@pytest.mark.parametrize(("first", "second"), RERUNS)
+def test_an_honest_rerun_on_another_processor_agrees(first, second):
+    first, second = figures_of(first), figures_of(second)
+    second = {name: second[name] for name in first}
+    assert disagreements(first, second, IMAGES, True) == disagreements(second, first, IMAGES, True) == []
+
+
+@pytest.mark.parametrize("retrained", [False, True])
+def test_a_zeroed_figure_is_caught_in_every_record(retrained):
+    for path in (paths.RESULTS / "runs").glob("*.json"):
+        honest = figures_of(path.stem)
+        near_zero = {name for name in honest if retrained and name.endswith("_agreement") and abs(honest[name]) < 0.05}
+        zeroed = {name for name, value in honest.items() if value} - near_zero
+        found = disagreements(honest | dict.fromkeys(zeroed, 0.0), honest, IMAGES, retrained)
+        assert {line.partition(" is ")[0] for line in found} == zeroed, path.stem
+
+
+@pytest.mark.parametrize("retrained", [False, True])
+@pytest.mark.parametrize(
+    ("key", "name", "shift"),
+    [
+        (ORIGINAL, "attention_mlp", 2),
+        (ORIGINAL, "top_mlp", -4),
+        (TUNED, "attention_mlp", 0.6),
+        (TUNED, "mse", 0.002),
+        (TUNED, "level1_variation", 0.05),
+        (TUNED, "level1_asymmetry", 0.002),
+        (TUNED, "level2_agreement", -0.06),
+        (TUNED, "epoch 2 reconstruction", 0.05),
+        ("digits-final-d64-24x10-tree-s0-d7b6ca4ff8", "root_classes", -2.5),
+    ],
+)
+def test_a_shifted_figure_is_caught(key, name, shift, retrained):
+    honest = figures_of(key)
+    (line,) = disagreements(honest | {name: honest[name] + shift}, honest, IMAGES, retrained)
+    assert line.startswith(f"{name} is ")
+
+
+def test_a_record_may_lack_only_the_plain_probes_scores_and_is_held_to_those_it_has():
+    plain = {"plain_top_mlp": 90.0, "plain_top_swing": 1.0}
+    measured = {"top_mlp": 95.0, **plain}
+    assert disagreements({"top_mlp": 95.0}, measured, IMAGES) == []
+    assert disagreements(plain, measured, IMAGES) == ["top_mlp is not in its record"]
+    assert len(disagreements(measured | {"plain_top_mlp": 94.0}, measured, IMAGES)) == 1
+    assert len(disagreements(measured, measured | {"top_mlp": float("nan")}, IMAGES)) == 1
+
+
+@pytest.mark.parametrize(
+    ("suffix", "fresh", "passes"),
+    [
+        (".csv", "mse,3,0.0157001,0.1", True),
+        (".csv", "mse,3,0.0158,0.1", False),
+        (".csv", "mse,3,0.0157,0.2", False),
+        (".md", "mse,3,0.0158,0.1", True),
+        (".md", "mse,3,0.0159,0.1", False),
+        (".md", "mse,3,0.0157,0.0", False),
+        (".md", "mse,3,-0.0157,0.1", False),
+        (".md", "mse,2,0.0157,0.1", False),
+        (".md", "mae,3,0.0157,0.1", False),
+        (".md", "mse,3,0.0157,", False),
+        (".md", "mse,3,0.0157,0.1,0.1", False),
+        (".md", "", False),
+    ],
+)
+def test_a_table_may_differ_only_by_rounding(tmp_path, suffix, fresh, passes):
+    (old := tmp_path / f"old{suffix}").write_text("mse,3,0.0157,0.1")
+    (new := tmp_path / f"new{suffix}").write_text(fresh)
+    assert (compare["table_fault"](old, new) == "") == passes
+
+
+def half_blank(picture):
+    picture.paste("white", (picture.width // 2, 0, *picture.size))
+    return picture
+
+
+@pytest.mark.parametrize("name", ["loss_curves.png", "fig_6_1.png", "ours_against_published.png"])
+@pytest.mark.parametrize(
+    ("change", "passes"),
+    [
+        (lambda picture: picture.point(lambda value: value | 1), True),
+        (lambda picture: Image.new("RGB", picture.size, "white"), False),
+        (lambda picture: picture.crop((0, 0, picture.width, picture.height * 9 // 10)), False),
+        (lambda picture: ImageChops.offset(picture, 0, 10), False),
+        (half_blank, False),
+    ],
+)
+def test_a_figure_may_differ_only_by_rounding(tmp_path, name, change, passes):
+    with Image.open(paths.FIGURES / name) as picture:
+        change(picture.convert("RGB")).save(tmp_path / name, compress_level=0)
+    assert (compare["figure_fault"](paths.FIGURES / name, tmp_path / name) == "") == passes
+
+
+def test_the_comparison_names_each_missing_extra_and_blank_output(tmp_path, monkeypatch):
+    monkeypatch.setenv("APN_OUTPUT", str(tmp_path))
+    tables = shutil.copytree(paths.RESULTS / "tables", tmp_path / "full" / "results" / "tables")
+    pictures = shutil.copytree(paths.FIGURES, tmp_path / "full" / "figures")
+    assert finish([sys.executable, SCRIPT])[0] == 0
+    (tables / "table_6_1.csv").rename(tables / "extra.csv")
+    (tables / "table_6_2.md").write_text("")
+    (pictures / "fig_6_1.png").unlink()
+    status, output = finish([sys.executable, SCRIPT])
+    named = [line.split()[0].rpartition("/")[2] for line in output.splitlines()]
+    assert status == 1 and named == ["table_6_1.csv", "extra.csv", "table_6_2.md", "fig_6_1.png"]
