@@ -332,6 +332,8 @@ KINDS = {
     "rows: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.reshape(20, -1), "y": y}),
     "columns: a.mat": lambda to, x, y: savemat(to / "a.mat", {"data": x.reshape(20, -1).T, "label": y[:, None]}),
     "SVHN's order: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.transpose(1, 2, 0)[:, :, None], "y": y}),
+    "a struct: a.mat": lambda to, x, y: savemat(to / "a.mat", {"set": {"images": x, "labels": np.eye(10)[y].T}}),
+    "labels in a column: a.npy": lambda to, x, y: np.save(to / "a.npy", np.c_[y, x.reshape(20, -1)]),
     "test keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", X_test=x, y_test=y),
     "other keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", trainX=x, trainY=y, testX=x[:2], testY=y[:2]),
     "one-hot: a.npz": lambda to, x, y: np.savez(to / "a.npz", faces=x, labels=np.eye(10, dtype=bool)[y]),
@@ -375,14 +377,19 @@ def scatter(folder, pattern, sheets):
     """Twelve pictures, each as bright as its class, and sheets with a line for each. Both follow a pattern."""
     for n, label in enumerate(CLASSES):
         fields = {"n": n, "m": n + 1, "k": n % 8, "c": label, "b": "AB"[n % 2], "s": ("train", "test")[n >= 8]}
-        fields |= {"a": "zyxwvutsrqpo"[n], "e": ("Train", "eval")[n >= 8]}
+        fields |= {
+            "t": "test/" * (n >= 8),
+            "x": "more/" * (n >= 5),
+            "a": "zyxwvutsrqpo"[n],
+            "e": ("Train", "eval")[n >= 8],
+        }
         (file := folder / pattern.format(**fields)).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4), label).save(file)
         for name, text in sheets.items():
             *head, line = text.format(**fields).split("\n")
             sheet = folder / name.format(**fields)
             lines = sheet.read_text("utf-8").splitlines() if sheet.exists() else head
-            sheet.write_text("\n".join([*lines, line]), "utf-8")
+            sheet.write_text("\n".join(lines if lines[-1:] == [line] else [*lines, line]), "utf-8")
     return folder
 
 
@@ -405,6 +412,8 @@ def scatter(folder, pattern, sheets):
         ("{c}/{s}/{n}.png", {}, 4),
         ("{c}/{s}_{n}.png", {}, 4),
         ("{c}/of {c}/{n}.png", {}, 0),
+        ("{t}{c}/{n}.png", {}, 4),
+        ("{c}/{n}.png", {"classes.csv": "id,class\n0,nought\n1,one\n2,two"}, 0),
     ],
 )
 def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, held_out):
@@ -417,6 +426,7 @@ def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, h
     ("pattern", "sheets", "cause", "answer"),
     [
         ("{b}/{c}/{n}.png", {}, "which level of folders .* label=2", 2),
+        ("{x}{c}/{n}.png", {}, "which level of folders", 2),
         ("{a}.png", {"labels.csv": "label\n{c}"}, "add a column of file names", None),
         ("{n}.png", {"labels.csv": "label\n3\n{c}"}, "12 images, but labels for 13", None),
         ("{n}.png", {"labels.csv": "file,label\n{a}.png,{c}"}, "do not name the images", None),
@@ -439,8 +449,15 @@ def test_a_list_of_labels_needs_pictures_in_one_plain_order(tmp_path):
     assert quietly(scatter(tmp_path / "padded", "{n:02}.png", {}), CLASSES).labels.tolist() == CLASSES
     with pytest.raises(ValueError, match="more than one order"):
         quietly(scatter(tmp_path / "bare", "{n}.png", {}), CLASSES)
-    found = quietly(tmp_path / "bare", dict(enumerate(CLASSES)))
-    assert found.labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+    by_name = pd.Series({f"{n}.png": label for n, label in enumerate(CLASSES)})[::-1]
+    by_name.to_json(tmp_path / "bare" / "labels.json")
+    for label in (None, by_name, dict(enumerate(CLASSES))):
+        assert (found := quietly(tmp_path / "bare", label)).labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+
+
+def test_the_frames_that_a_gif_loses_are_reported(tmp_path):
+    Image.fromarray(GREY[0]).save(tmp_path / "a.gif", save_all=True, append_images=[Image.fromarray(GREY[1])])
+    assert len(found := quietly(tmp_path)) == 1 and "all but the first frame" in found.summary
 
 
 def test_an_archive_is_its_folder_up_to_a_limit(tmp_path, folder, monkeypatch):

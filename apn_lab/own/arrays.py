@@ -1,6 +1,7 @@
 """Named arrays, in one file or in several: which hold images, how these lie, and which hold their labels."""
 
 import gzip
+import json
 import math
 import re
 import zipfile
@@ -20,19 +21,11 @@ from apn_lab.own.image_sets import Listing, Source, source_of, surveyed
 
 IDX = re.compile(r"(idx\d?|ubyte)(\.gz)?$", re.IGNORECASE)
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-# EMNIST's own files, whose images are transposed.
-EMNIST = re.compile(
-    r"\bemnist[^/\\]*([/\\][^/\\]*)?ubyte(\.gz)?$|\bemnist-\w+-(train|test)\.csv(\.gz)?$", re.IGNORECASE
-)
+DATA = re.compile(rf"\.(np[yz]|mat)$|{IDX.pattern}|{tables.TABLE.pattern}", re.IGNORECASE)
+EMNIST = re.compile(r"(?i)\bemnist([^/\\]*([/\\][^/\\]*)?ubyte|-\w+-(train|test)\.csv|-\w+\.mat)")  # stored transposed
 CLEARLY = 0.8  # a reading wins if its images are at most this rough beside another's
 
 Part = tuple[np.ndarray, Listing]  # (images, channels, height, width) values
-
-
-def is_data(file: Path) -> bool:
-    return bool(
-        file.suffix.lower() in (".npy", ".npz", ".mat") or IDX.search(file.name) or tables.TABLE.search(file.name)
-    )
 
 
 @contextmanager
@@ -41,20 +34,18 @@ def reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except (*faults, scipy.io.matlab.MatReadError) as error:
-        raise ValueError(f"{path} is damaged, or is not a file of plain arrays ({error})") from None
+        raise ValueError(f"{path} is damaged, or holds no plain arrays ({error})") from None
 
 
 def load(path: Path, of_images: bool = True) -> Any:
     """A table, an array or a mapping of arrays. An .npy file is mapped into memory, and nothing is unpickled."""
-    if not is_data(path):
-        raise ValueError(
-            f"data must be a folder, or a .zip, .csv, .tsv, .txt, .npy, .npz, .mat or IDX file, not {path}"
-        )
+    if not DATA.search(path.name):
+        raise ValueError(f"data must be a folder, or a .zip, .csv, .tsv, .txt, .npy, .npz, .mat or IDX file: {path}")
     if tables.TABLE.search(path.name):
         return tables.read_table(path, of_images)
     with reading(path):
         if path.suffix.lower() == ".mat":
-            return {key: found for key, found in scipy.io.loadmat(path).items() if not key.startswith("__")}
+            return {key: it for key, it in scipy.io.loadmat(path, simplify_cells=True).items() if key[:2] != "__"}
         if not IDX.search(path.name):
             return np.load(path, mmap_mode="r", allow_pickle=False)
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
@@ -64,7 +55,10 @@ def load(path: Path, of_images: bool = True) -> Any:
 
 
 def load_labels(path: Path) -> Any:
-    if not is_data(path):
+    if path.suffix.lower() == ".json":
+        with reading(path):
+            return json.loads(path.read_bytes())
+    if not DATA.search(path.name):
         raise ValueError(f"the labels in {path} cannot be read: save them as CSV, or give label=")
     if not isinstance(found := load(path, of_images=False), Mapping):
         return found
@@ -83,8 +77,8 @@ def readings(values: np.ndarray, count: int | None) -> Iterator[np.ndarray]:
         yield from [view for view in views[not first :] if view.shape[1] in (1, 3, 4)][:1]
     elif values.ndim == 3:
         yield values[:, None]
-        if values.shape[1] != values.shape[2] or len(values) == values.shape[1]:
-            yield from [values.transpose(2, 0, 1)[:, None]] * (min(values.shape[:2]) >= 8)
+        if min(values.shape[:2]) >= 8 and (values.shape[1] != values.shape[2] or len(values) == values.shape[1]):
+            yield values.transpose(2, 0, 1)[:, None]
     elif values.ndim == 2:
         in_columns = len(values) >= 64 and (values.shape[1] == count or tables.is_square(values.shape[1]))
         for rows in (values, values.T)[: 1 + in_columns]:
@@ -113,13 +107,11 @@ def laid_out(values: np.ndarray, name: str, count: int | None = None) -> np.ndar
     if not others:
         return usual
     best, second = sorted([usual, *others], key=roughness)[:2]
-    clear, square = (
-        roughness(best) < CLEARLY * roughness(second),
-        [it.shape[2] == it.shape[3] for it in (usual, *others)],
-    )
-    if clear and (best is usual or best.shape == usual.shape or (not square[0] and best.shape[2] == best.shape[3])):
-        return best
-    if not clear and (square[0] or not any(square)) and usual.shape[1] == 1:
+    square = [view for view in (usual, *others) if view.shape[2] == view.shape[3]]
+    if roughness(best) < CLEARLY * roughness(second):
+        if best.shape == usual.shape or [best.shape] == [view.shape for view in square]:
+            return best
+    elif usual.shape[1] == 1 and (not square or square[0] is usual):  # colour in flat rows has no usual order
         return usual
     raise ValueError(
         f"{name} has shape {values.shape}, which could be images of {best.shape} or, in another order, of "
@@ -129,13 +121,19 @@ def laid_out(values: np.ndarray, name: str, count: int | None = None) -> np.ndar
 
 def part_of(images: Any, name: str, label: Any = None, sheets: Mapping[str, Any] = {}) -> Part:
     """One table or array of images, with the labels of its own columns or else of `sheets`."""
+    count = max((size for sheet in sheets.values() for size in np.shape(sheet)), default=None)
+    if not isinstance(images, pd.DataFrame):
+        images = levels.as_array(images)
+        if images.ndim == 2 and images.shape[1] > 256 and count is None and not tables.is_square(images.shape[1]):
+            images = pd.DataFrame(images)  # it may have labels among its columns
     if isinstance(images, pd.DataFrame):
         values, listing = tables.images_of(images, label, name)
         values = laid_out(values, name, len(values) if listing.origin else None)
-    else:
-        count = max((size for sheet in sheets.values() for size in np.shape(sheet)), default=None)
-        values = laid_out(levels.as_array(images), name, count)
+    elif label is None or label is False:
+        values = laid_out(images, name, count)
         listing = Listing.of(range(len(values)))
+    else:
+        raise ValueError(f"label={label!r} is not a file, and {name} has no such column or key")
     if not listing.origin:
         labels.attach(listing, sheets)
     return values.swapaxes(2, 3) if EMNIST.search(name) else values, listing
@@ -153,9 +151,9 @@ def image_names(names: list[str], where: str) -> list[str]:
         return split, len(rest) * bool(word), (*words.IMAGES, "").index(word)
 
     main = [name for name in names if rank(name) == min(map(rank, names))]
-    if len(main) != 1:
+    if len(main) != 1 and not (main and main[0] in held):
         raise ValueError(f"{where} holds {names[:9]}: give one of them, or its images must be called images or x")
-    return main + [name for name in held if name != main[0] and rank(name) == min(map(rank, held))]
+    return main[:1] + [name for name in held if name != main[0] and rank(name) == min(map(rank, held))]
 
 
 def label_names(name: str, names: list[str], loosely: bool) -> list[str]:
@@ -171,19 +169,15 @@ def label_names(name: str, names: list[str], loosely: bool) -> list[str]:
 def parts_of(found: Any, where: str, label: Any, splits: bool, sheets: Mapping[str, Any] = {}) -> list[Part]:
     """The images of a table, an array, or a mapping from names to either. With `splits`, the held-out ones too."""
     if not isinstance(found, Mapping):
-        if label not in (None, False) and not isinstance(found, pd.DataFrame):
-            raise ValueError(f"label={label!r} is not a file, and {where} has no columns or keys")
         return [part_of(found, where, label, sheets)]
     names, parts, used = list(found), [], set()
     keys = [name for name in names if isinstance(label, str) and words.plain(name) == words.plain(label)]
     wanted = image_names([name for name in names if name not in keys], where)
-    for name in wanted if splits and label in (None, False) else wanted[:1]:
+    for name in wanted if splits and (label is None or label is False) else wanted[:1]:
         partners = label_names(name, names, loosely=True) if label is None else keys
         with reading(where):
             images, *given = (found[key] for key in (name, *partners))
-        own = {
-            repr(it): load_labels(at) if isinstance(at, Path) else at for it, at in zip(partners, given, strict=True)
-        }
+        own = {repr(partners[0]): load_labels(it) if isinstance(it, Path) else it for it in given}
         place, images = (str(images), load(images)) if isinstance(images, Path) else (where, images)
         for values, listing in parts_of(images, place, None if keys else label, splits, own or sheets):
             if name != wanted[0]:
@@ -196,7 +190,7 @@ def parts_of(found: Any, where: str, label: Any, splits: bool, sheets: Mapping[s
 
 def files_in(files: list[Path], folder: Path) -> dict[str, Path]:
     """The tables and arrays among `files`, by name. A file and its gzipped copy are one."""
-    found = (file for file in sorted(files, reverse=True) if is_data(file))
+    found = (file for file in sorted(files, reverse=True) if DATA.search(file.name))
     return {file.relative_to(folder).as_posix().removesuffix(".gz"): file for file in found}
 
 

@@ -60,12 +60,12 @@ def is_title(column: list[str], spare: bool) -> bool:
 
 def sheet_of(given: Any, count: int) -> pd.DataFrame:
     """Labels in any form as a table of text. A column without a title has its place as one."""
-    if isinstance(given, Mapping):
-        return pd.DataFrame({"name": map(str, given), "label": map(text, given.values())})
+    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.index.inferred_type == "string"):
+        return pd.DataFrame([(str(name), text(label)) for name, label in given.items()], columns=["name", "label"])
     cells = np.asarray(given.tolist() if isinstance(given, Tensor) else given, object)
     if cells.ndim not in (1, 2) or not cells.size:
         raise ValueError(f"label= must be a column, a key, a file, a label for each image or False, not {given!r:.99}")
-    sheet = pd.DataFrame(cells.T if cells.shape == (1, count) else cells, dtype=object).map(text)
+    sheet = pd.DataFrame(cells.T if len(cells) < count == cells.shape[-1] else cells, dtype=object).map(text)
     titles = list(given.columns) if isinstance(given, pd.DataFrame) else []
     if isinstance(given, pd.DataFrame) and given.index.name == "line":  # from a file, whose titles are still rows
         columns, titles = sheet.T.to_numpy().tolist(), []
@@ -104,8 +104,9 @@ class Names:
 
     def near(self, keys: Collection[str], where: str) -> list[str]:
         """Those of `keys` that are in the sheet's folder, and of its split, as far as any are."""
-        keys = [key for key in keys if key.startswith(where[: where.rfind("/") + 1])] or keys
-        return sorted([key for key in keys if self.split[key] == words.split_of(where) != ""] or keys)
+        folder, split = where[: where.rfind("/") + 1], words.split_of(where)
+        keys = [key for key in keys if key.startswith(folder)] or keys
+        return sorted([key for key in keys if split and self.split[key] == split] or keys)
 
     def meant(self, cell: str, where: str) -> list[str]:
         """The keys that a cell could mean. It holds the end of a path, or a longer path."""
@@ -114,12 +115,12 @@ class Names:
         return self.near([key for key in keys if f"/{key}".endswith(f"/{cell}")] or keys, where)
 
     def by_name(self, sheet: pd.DataFrame, where: str) -> pd.Series | None:
-        """A key for each row, from the column that is most like names. Mere row numbers must all fit."""
-        ranked = defaultdict(list)
+        """A key for each row, from the column that is most like names. Mere row numbers must fit exactly."""
+        ranked, nearby = defaultdict(list), len(self.near(self.split, where))
         for title, cells in sheet.items() if self.keys else ():
             meant = cells.map({cell: self.meant(cell, where) for cell in set(cells)}.get)
             count = len(set(map(tuple, filter(None, meant))))
-            if count > min(len(sheet), len(self.split)) / 2 and (count == len(sheet) or not counts(cells)):
+            if count > min(len(sheet), len(self.split)) / 2 and (not counts(cells) or len(sheet) == count > nearby / 2):
                 ranked[cells.str.contains(r"\.[A-Za-z]").any(), words.is_id(title), count].append(meant)
         if not ranked:
             return None
@@ -141,7 +142,7 @@ class Names:
         if self.listing.ordered:
             return list(rows.index)
         order = sorted(rows.index, key=rows.key.map(padded).get)
-        parts = pd.DataFrame([re.split(r"(\d+)", key.rpartition(".")[0]) for key in rows.key.unique()])
+        parts = rows.key.str.rpartition(".")[0].str.split(r"(\d+)", regex=True, expand=True)
         numbered = [place % 2 for place in parts if parts[place].nunique(dropna=False) > 1] in ([], [1])
         if (numbered and where != GIVEN) or (given and order == list(rows.index)):
             return order

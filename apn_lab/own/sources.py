@@ -132,7 +132,8 @@ def from_dataset(dataset: Any, scale: Any) -> Source:
         survey.append(surveyed(image, f"the {kind}"))
         targets.append(labels.text(label))
     named = isinstance(files, list) and len(files) == len(dataset) and isinstance(files[0][0], str)
-    listing = Listing.of([file[0] for file in files] if named and files else range(len(dataset)), label=targets)
+    keys = [file[0] for file in files] if named and files else ""
+    listing = Listing.of(keys or range(len(dataset)), label=targets, key=keys)
     listing.origin = "its targets"
     return source_of(kind, listing, survey, lambda _: (entry(index)[0] for index in range(len(dataset))), scale)
 

@@ -19,7 +19,7 @@ import pandas as pd
 from apn_lab.own import labels, words
 from apn_lab.own.image_sets import Listing
 
-TABLE = re.compile(r"\.(csv|tsv|txt|tab|dat)(\.gz)?$", re.IGNORECASE)
+TABLE = re.compile(r"\.(csv|tsv|txt|tab|data?)(\.gz)?$", re.IGNORECASE)
 SEPARATORS = ("\t", ";", ",", "|", " ")  # commas can be decimal marks among the first two, and spaces pad them all
 HEAD = 60  # lines that decide the layout
 LONGEST_LINE = 2**24  # characters
