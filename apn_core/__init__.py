@@ -1,9 +1,4 @@
-"""Attentional parsing networks (Karr, 2020): the networks and their losses.
-
-import apn_core as apn
-model = apn.load("original")
-parse = model(images)
-"""
+"""Attentional parsing networks (Karr, 2020): the networks and their losses. docs/library.md shows their use."""
 
 from importlib import import_module
 from typing import Any

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from apn_core.tree.options import Tree
-from apn_core.values import finite, instance, not_negative, whole
+from apn_core.values import finite, instance, whole
 
 CHOICES = {
     "constraints": ("none", "sparsity", "symmetry", "all"),
@@ -95,30 +95,26 @@ class Config:
         for side, patch, step in zip(self.image_size, self.patch, self.step, strict=True):
             if patch > side or step > patch or (side - patch) % step:
                 raise ValueError(
-                    f"patch {self.patch} with stride {self.step} does not cover image_size {self.image_size} exactly"
+                    f"patch {self.patch} at stride {self.step} does not cover image_size {self.image_size}"
                 )
-        if unused := [name for name in self.changes() if name in self.unused()]:
-            raise ValueError(f"this config has no use for {unused} ({self.unused()[unused[0]]}): leave them out")
+        if unused := [name for name in self.changes() if not self.uses(name)]:
+            raise ValueError(f"beside its other settings, this config has no use for {unused}: leave them out")
         if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
             raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
         if self.tree and self.tree.pieces and (len(self.layers), self.channels) != (3, 1):
             raise ValueError("a tree of pieces needs one channel, and layers of strokes, parts, components")
 
-    def unused(self) -> dict[str, str]:
-        """The fields that would have no effect, each with the reason."""
-        found = dict.fromkeys(THESIS_ONLY if self.tree else (), "it is a tree")
-        if self.start == "tutorial":
-            found["sharpness"] = "the tutorial's start is not sharp"
-        if self.leaky or len(self.layers) == 1:
-            found["leaky_middle"] = "it needs a middle layer that does not leak already"
-        for loss in ("sparsity", "symmetry"):
-            if self.constraints not in (loss, "all"):
-                found[f"{loss}_weight"] = f"its constraints do not include {loss}"
-        if (
-            self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
-        ):  # every row of that recipe has this weight
-            found.pop("sparsity_weight", None)
-        return found
+    def uses(self, name: str) -> bool:
+        """Whether a field has any effect. All rows of the original recipe share one sparsity weight, so that passes."""
+        if self.tree:
+            return name not in THESIS_ONLY
+        original = self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
+        return {
+            "sharpness": self.start == "sharp",
+            "leaky_middle": len(self.layers) > 1 and not self.leaky,
+            "symmetry_weight": self.constraints in ("symmetry", "all"),
+            "sparsity_weight": self.constraints in ("sparsity", "all") or original,
+        }.get(name, True)
 
     @property
     def objective(self) -> str:
@@ -221,4 +217,4 @@ def _checked(name: str, value: Any) -> Any:
         raise ValueError(f"dropout must be at least 0 and below 1, not {value!r}")
     if name in POSITIVE and finite(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, not {value!r}")
-    return not_negative(name, value) if name in NOT_NEGATIVE else finite(name, value)
+    return finite(name, value, 0) if name in NOT_NEGATIVE else finite(name, value)

@@ -4,10 +4,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.base import Parse
-from apn_core.checks import check_shape
 from apn_core.config import Config, choice
-from apn_core.tree.losses import parse_losses
-from apn_core.values import instance
+from apn_core.tree.losses import shape_losses
+from apn_core.tree.model import TreeParse
+from apn_core.tree.options import USES
+from apn_core.values import check_shape, instance
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
@@ -19,10 +20,9 @@ def check_attention(name: str, attention: Tensor) -> None:
 
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
-    for name, given in (("reconstruction", reconstruction), ("images", images)):
-        check_shape(name, given, instance("config", config, Config).channels, *config.image_size)
-    if len(reconstruction) != len(images):
-        raise ValueError(f"there are {len(reconstruction)} reconstructions of {len(images)} images")
+    check_shape("images", images, instance("config", config, Config).channels, *config.image_size)
+    if instance("reconstruction", reconstruction, Tensor).shape != images.shape:
+        raise ValueError(f"reconstruction must have shape {tuple(images.shape)}, not {tuple(reconstruction.shape)}")
     return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
 
 
@@ -33,8 +33,7 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     The normalised reading first scales both to the same total, √(mn), and can reach 0.
     """
     check_attention("up", up)
-    check_attention("down", down)
-    if up.shape != down.mT.shape:
+    if instance("down", down, Tensor).shape != up.mT.shape:
         raise ValueError(f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}")
     if choice("symmetry", reading) == "normalised":
         ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
@@ -57,8 +56,13 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
     terms = {"reconstruction": reconstruction_loss(instance("parse", parse, Parse).reconstruction, images, config)}
-    if config.tree:
-        return parse_losses(parse, images.to(parse.top))
+    if config.tree:  # the part of its objective that needs one view of each image: see `apn.TreeObjective`
+        tree = instance("the parse of a tree's config", parse, TreeParse)
+        terms = shape_losses(tree.layers, tree.top, tree.choices, images.to(tree.top))
+        return {name: getattr(config.tree, name) * terms[name] for name in terms if name in USES[config.objective]}
+    for loss in ("sparsity", "symmetry"):
+        if getattr(config, loss) != getattr(Config, loss) and config.constraints not in (loss, "all"):
+            raise ValueError(f"{loss}={getattr(config, loss)!r} has no effect under constraints={config.constraints!r}")
     levels = parse.heads if config.by_head else list(zip(parse.attention, parse.attention_down, strict=True))
     if config.constraints in ("symmetry", "all"):
         terms["symmetry"] = config.symmetry_weight * sum(symmetry_loss(*level, config.symmetry) for level in levels)

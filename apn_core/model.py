@@ -7,11 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from apn_core.base import Parse, Routing, seeded
-from apn_core.checks import Nodes, check_floats, check_images, check_parents, layer_masks
 from apn_core.config import Config
 from apn_core.thesis import ThesisLayers
 from apn_core.tree.model import TreeLayers
-from apn_core.values import function, instance
+from apn_core.values import Nodes, check_floats, check_parents, function, instance, layer_masks
 
 
 class APN(nn.Module):
@@ -36,7 +35,9 @@ class APN(nn.Module):
 
     def forward(self, images: Tensor) -> Parse:
         """Parse (batch, channels, height, width) images in [0, 1]."""
-        check_images(images, self.config)
+        check_floats("images", images, self.config.channels, *self.config.image_size)
+        if images.min() < -1e-4 or images.max() > 1 + 1e-4:
+            raise ValueError(f"images must lie in [0, 1], not [{images.min():g}, {images.max():g}]: scale them")
         return self.parse(images.to(self.embedding))
 
     def parse(self, images: Tensor) -> Parse:
@@ -60,7 +61,7 @@ class APN(nn.Module):
         if not isinstance(self.layers, TreeLayers):
             raise ValueError('only a tree, such as apn.load("tree"), draws along edges: use down')
         check_floats("top", top, self.config.layers[-1], self.config.dim)
-        check_parents(parents, len(top), self.config)
+        check_parents(parents, len(top), self.config.patches, self.config.layers)
         return self.layers.follow(top.to(self.embedding), [edges.to(self.embedding.device) for edges in parents])[0]
 
     @torch.no_grad()
@@ -70,7 +71,7 @@ class APN(nn.Module):
         `top` and `middle` list the active nodes of the two highest layers, and `lower` those of
         any layers beneath them, bottom first. None means all.
         """
-        return self.layers.generate(layer_masks(self.config, top, middle, lower))
+        return self.layers.generate(layer_masks(self.config.layers, top, middle, lower))
 
     def __getattr__(self, name: str) -> Any:  # TEMPORARY
         moved = [

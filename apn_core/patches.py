@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from apn_core.checks import check_shape
 from apn_core.config import Config
-from apn_core.values import instance
+from apn_core.values import check_shape, instance
 
 
 def patchify(images: Tensor, config: Config) -> Tensor:

@@ -41,17 +41,12 @@ class ThesisLayers(nn.Module):
         self.output_norm = nn.Identity() if config.post_norm else nn.LayerNorm(config.dim)
         self.output_bias = nn.Parameter(torch.zeros(values))
 
-    def positions(self) -> Tensor:
-        """One (patches, dim) vector a place: its own, or the sum of its row's and its column's."""
-        if self.config.positions == "index":
-            return self.position_tables[0]
-        rows, columns = self.position_tables
-        return (rows[:, None] + columns[None, :]).flatten(0, 1)
-
     def learned(self) -> list[Tensor]:
         """(1, tokens, dim) a layer, bottom first: the positions, then each layer's learned queries."""
+        rows, *columns = self.position_tables  # a place has its own vector, or the sum of its row's and its column's
+        positions = (rows[:, None] + columns[0]).flatten(0, 1) if columns else rows
         scale = self.config.dim**0.5 if self.config.scale_queries else 1.0
-        return [self.positions()[None], *(scale * queries[None] for queries in self.queries)]
+        return [positions[None], *(scale * queries[None] for queries in self.queries)]
 
     def translate(self, translation: nn.Module, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """One step up or down: the target's activations, and each head's attention to the source."""

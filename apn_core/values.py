@@ -1,10 +1,15 @@
-"""Checks on single settings. Each returns the value in its one spelling, or raises a `ValueError` that names it."""
+"""Checks on what callers pass. Each raises a `ValueError` that names the cause."""
 
 import math
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import TypeVar
 
+import torch
+from torch import Tensor
+
 Kind = TypeVar("Kind")
+Nodes = Iterable[int] | None
 
 
 def instance(name: str, value: object, kind: type[Kind]) -> Kind:
@@ -19,9 +24,11 @@ def whole(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def finite(name: str, value: object) -> float:
+def finite(name: str, value: object, least: float = -math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number, not {value!r}")
+    if float(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value!r}")
     return float(value)
 
 
@@ -30,10 +37,58 @@ def function(name: str, value: object) -> None:
         raise ValueError(f"{name} must be a function, not {value!r:.200}")
 
 
-def not_negative(name: str, value: object) -> float:
-    if (number := finite(name, value)) < 0:
-        raise ValueError(f"{name} must not be negative, but is {value!r}")
-    return number
+def check_shape(name: str, values: Tensor, *shape: int) -> None:
+    """`values` must be a tensor of shape (batch, *shape)."""
+    if (found := tuple(instance(name, values, Tensor).shape))[1:] != shape or not values.numel():
+        wanted = ", ".join(map(str, shape))
+        raise ValueError(f"{name} must have shape (batch, {wanted}) with a batch of 1 or more, not {found}")
+
+
+def check_floats(name: str, values: Tensor, *shape: int) -> None:
+    check_shape(name, values, *shape)
+    if not values.is_floating_point():
+        raise ValueError(f"{name} must hold floats, not {values.dtype}")
+    if not torch.isfinite(values).all():
+        raise ValueError(f"there are NaN or infinite values in {name}")
+
+
+def node_indices(name: str, nodes: Nodes, size: int) -> list[int]:
+    """The active nodes of a layer of `size` nodes, sorted. None means all of them."""
+    if nodes is None:
+        return list(range(size))
+    listed = nodes.tolist() if hasattr(nodes, "tolist") else nodes
+    if not isinstance(listed, Iterable):
+        raise ValueError(f"{name} must list node numbers, such as [3], not {nodes!r}")
+    indices = sorted({whole(f"each node in {name}", node, 0) for node in listed})
+    if not indices:
+        raise ValueError(f"the mask for {name} is empty: keep at least one node, or pass None for all")
+    if indices[-1] >= size:
+        raise ValueError(f"{name} has nodes 0 to {size - 1}, so there is no node {indices[-1]}")
+    return indices
+
+
+def layer_masks(layers: Sequence[int], top: Nodes, middle: Nodes, lower: Sequence[Nodes]) -> list[list[int]]:
+    """The active nodes of every layer, bottom first, from the arguments of `generate`."""
+    depth = len(layers)
+    if depth == 1 and middle is not None:
+        raise ValueError("this model has only a top layer, so middle must be None")
+    if len(instance("lower", lower, Sequence)) not in (0, max(depth - 2, 0)):
+        raise ValueError(f"lower has {len(lower)} masks, but {max(depth - 2, 0)} layers lie below the middle one")
+    below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
+    masks = [*below, ("middle", middle), ("top", top)][-depth:]
+    return [node_indices(name, nodes, size) for (name, nodes), size in zip(masks, layers, strict=True)]
+
+
+def check_parents(parents: Sequence[Tensor], batch: int, patches: int, layers: Sequence[int]) -> None:
+    """`parents` must be like `Parse.parents` for `batch` images."""
+    if not isinstance(parents, Sequence) or len(parents) != len(layers):
+        raise ValueError(f"parents must list one tensor for each of the {len(layers)} layers")
+    sizes = zip(parents, (patches, *layers), layers, strict=False)
+    for level, (edges, children, nodes) in enumerate(sizes):
+        if not isinstance(edges, Tensor) or edges.dtype != torch.long or edges.shape != (batch, children):
+            raise ValueError(f"parents[{level}] must be an int64 tensor of shape {(batch, children)}")
+        if edges.min() < 0 or edges.max() >= nodes:
+            raise ValueError(f"parents[{level}] must hold node numbers from 0 to {nodes - 1}")
 
 
 def as_path(name: str, value: object):  # TEMPORARY

@@ -65,3 +65,15 @@ def test_a_misspelt_reading_is_refused():
         apn.symmetry_loss(attention, attention, "normalized")
     with pytest.raises(ValueError, match="literal"):
         apn.sparsity_loss(attention, "l1")
+
+
+@pytest.mark.parametrize("reading", [{"sparsity": "literal"}, {"symmetry": "normalised"}])
+def test_a_reading_of_a_constraint_that_is_off_is_not_trained(images, reading):
+    config = tiny(**reading)
+    with pytest.raises(ValueError, match="no effect under constraints='none'"):
+        apn.training_losses(apn.APN(config)(images), images, config)
+
+
+def test_a_tree_has_only_the_terms_of_its_objective():
+    config, images = apn.kanji_config(image_size=8, dim=16), torch.eye(8).expand(2, 1, 8, 8)
+    assert set(apn.training_losses(apn.APN(config)(images), images, config)) == {"reconstruction", "edges"}

@@ -226,7 +226,3 @@ class Down(nn.Module):
     def scores(self, parents: Tensor) -> Tensor:
         """(batch, children, parents). A parent that is all zeros is not in use, and is never picked."""
         return self.key(self.queries) @ self.norm(parents).mT / 4 + NEVER * ~parents.any(dim=2)[:, None]
-
-    def forward(self, parents: Tensor, edges: Tensor) -> Tensor:
-        """(batch, children, dim): each child's query and what its parent hands down."""
-        return self.queries + take(self.norm(parents), edges)

@@ -6,11 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from apn_core.base import Parse
 from apn_core.tree import geometry
 from apn_core.tree.layers import GROUND, Choice
-from apn_core.tree.model import FREE, TreeLayers, TreeParse
-from apn_core.tree.options import USES
+from apn_core.tree.model import FREE, TreeLayers
 
 PART_PRICE = 0.9  # at 1, a straight stroke costs the same whole as cut in two
 FEWEST_PARTS = 3.5  # an effective number: the exponential of an entropy
@@ -93,11 +91,3 @@ def shape_losses(
         "crispness": (0.7 * settled - 0.5) * indecision(choices[0]).mean(),
         "variety": variety_loss(choices[0]),
     }
-
-
-def parse_losses(parse: Parse, images: Tensor) -> dict[str, Tensor]:
-    """Those of `shape_losses` that the config uses, weighted. `apn.TreeObjective` adds the rest of its objective."""
-    if not isinstance(parse, TreeParse):
-        raise ValueError("the config has a tree, but the parse is not a tree's")
-    terms, used = shape_losses(parse.layers, parse.top, parse.choices, images), USES[parse.layers.config.objective]
-    return {name: getattr(parse.layers.options, name) * term for name, term in terms.items() if name in used}

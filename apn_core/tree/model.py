@@ -96,7 +96,7 @@ class TreeLayers(nn.Module):
             if edges is not None:
                 chosen = torch.where(edges[level] == FREE, chosen, edges[level])
             drawn = layer.any(dim=2).gather(1, chosen)  # a child of a parent that is not in use is not in use
-            children = down(layer, chosen)
+            children = down.queries + take(down.norm(layer), chosen)  # its query, and what its parent hands down
             if level:
                 layer = (children + down.feed_forward(children)) * drawn[..., None]
                 layer = layer * masks[level - 1][:, None] if masks else layer

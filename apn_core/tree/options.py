@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from apn_core.values import not_negative, whole
+from apn_core.values import finite, whole
 
 AT_LEAST = {"objects": 1, "depth": 1, "context": 0, "rounds": 0, "scales": 0, "matches": 0}
 
@@ -59,7 +59,7 @@ class Tree:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            checked = whole(name, value, AT_LEAST[name]) if name in AT_LEAST else not_negative(name, value)
+            checked = whole(name, value, AT_LEAST[name]) if name in AT_LEAST else finite(name, value, 0)
             if name in ("smudge", "neighbours") and checked > 1:
                 raise ValueError(f"{name} is a chance, so it cannot be above 1, but is {value!r}")
             if name == "claim" and checked >= 1:
