@@ -101,6 +101,7 @@ def test_every_run_has_its_record_and_is_in_the_committed_tables():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_processes")
 @needs_clothes
 def test_a_sweep_records_every_kind_of_study(tmp_path):
     shapes = {"seams": {"patch": 14, "stride": 7}, "outlines": {"image_size": 64, "channels": 3, "patch": 16}}

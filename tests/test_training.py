@@ -1,5 +1,6 @@
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from helpers import tiny
@@ -76,7 +77,8 @@ def test_float_images_are_refused(digits):
 
 
 def test_running_out_of_memory_names_the_setting_and_other_faults_stay_as_they_are(train):
-    with pytest.raises(MemoryError, match="lower batch_size"):
-        train(extra_loss=lambda parse, images: torch.empty(2**58).sum())
+    for library in (torch, np):
+        with pytest.raises(MemoryError, match="lower batch_size"):
+            train(extra_loss=lambda parse, images, library=library: library.empty(2**58))
     with pytest.raises(RuntimeError, match="invalid for input"):
         train(extra_loss=lambda parse, images: images.view(11, 13))

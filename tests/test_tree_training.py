@@ -143,6 +143,7 @@ def test_only_final_models_meet_the_test_set_and_a_study_is_part_of_the_key():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_processes")
 @pytest.mark.parametrize(
     ("study", "changes", "score", "control"),
     [

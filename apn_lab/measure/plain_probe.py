@@ -17,7 +17,6 @@ from apn_lab.measure.probe import BATCH_SIZE, fit_probe, probe_accuracy
 RATE = 5e-4  # section 4.6
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
-TOLERANCE = 15.0  # points; where the lag shows, it is erratic
 
 
 def watched(

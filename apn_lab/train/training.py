@@ -21,6 +21,7 @@ from apn_lab.train import checkpoints
 
 CURVE_IMAGES = 1000  # validation images behind each point of the curve
 CHECK_EVERY = 25  # steps between looks at the loss, each of which makes a GPU wait
+NO_MEMORY = "out of memory|not enough memory|can't allocate memory"  # torch's words on a GPU, on Windows and elsewhere
 
 Terms = dict[str, Tensor]
 Curves = list[dict[str, float]]
@@ -120,8 +121,8 @@ def enough_memory() -> Iterator[None]:
     """Running out of memory names the settings to lower. Only on CUDA does torch give that failure a class."""
     try:
         yield
-    except RuntimeError as error:
-        if not re.search("out of memory|not enough memory|can't allocate memory", str(error)):
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(NO_MEMORY, str(error)):
             raise
         raise MemoryError("out of memory: lower batch_size, or else dim or image_size, or raise patch") from error
 
@@ -131,9 +132,3 @@ def fingerprint(pixels: Pixels) -> str:
     for chunk in pixels.split(256):
         digest.update(chunk.cpu().contiguous().numpy().data)
     return digest.hexdigest()
-
-
-def train(*arguments, **options):  # moved; this stays until its last user has switched
-    from apn_lab.studies import catalogue
-
-    return catalogue.train(*arguments, **options)

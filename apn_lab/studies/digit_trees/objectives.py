@@ -134,6 +134,7 @@ def separation_loss(choices: list[Choice], sources: Tensor) -> Tensor:
     ink = normalised(take(sources, tiles.index) * tiles.used[..., None], (1, 2))
     for choice in choices[1:]:
         reach = choice.children.spread(choice.attention.mT).mT @ reach
+    likeness = choices[0].kin @ choices[0].kin.mT
     shares, mass = normalised(ink, 2), ink.sum(dim=2)
-    kin = F.binary_cross_entropy_with_logits(4 * choices[0].likeness, shares @ shares.mT, reduction="none")
+    kin = F.binary_cross_entropy_with_logits(4 * likeness, shares @ shares.mT, reduction="none")
     return 2 * matching_loss(reach, ink) + 3 * (kin * mass[:, None] * mass[:, :, None]).sum() / len(ink)

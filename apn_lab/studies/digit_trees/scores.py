@@ -74,16 +74,6 @@ def on_digits(model: APN | None, train: Digits, parts: Parts, seed: int, device:
     return scores
 
 
-def by_graph(features: Tensor, train: Digits, parts: Parts, seed: int) -> Scores:
-    """The control for roots: the same cut of the neighbour graph. Each held-out digit joins its neighbours' cluster."""
-    seen, *unseen = principal_components(features, len(train)).split([len(train), *map(len, parts.values())])
-    found, scores = clusters.cut_graph(clusters.neighbours_of(seen), len(train.labels.unique()), seed), {}
-    for (prefix, digits), points in zip(parts.items(), unseen, strict=True):
-        votes = found[clusters.nearest(points, seen)].mode(dim=1).values
-        scores[f"{prefix}graph_classes"] = matched_accuracy(votes.numpy(), digits.labels.numpy())
-    return scores
-
-
 @torch.no_grad()
 def part_sizes(model: APN, digits: Digits) -> Scores:
     """How many parts a digit has and how many are single tiles. Every tile off the ground counts, however faint."""
@@ -99,13 +89,24 @@ def part_sizes(model: APN, digits: Digits) -> Scores:
     }
 
 
+def by_vote(classes: Tensor, neighbours: Tensor, digits: Digits) -> float:
+    """The accuracy when each held-out digit joins the cluster that most of its training `neighbours` are in."""
+    return matched_accuracy(classes[neighbours].mode(dim=1).values.numpy(), digits.labels.numpy())
+
+
+def by_graph(features: Tensor, train: Digits, parts: Parts, seed: int) -> Scores:
+    """The control for roots: the same cut of the neighbour graph, on principal components."""
+    seen, *unseen = principal_components(features, len(train)).split([len(train), *map(len, parts.values())])
+    classes = clusters.cut_graph(clusters.neighbours_of(seen), len(train.labels.unique()), seed)
+    nearest = dict(zip(parts, (clusters.nearest(points, seen) for points in unseen), strict=True))
+    return {f"{prefix}graph_classes": by_vote(classes, nearest[prefix], digits) for prefix, digits in parts.items()}
+
+
 def by_matching(train: Digits, parts: Parts, seed: int, matches: int = 6) -> Scores:
-    """The control for roots taught by `matches`: each held-out digit joins the cluster of its best training matches."""
-    found, scores = matching.classes(train.pixels, len(train.labels.unique()), matches, seed), {}
-    for prefix, digits in parts.items():
-        votes = found[matching.best_matches(digits.pixels, matches, train.pixels)].mode(dim=1).values
-        scores[f"{prefix}matched_classes"] = matched_accuracy(votes.numpy(), digits.labels.numpy())
-    return scores
+    """The control for roots taught by `matches`: their teacher itself."""
+    classes = matching.classes(train.pixels, len(train.labels.unique()), matches, seed)
+    best = {prefix: matching.best_matches(digits.pixels, matches, train.pixels) for prefix, digits in parts.items()}
+    return {f"{prefix}matched_classes": by_vote(classes, best[prefix], digits) for prefix, digits in parts.items()}
 
 
 def ari_scores(prefix: str, objects: Tensor, parts: Tensor | None, scenes: Scenes) -> Scores:

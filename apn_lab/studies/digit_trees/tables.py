@@ -8,7 +8,6 @@ import pandas as pd
 from apn_lab.measure import shape
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
-from apn_lab.show.tables import plus_minus
 from apn_lab.studies.digit_trees import runs as plan
 
 CONTROLS = {"split": "fixed split", "kmeans": "k-means on ink", "components": "connected components"}
@@ -109,29 +108,6 @@ def main_table(store: Store, prefix: str = "") -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"seeds_that_meet_it": "Int64"})
 
 
-def figure(value: float, like: float | None = None, std: float = float("nan")) -> str:
-    """Per cents get two decimals, shares three and small errors four. `like` decides in place of `value`."""
-    size = value if like is None else like
-    return plus_minus(value, std, 2 if size > 1 else 4 if 0 < size < 0.03 else 3)
-
-
-def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """The result of `main_table` as people read it."""
-    lines = [
-        {
-            "measure": row.measure,
-            "target": row.target,
-            "tree": figure(row.mean, std=row.std),
-            "seeds that meet it": "" if pd.isna(row.seeds_that_meet_it) else f"{row.seeds_that_meet_it} of {row.n}",
-            "thesis's model": figure(row.thesis),
-            "untrained tree": figure(row.untrained),
-            "control": row.control and f"{figure(row.control_value)} ({row.control})",
-        }
-        for row in table.itertuples()
-    ]
-    return pd.DataFrame(lines)
-
-
 def ablation_table(store: Store) -> pd.DataFrame:
     """Every seed of the recipe, then seed 0 without each ingredient, with the single-digit targets that each misses."""
     runs = {f"nothing (seed {run.config.seed})": run for run in plan.finals()} | plan.ablations()
@@ -148,25 +124,15 @@ def ablation_table(store: Store) -> pd.DataFrame:
 
 def strokes_table(store: Store, prefix: str = "test_") -> pd.DataFrame:
     """Every seed of "tree-strokes", their mean, and the controls. With the prefix "", on the validation split."""
-
-    def lines(names: Sequence[str], runs: Sequence[Run]) -> pd.DataFrame:
-        found = scores(store, runs).set_axis(pd.Index(names))
-        return found[[prefix + score for score in STROKES]].set_axis(list(STROKES.values()), axis=1)
-
-    *networks, pixels = plan.beside_strokes()
-    seeds = lines([f"tree-strokes, seed {run.config.seed}" for run in plan.strokes()], plan.strokes())
-    found = {
-        score.removeprefix(prefix): value
-        for score, value in store.record(pixels)["scores"].items()
-        if score.startswith(prefix)
-    }
-    rules = {
-        "its teacher: elastic matching": {STROKES["root_classes"]: found["matched_classes"]},
-        "pixels": {STROKES["root_classes"]: found["graph_classes"]}
-        | {STROKES[s]: found[s] for s in ("top_kmeans", "top_linear")},
-    }
-    table = [seeds, seeds.mean().to_frame("mean of the seeds").T, lines(["tree", "untrained"], networks)]
-    return pd.concat([*table, pd.DataFrame(rules).T]).rename_axis("model").reset_index()
+    seeds = {f"tree-strokes, seed {run.config.seed}": run for run in plan.strokes()}
+    others = dict(zip(("tree", "untrained", "pixels"), plan.beside_strokes(), strict=True))
+    table = pd.DataFrame({name: store.record(run)["scores"] for name, run in (seeds | others).items()})
+    classes, teacher = prefix + "root_classes", "its teacher: elastic matching"
+    table["mean of the seeds"] = table[list(seeds)].mean(axis=1)
+    table.loc[classes, [teacher, "pixels"]] = table.pixels[[prefix + "matched_classes", prefix + "graph_classes"]].array
+    models = [*seeds, "mean of the seeds", "tree", "untrained", teacher, "pixels"]
+    table = table.loc[[prefix + score for score in STROKES], models]
+    return table.set_axis(list(STROKES.values())).T.rename_axis("model").reset_index()
 
 
 def scene_table(store: Store) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from apn_lab.measure import verdicts
 from apn_lab.runs.run import Run
-from apn_lab.runs.store import Record, Store
+from apn_lab.runs.store import Store
 from apn_lab.show.tables import plus_minus
 
 Cell = tuple[Sequence[Run], str]  # some seeds, and one of their scores
@@ -23,10 +23,7 @@ def pixels(runs: Iterable[Run]) -> list[Run]:
 
 def values(store: Store, runs: Iterable[Run], score: str) -> pd.Series:
     """`score` by seed, NaN where a run has no record."""
-    return by_seed({run.config.seed: store.find(run) for run in runs}, score)
-
-
-def by_seed(records: Mapping[int, Record | None], score: str) -> pd.Series:
+    records = {run.config.seed: store.find(run) for run in runs}
     return pd.Series({seed: record and record["scores"][score] for seed, record in records.items()}, dtype=float)
 
 
@@ -40,10 +37,9 @@ def table(store: Store, rows: Mapping[str, Mapping[str, Cell]]) -> pd.DataFrame:
     lines = []
     for row, cells in rows.items():
         for column, (runs, score) in cells.items():
-            records = {run.config.seed: store.find(run) for run in runs}
-            found = by_seed(records, score)
+            found = values(store, runs, score)
             line = {"row": row, "column": column, "mean": found.mean(), "std": found.std()}
-            collapsed = sum(bool(record["collapsed"]) for record in records.values() if record)
+            collapsed = sum(bool(record["collapsed"]) for record in map(store.find, runs) if record)
             line |= {"n": found.count(), "planned": len(runs), "collapsed": collapsed}
             lines.append(line | {f"seed_{seed}": value for seed, value in found.items()})
     return pd.DataFrame(lines)

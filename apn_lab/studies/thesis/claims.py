@@ -117,12 +117,14 @@ def locality(images: Tensor, config: Config, tiles: int = 3) -> Tensor:
 
 
 @torch.no_grad()
-def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits) -> Findings:
-    """The claims about one model's pictures. Its untrained twin is measured too, but has no say in the verdict."""
+def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits, bar: float) -> Findings:
+    """The claims about one model's pictures. Its untrained twin is measured too, but has no say in the verdict.
+
+    A picture looks like a digit if its correlation with some training digit reaches `bar`.
+    """
     config, digits = model.config, validation.images(1024)
     top, twin_top = (measures.node_images(network, "top") for network in (model, twin))
 
-    bar = looks.nearest_correlation(validation.pixels, train.pixels).quantile(0.05)
     likeness, twin_likeness = (looks.nearest_correlation(images, train.pixels) for images in (top, twin_top))
     alike = int((likeness >= bar).sum())
     local, twin_local = (

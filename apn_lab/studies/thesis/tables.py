@@ -56,9 +56,7 @@ def experiment_scores(plan: Plan) -> pd.DataFrame:
 def published(table: str) -> pd.DataFrame:
     """Table "6.1" or "6.2" as the thesis gives it."""
     everything = pd.read_csv(paths.RESULTS / "published.csv", dtype={"table": str})
-    if table not in set(everything.table):
-        raise ValueError(f"the published tables are {sorted(set(everything.table))}, not {table!r}")
-    rows = everything[everything.table == table].drop(columns="table")
+    rows = everything.groupby("table").get_group(table).drop(columns="table")
     return rows.rename(columns={"mean": "published_mean", "std": "published_std"})
 
 

@@ -1,1 +1,0 @@
-"""Tables, verdicts and the article, from records."""
