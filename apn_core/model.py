@@ -72,22 +72,3 @@ class APN(nn.Module):
         any layers beneath them, bottom first. None means all.
         """
         return self.layers.generate(layer_masks(self.config.layers, top, middle, lower))
-
-    def __getattr__(self, name: str) -> Any:  # TEMPORARY
-        moved = [
-            "learned",
-            "targets",
-            "descend",
-            "queries",
-            "translations",
-            "ascend",
-            "follow",
-            "remember",
-            "ups",
-            "options",
-        ]
-        return getattr(self.layers, name) if name in moved else super().__getattr__(name)
-
-    @routing.setter  # TEMPORARY
-    def routing(self, routing: Routing) -> None:
-        self.layers.routing = routing

@@ -72,8 +72,8 @@ def layer_masks(layers: Sequence[int], top: Nodes, middle: Nodes, lower: Sequenc
     depth = len(layers)
     if depth == 1 and middle is not None:
         raise ValueError("this model has only a top layer, so middle must be None")
-    if len(instance("lower", lower, Sequence)) not in (0, max(depth - 2, 0)):
-        raise ValueError(f"lower has {len(lower)} masks, but {max(depth - 2, 0)} layers lie below the middle one")
+    if not isinstance(lower, Sequence) or len(lower) not in (0, max(depth - 2, 0)):
+        raise ValueError(f"lower must list a mask for each of the {max(depth - 2, 0)} layers below the middle one")
     below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
     masks = [*below, ("middle", middle), ("top", top)][-depth:]
     return [node_indices(name, nodes, size) for (name, nodes), size in zip(masks, layers, strict=True)]

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from apn_core.config import Config
 from apn_core.model import APN
+from apn_core.thesis import ThesisLayers
+from apn_core.values import instance
 
 # Our name for each group of parameters, and torch's.
 NAMES = {
@@ -69,7 +71,8 @@ class PlainTranslation(nn.Module):
 def plain_model(model: APN) -> APN:
     """A copy of `model`, with the same weights, whose translations are torch's own layers."""
     plain = copy.deepcopy(model)
-    for translations in (plain.layers.translations, plain.layers.separate_translations):
+    layers = instance("the layers", plain.layers, ThesisLayers)
+    for translations in (layers.translations, layers.separate_translations):
         for level in range(len(translations)):
             translations[level] = PlainTranslation(model.config)
     plain.load_state_dict(in_torch_names(model.state_dict()))

@@ -115,8 +115,8 @@ def test_a_pickle_is_refused(tmp_path):
 
 
 def test_an_unknown_name_lists_the_shipped_models():
-    with pytest.raises(ValueError, match="'theses' is neither.*thesis"):
-        apn.load("theses")
+    with pytest.raises(ValueError, match="'thesis' is neither.*'original'.*'tuned'"):
+        apn.load("thesis")
 
 
 def test_the_shipped_tuned_model_has_learned():

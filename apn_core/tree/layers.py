@@ -69,11 +69,6 @@ class Choice:
     parents: Tensor  # (batch, tokens): the winners
     kin: Tensor  # (batch, tokens, 16), unit vectors that are alike for children of one parent
 
-    @property
-    def likeness(self) -> Tensor:
-        """(batch, tokens, tokens), cosines."""
-        return self.kin @ self.kin.mT
-
     def in_full(self) -> Tensor:
         """(batch, parents, children) attention. Blank tiles go to the ground, and unused nodes to the first node."""
         attention = self.children.spread(self.attention.mT).mT

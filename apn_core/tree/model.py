@@ -125,11 +125,3 @@ class TreeLayers(nn.Module):
             mask[active] = 1
         masks[0][GROUND] = 1
         return self.follow((self.typical * masks[-1][:, None])[None], masks=masks)[0]
-
-
-class _Any(type):  # TEMPORARY
-    def __instancecheck__(cls, model: Any) -> bool:
-        return isinstance(getattr(model, "layers", None), TreeLayers)
-
-
-TreeAPN = _Any("TreeAPN", (), {})

@@ -1,1 +1,0 @@
-"""The fast path for training on one CPU core."""
