@@ -12,7 +12,7 @@ if __name__ == "__main__":
     record, page = speed.measure(), paths.ROOT / "docs" / "speed.md"
     print(speed.report(record))
     if os.environ.get("APN_OUTPUT"):  # the checkout is then only read
-        write_atomically(paths.build() / "bench.json", json.dumps(record, indent=1) + "\n")
+        write_atomically(paths.build() / "bench" / "bench.json", json.dumps(record, indent=1) + "\n")
     else:
         write_atomically(paths.RESULTS / "bench.json", json.dumps(record, indent=1) + "\n")
         write_atomically(page, speed.with_report(page.read_text(encoding="utf-8"), record))

@@ -71,6 +71,13 @@ def test_a_replaced_part_survives_training_and_is_noticed_by_saving(digits, tmp_
     assert apn.load(tmp_path / "model", into=model) is model
 
 
+def test_a_part_that_would_overwrite_another_in_the_file_is_refused(tmp_path):
+    model = apn.APN(tiny())
+    model.output_norm = nn.LayerNorm(16)
+    with pytest.raises(ValueError, match="set it on model.layers"):
+        apn.save(model, tmp_path / "model")
+
+
 def test_saving_runs_nothing(tmp_path):
     apn.save(apn.APN(tiny(), routing=pytest.fail), tmp_path / "model")
     assert apn.load(tmp_path / "model", routing=pytest.fail).routing is pytest.fail

@@ -48,7 +48,10 @@ def custom_parts(model: APN) -> list[str]:
 
 
 def to_bytes(model: APN) -> bytes:
-    tensors = {name.removeprefix(PREFIX): x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
+    state = model.state_dict()
+    tensors = {name.removeprefix(PREFIX): x.cpu().contiguous().clone() for name, x in state.items()}
+    if twice := [name for name in state if PREFIX + name in state]:
+        raise ValueError(f"the model and its layers both have {twice[0]}: to replace a part, set it on model.layers")
     header = {"format": WEIGHTS_FORMAT, "config": model.config.to_dict()}
     if parts := custom_parts(model):
         header |= {"format": CUSTOM_FORMAT, "custom": {"parts": parts}}
