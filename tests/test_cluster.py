@@ -35,12 +35,12 @@ def cluster(tmp_path, monkeypatch):
 
 
 def test_a_lost_workers_run_resumes_on_another_and_a_failing_run_is_named(cluster, tmp_path):
-    run, bad, store = tiny_run(train=2048, epochs=15), tiny_run(learning_rate=1e30, seed=1), store_in(tmp_path)
+    run, bad, store = tiny_run(train=1024, epochs=6), tiny_run(learning_rate=1e30, seed=1), store_in(tmp_path)
     with started(sweep_command(tmp_path, [run, bad]), log := tmp_path / "log") as command:
         wait_for(store.checkpoint_path(run).exists, "a checkpoint")
         (orphan,) = workers_of(cluster.nanny)
         kept = checkpoints.read(store.checkpoint_path(run))[1]["curves"]
-        assert not workers_of(command)
+        assert not workers_of(command) and not store.find(run)
         psutil.Process(orphan.ppid()).kill()
         assert command.wait(300) == 1
     assert f"1 trained, 1 failed\n  {bad.key}: the reconstruction loss became NaN" in log.read_text(), log.read_text()

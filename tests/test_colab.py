@@ -1,6 +1,7 @@
 """The notebooks in a new environment with Colab's package versions (August 2026), cloned from a local git URL.
 
 google.colab is a stand-in. COLAB_PYTHON names the interpreter: Colab's is 3.13.
+They run on the quick profile, trained from nothing once and kept on a stand-in for Drive.
 """
 
 import os
@@ -28,15 +29,14 @@ sys.modules["google.colab"] = types.SimpleNamespace(drive=drive)
 
 
 def clean_environment():
-    return {
-        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "APN_OUTPUT", "APN_PROFILE")
-    }
+    """Without bytecode, every process would compile torch afresh."""
+    dropped = ("PYTHONPATH", "APN_OUTPUT", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if name not in dropped} | {"APN_PROFILE": "quick"}
 
 
 def pip(python, *arguments):
     status, output = finish([python, "-m", "pip", *arguments], env=clean_environment(), cwd=python.parent)
     assert status == 0, output
-    return output
 
 
 @pytest.fixture(scope="module")
@@ -60,15 +60,28 @@ def run_as_on_colab(python, name, folder, repository, drive=False):
     return finish([python, "-m", "papermill", name, "executed.ipynb"], cwd=folder, env=environment)
 
 
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory):
+    return tmp_path_factory.mktemp("drive")
+
+
+def installed(python):
+    """Each package with its version."""
+    return {path.name for path in python.parents[1].glob("lib/*/site-packages/*.dist-info")}
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in paths.NOTEBOOKS.glob("*.ipynb")))
-def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, tmp_path, name):
-    before, drive = pip(python, "freeze", "--exclude-editable").split(), name.startswith("03")
-    status, output = run_as_on_colab(python, name, tmp_path, repository, drive)
+def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, drive, tmp_path, name):
+    before, on_drive = installed(python), not name.startswith("01")
+    (tmp_path / "drive").symlink_to(drive)
+    status, output = run_as_on_colab(python, name, tmp_path, repository, on_drive)
     assert status == 0, output
-    assert set(before) <= set(pip(python, "freeze", "--exclude-editable").split())
+    assert any(package.startswith("torch-2.11.") for package in before) and before <= installed(python)
     executed = nbformat.read(tmp_path / "executed.ipynb", 4)
-    assert any("image/png" in shown.get("data", {}) for cell in executed.cells for shown in cell.get("outputs", []))
-    assert (tmp_path / "drive/MyDrive/apn/full/results/tables/table_6_1.csv").exists() == drive
+    shown = [shown for cell in executed.cells for shown in cell.get("outputs", [])]
+    assert any("image/png" in it.get("data", {}) for it in shown) and all(it.output_type != "error" for it in shown)
+    assert (tmp_path / "apn/build/quick/figures").exists() != on_drive
+    assert not name.startswith("03") or (drive / "MyDrive/apn/quick/results/tables/table_6_1.csv").exists()
 
 
 def test_training_starts_with_the_packages_that_colab_has(python, repository, tmp_path):
@@ -91,7 +104,7 @@ def test_an_empty_address_is_explained(python, tmp_path):
 def test_the_widgets_work_in_ipywidgets_7(python, repository, tmp_path):
     address = repository.replace("file://", "file://localhost")  # pip 23 refuses a URL that has no host
     pip(python, "install", "--quiet", f"apn-core[notebooks] @ git+{address}")
-    assert "ipywidgets==7.7.1" in pip(python, "freeze").split()
+    assert "ipywidgets-7.7.1.dist-info" in installed(python)
     with widgets_page(tmp_path, python) as page:
         try:
             use_the_widgets(page)

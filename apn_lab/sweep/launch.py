@@ -74,13 +74,16 @@ def here(workers: int | None = None) -> Iterator[Submit]:
 
 
 def on_dask_worker(job: Job) -> Outcome:
-    """Dask cannot stop a task, so this one watches its own state."""
-    from distributed import get_worker
+    """Dask cannot stop a task, so this one watches its own state and its worker's."""
+    from distributed import Reschedule, get_worker
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     multiprocessing.current_process().daemon = False  # under a nanny it is a daemon, which may start no process
-    return in_slot(job, lambda: task.state == "cancelled")
+    try:
+        return in_slot(job, lambda: task.state == "cancelled" or worker.status.name in ("closing", "closed"))
+    except CancelledError:
+        raise Reschedule from None  # if anybody still wants it
 
 
 @contextmanager

@@ -1,3 +1,0 @@
-"""Moved. This stays until its last user has switched."""
-
-LocalExecutor = int
