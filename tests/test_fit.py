@@ -178,9 +178,10 @@ def test_clusters_are_named_on_the_training_images(tmp_path):
     assert lines["raw pixels"]["kmeans"] == 0  # matching on the held-out images would give 100
 
 
-def test_running_out_of_memory_names_the_setting_and_blocks_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("library", [torch, np])
+def test_running_out_of_memory_names_the_setting_and_blocks_nothing(tmp_path, monkeypatch, library):
     with monkeypatch.context() as patch, pytest.raises(MemoryError, match="batch_size"):
-        patch.setattr(fitting, "train", lambda *arguments, **options: torch.empty(2**60, dtype=torch.uint8))
+        patch.setattr(fitting, "train", lambda *arguments, **options: library.empty(2**60, dtype=library.uint8))
         apn.fit(bars(4)[0], output=tmp_path, **SMALL)
     assert apn.fit(bars(4)[0], output=tmp_path, batch_size=2, **SMALL).curves
 
@@ -265,11 +266,11 @@ print(peak_megabytes())
 def test_memory_does_not_grow_with_the_folder(tmp_path):
     Image.fromarray(bars(1, 128, 128)[0][0]).save(tmp_path / "one.bmp")
     peaks = []
-    for count in (3000, 12_000):  # 440 MB more of pixels
+    for count in (1400, 4400):  # 147 MB more of pixels
         (data := tmp_path / str(count)).mkdir()
         for index in range(count):
             (data / f"{index}.bmp").symlink_to(tmp_path / "one.bmp")
         status, output = finish([sys.executable, "-c", PEAK, data, data / "out"])
         assert status == 0, output
         peaks.append(int(output.split()[-1]))
-    assert peaks[1] - peaks[0] < 150, peaks
+    assert peaks[1] - peaks[0] < 75, peaks

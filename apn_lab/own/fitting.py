@@ -63,7 +63,7 @@ def choose_config(shape: Shape, settings: dict[str, Any]) -> Config:
     size = [max(1, round(side * min(1, LONGEST_SIDE / max(sides)))) for side in sides]
     chosen: dict[str, Any] = {"layers": (28, 10), "channels": channels, "image_size": size}
     if "patch" not in settings:
-        size = list(Config(image_size=settings.get("image_size", size), patch=1).image_size)
+        size = list(Config(image_size=settings.get("image_size", size), patch=(1, 1)).image_size)
         steps = [-(-side // PATCHES_A_SIDE) for side in size]
         if settings.get("tree"):  # its patches cannot overlap, so the picture is scaled to whole ones
             chosen |= {"patch": steps, "image_size": [side - side % n for side, n in zip(size, steps, strict=True)]}
@@ -162,7 +162,7 @@ def fit(
     # Settings that are wrong for any images are named before the images are read.
     Config.from_dict({name: value for name, value in settings.items() if name not in ("image_size", "patch", "stride")})
 
-    with enough_memory(), ExitStack() as stack:
+    with ExitStack() as stack:
         with open_source(data, label, scale, splits=True) as source:
             config, rows = choose_config(source.shape, settings), source.listing.rows
             shape, parts = (config.channels, *config.image_size), divided(rows)
@@ -170,6 +170,7 @@ def fit(
             file = stack.enter_context(tempfile.TemporaryFile(dir=place))  # the system's own folder may be memory
             file.writelines(batch.tobytes() for batch in source.read(shape))
         say(source.summary())
+        stack.enter_context(enough_memory())
         pixels, seen, held_out = (PixelFile(file, shape, it) for it in (torch.arange(len(rows)), *parts))
         rows["split"] = np.where(rows.index.isin(held_out.rows.numpy()), "held out", "training")
         config = replace(config, **{name: it for name, it in measured(config, seen).items() if name not in settings})

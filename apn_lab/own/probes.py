@@ -45,7 +45,7 @@ def probe_table(
     everything, seed = torch.cat([train.pixels, validation.pixels]), model.config.seed
 
     def line(name: str, features: Tensor) -> dict[str, Any]:
-        scores = scoring.probe_scores("", features, train, validation, seed, epochs, match_on_training=True)
+        scores = scoring.held_out_scores(features, train, {"": validation}, seed, epochs, match_on_training=True)
         return {"features": name, **{method.lstrip("_"): score for method, score in scores.items()}}
 
     lines = [
