@@ -132,10 +132,9 @@ def test_the_comparison_names_each_missing_extra_and_blank_output(tmp_path, monk
     monkeypatch.setenv("APN_OUTPUT", str(tmp_path))
     tables = shutil.copytree(paths.RESULTS / "tables", tmp_path / "full" / "results" / "tables")
     pictures = shutil.copytree(paths.FIGURES, tmp_path / "full" / "figures")
-    assert finish([sys.executable, SCRIPT])[0] == 0
     (tables / "table_6_1.csv").rename(tables / "extra.csv")
     (tables / "table_6_2.md").write_text("")
     (pictures / "fig_6_1.png").unlink()
-    status, output = finish([sys.executable, SCRIPT])
+    status, output = finish([sys.executable, SCRIPT])  # all the other files pass
     named = [line.split()[0].rpartition("/")[2] for line in output.splitlines()]
     assert status == 1 and named == ["table_6_1.csv", "extra.csv", "table_6_2.md", "fig_6_1.png"]

@@ -83,11 +83,12 @@ def test_a_damaged_record_is_kept_aside_and_redone(store):
     assert store.weights_path(RUN).read_bytes() == before
 
 
-def test_truncated_weights_are_named_and_trained_again(store):
+@pytest.mark.parametrize(("ending", "cause"), [(b"", "is truncated"), (bytes(100), "is damaged")])
+def test_damaged_weights_are_named_and_trained_again(store, ending, cause):
     before, said = store.weights_path(RUN).read_bytes(), []
-    store.weights_path(RUN).write_bytes(before[:-100])
+    store.weights_path(RUN).write_bytes(before[:-100] + ending)
     assert sweep([RUN], store, say=said.append).trained == [RUN.key]
-    assert "is truncated" in said[0] and store.weights_path(RUN).read_bytes() == before
+    assert cause in said[0] and store.weights_path(RUN).read_bytes() == before
 
 
 def test_a_record_from_a_later_release_is_left_alone(store):

@@ -75,7 +75,7 @@ def is_done(run: Run, store: Store, say: Say) -> bool:
             return False
         if (file := store.weights_file(run)).exists():
             try:
-                weights.read_safetensors(file)
+                weights.load(file)
             except ValueError as error:
                 raise DamagedRecordError(error) from error
         return True
