@@ -17,10 +17,10 @@ class Reconstruction(Objective):
     def __init__(self, model: APN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
         super().__init__(model, pixels, extra_loss)
         precision = devices.precision(self.config, self.device)
-        self.bfloat16 = precision == "bfloat16" and not self.custom_parts()  # a user's code gets float32
+        self.in_bfloat16 = precision == "bfloat16" and not self.custom_parts()  # a user's code gets float32
 
     def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> Terms:
         images = as_images(self.pixels[batch]).to(self.model.embedding)
-        with torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext():
+        with torch.autocast(self.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext():
             parse = self.model(images)
             return training_losses(parse, images, self.config) | self.extra(parse, images)
