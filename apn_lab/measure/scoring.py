@@ -115,13 +115,6 @@ def held_out_scores(
     return scores
 
 
-def probe_scores(
-    name: str, features: Tensor, train: Digits, held: Digits, seed: int, epochs: int, match_on_training: bool = False
-) -> Scores:
-    """`held_out_scores` on one set of images."""
-    return held_out_scores(features, train, {name: held}, seed, epochs, match_on_training)
-
-
 def raw_features(model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """One representation of every image, neither centred nor scaled. The thesis mentions neither step."""
     one = representations(model, next(iter(measures.batches(model, pixels[:1]))))[name]
