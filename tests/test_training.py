@@ -16,7 +16,10 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def train(digits):
-    return lambda config=CONFIG, **options: apn.train(config, digits[0].pixels, digits[1].pixels, CPU, **options)
+    def run(config=CONFIG, images=64, **options):
+        return apn.train(config, digits[0].pixels[:images], digits[1].pixels, CPU, **options)
+
+    return run
 
 
 def interrupt_at(epochs):
@@ -28,7 +31,7 @@ def interrupt_at(epochs):
 
 
 def test_it_learns_and_reports_each_term(train, digits):
-    model, curves = train()
+    model, curves = train(images=512)
     assert [row["epoch"] for row in curves] == [1, 2, 3] and {"sparsity", "symmetry"} <= set(curves[0])
     assert curves[0]["reconstruction"] > curves[1]["reconstruction"] > curves[2]["reconstruction"]
     assert curves[-1]["validation_mse"] == pytest.approx(measures.reconstruction_error(model, digits[1].pixels))
