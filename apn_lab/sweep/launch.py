@@ -5,11 +5,12 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 import torch
 
@@ -22,7 +23,7 @@ from apn_lab.system.processes import isolated
 CONNECT_SECONDS = 10
 
 Job = Callable[[], Outcome]
-Submit = Callable[[Job], Future[Outcome]]
+Submit = Callable[[Job], Any]  # gives a future, Python's or Dask's
 
 
 def make(run: Run, checkpoint: Path | None = None, trained_file: Path | None = None) -> Outcome:
@@ -67,7 +68,7 @@ def here(workers: int | None = None) -> Iterator[Submit]:
 
     with ThreadPoolExecutor(free.qsize()) as threads:
         try:
-            yield partial(threads.submit, on_free_device)
+            yield lambda job: threads.submit(on_free_device, job)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             closed.set()
