@@ -61,8 +61,8 @@ def run_as_on_colab(python, name, folder, repository, drive=False):
 
 
 @pytest.fixture(scope="module")
-def drive(tmp_path_factory):
-    return tmp_path_factory.mktemp("drive")
+def with_drive(tmp_path_factory):
+    return tmp_path_factory.mktemp("with_drive")
 
 
 def installed(python):
@@ -71,17 +71,17 @@ def installed(python):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in paths.NOTEBOOKS.glob("*.ipynb")))
-def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, drive, tmp_path, name):
+def test_each_notebook_sets_itself_up_and_upgrades_nothing(python, repository, with_drive, tmp_path, name):
     before, on_drive = installed(python), not name.startswith("01")
-    (tmp_path / "drive").symlink_to(drive)
-    status, output = run_as_on_colab(python, name, tmp_path, repository, on_drive)
+    folder = with_drive if on_drive else tmp_path
+    status, output = run_as_on_colab(python, name, folder, repository, on_drive)
     assert status == 0, output
     assert any(package.startswith("torch-2.11.") for package in before) and before <= installed(python)
-    executed = nbformat.read(tmp_path / "executed.ipynb", 4)
+    executed = nbformat.read(folder / "executed.ipynb", 4)
     shown = [shown for cell in executed.cells for shown in cell.get("outputs", [])]
     assert any("image/png" in it.get("data", {}) for it in shown) and all(it.output_type != "error" for it in shown)
-    assert (tmp_path / "apn/build/quick/figures").exists() != on_drive
-    assert not name.startswith("03") or (drive / "MyDrive/apn/quick/results/tables/table_6_1.csv").exists()
+    assert (folder / "apn/build/quick/figures").exists() != on_drive
+    assert not name.startswith("03") or (folder / "drive/MyDrive/apn/quick/results/tables/table_6_1.csv").exists()
 
 
 def test_training_starts_with_the_packages_that_colab_has(python, repository, tmp_path):

@@ -31,7 +31,8 @@ def figures(record: Record) -> Scores:
 
 def measure_again(run: Run, file: Path, in_full: bool) -> Outcome:
     """The last point of the validation curve, from the weights in `file`, and with `in_full` every score."""
-    error = reconstruction_error(weights.load(file), catalogue.study_of(run).validation[:CURVE_IMAGES])
+    few = replace(run, data=replace(run.data, train=32))  # training images can be slow to make, and are not needed
+    error = reconstruction_error(weights.load(file), catalogue.study_of(few).validation[:CURVE_IMAGES])
     scores = launch.make(run, trained_file=file)[0]["scores"] if in_full else {}
     return {"curves": [{"epoch": run.config.epochs, "validation_mse": error}], "scores": scores}, b""
 
