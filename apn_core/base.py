@@ -55,9 +55,3 @@ def in_mode(model: nn.Module, training: bool) -> Iterator[None]:
     finally:
         for module, mode in modes.items():
             module.training = mode
-
-
-def __getattr__(name: str) -> type:  # TEMPORARY
-    if name != "Network":
-        raise AttributeError(name)
-    return __import__("apn_core.model").APN

@@ -89,7 +89,3 @@ def check_parents(parents: Sequence[Tensor], batch: int, patches: int, layers: S
             raise ValueError(f"parents[{level}] must be an int64 tensor of shape {(batch, children)}")
         if edges.min() < 0 or edges.max() >= nodes:
             raise ValueError(f"parents[{level}] must hold node numbers from 0 to {nodes - 1}")
-
-
-def as_path(name: str, value: object):  # TEMPORARY
-    return __import__("apn_lab.system.files").system.files.as_path(name, value)

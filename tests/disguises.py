@@ -82,6 +82,7 @@ DISGUISES = {
     "EXIF rotation.jpg": turned,
     "EXIF rotation.tiff": turned,
     "numéro écrit.WebP": on_paper,
+    "phone.avif": on_paper,
 }
 
 

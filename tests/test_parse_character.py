@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
+from sklearn.datasets import load_sample_image
 
 import apn_core as apn
 from apn_lab.data import kanji
-from apn_lab.measure import kanji_scoring as scoring
+from apn_lab.own.trees import SURE
+from apn_lab.studies.kanji import scores as scoring
+from benchmarks import pages
 
 MODEL = apn.load("kanji")
 CHARACTERS = [one for one in kanji.load("validation")[::30] if one.is_scored]
@@ -61,7 +64,7 @@ def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
 def test_leaves_are_strokes_that_share_out_the_ink_and_no_node_has_an_only_child():
     tree = apn.parse_tree(1 - layers_of(CHARACTERS[5]).max(axis=0), "kanji")
     leaves = [node for node in tree.root if not node.children]
-    assert {node.kind for node in leaves} == {"stroke"} and f"Strokes: {len(leaves)}." in str(tree)
+    assert {node.kind for node in leaves} == {"stroke"} and f"Strokes: {len(leaves)} " in str(tree)
     assert np.array_equal(sum(node.mask for node in leaves), tree.root.mask)
     assert all(len(node.children) != 1 for node in tree.root)
     assert json.loads(tree.to_json())["root"]["kind"] == "character" and tree.to_png().startswith(b"\x89PNG")
@@ -85,3 +88,23 @@ def test_load_images_brings_a_character_to_the_form_of_the_training_pictures(tmp
     Image.fromarray(np.uint8(255 - 255 * tight(layers_of(CHARACTERS[5])).max(axis=0))).save(tmp_path / "one.png")
     rows, columns = torch.nonzero(apn.load_images(tmp_path, MODEL)[0, 0] > 0.5).T
     assert max(rows.max() - rows.min(), columns.max() - columns.min()) + 1 == pytest.approx(0.8 * 64, abs=2)
+
+
+@pytest.mark.parametrize("paper", ["ruled", "squared", "desk"])
+def test_the_paper_is_no_part_of_a_character(paper):
+    ink = np.pad(layers_of(CHARACTERS[5]).max(axis=0), 60)
+    tree = apn.parse_tree(pages.photographed(ink, np.random.RandomState(1), paper), MODEL)
+    left, top, right, bottom = tree.root.box
+    assert max(right - left, bottom - top) < 200 and tree.root.mask.sum() < 1.6 * ink.sum() and tree.confidence > SURE
+
+
+def test_what_is_not_one_kanji_is_doubted(digits):
+    three = np.hstack([layers_of(character).max(axis=0) for character in CHARACTERS[:3]])
+    for picture in (1 - three, digits[1].pixels[0], load_sample_image("china.jpg")):
+        assert str(apn.parse_tree(picture, MODEL)).startswith("Unsure")
+
+
+def test_the_model_of_digits_doubts_a_kanji_and_points_to_this_one():
+    for character in CHARACTERS[:5]:
+        tree = apn.parse_tree(1 - layers_of(character).max(axis=0))
+        assert tree.confidence < SURE and 'the model "kanji"' in str(tree)

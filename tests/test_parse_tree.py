@@ -13,10 +13,8 @@ from test_pictures import encoded
 import apn_core as apn
 from apn_lab.cli.main import main
 from apn_lab.data import scenes
-from apn_lab.own import naming
 from apn_lab.own.trees import SURE
 from apn_lab.own.upload import Uploader
-from benchmarks import reading
 
 
 def written(*strokes, size=(400, 400), width=9):
@@ -71,24 +69,20 @@ def test_a_number_has_a_child_a_digit_in_reading_order():
     assert tree.root.label == "171" and [child.label for child in tree.root.children] == [1, 7, 1]
 
 
-def test_most_noisy_digits_and_numbers_are_read_right(digits):
-    namer = naming.namer_of(apn.load("tree"))
-    assert reading.score(reading.singles(digits[1], 0.08, 40), namer)["right"] >= 95
-    assert reading.score(reading.numbers(digits[1], (2, 10), 15), namer)["right"] >= 85
-
-
-def test_a_blank_page_is_refused_and_other_things_are_doubted():
-    with pytest.raises(ValueError, match="is blank"):
-        apn.parse_tree(written())
-    for picture in (load_sample_image("china.jpg"), load_sample_image("flower.jpg"), written(SEVEN[:2], width=130)):
-        assert str(apn.parse_tree(picture)).startswith("Unsure")
-
-
 def test_a_scene_model_takes_dark_ink_on_paper(tmp_path):
     model, scene = apn.load("tree-two-shapes"), scenes.two_shapes(1, 0).pixels[0]
     (paper := ImageOps.invert(Image.fromarray(scene[0].numpy()))).save(tmp_path / "paper.png")
     assert (apn.load_images(tmp_path, like=model)[0] - scene / 255).square().mean() < 0.005
-    assert [child.kind for child in apn.parse_tree(paper, model).root.children] == ["object"] * 2
+    tree = apn.parse_tree(paper, model)
+    assert [child.kind for child in tree.root.children] == ["object"] * 2 and tree.confidence > SURE
+    assert apn.parse_tree(load_sample_image("china.jpg"), model).confidence < SURE
+
+
+def test_a_tree_of_other_things_names_no_digit():
+    shapes = scenes.two_shapes(256, 0).pixels[:, :, 10:38, 10:38]
+    model, _ = apn.train(apn.tree_config(epochs=1), shapes, shapes[:32])
+    tree = apn.parse_tree(written(SEVEN), model)
+    assert tree.root.label is None and "Reads" not in str(tree)
 
 
 def test_the_command_parses_a_folder_and_goes_on_past_a_bad_file(tmp_path, capsys):

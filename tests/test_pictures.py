@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -61,7 +62,7 @@ def test_a_fine_pen_gives_strokes_as_bright_as_mnists(tmp_path):
 
 @pytest.fixture(scope="module")
 def label():
-    return labeller(apn.load("thesis"), apn.Data(10_000, 32).load()[0])
+    return labeller(apn.load("tuned"), apn.Data(10_000, 32).load()[0])
 
 
 @pytest.mark.slow
@@ -114,9 +115,27 @@ def test_bad_arguments_are_named(tmp_path):
     ):
         with pytest.raises(ValueError, match=cause):
             apn.load_images(path, like=like)
-    (tmp_path / "photo.HEIC").touch()
-    with pytest.raises(ValueError, match="photo.HEIC"):
+    (tmp_path / "photo.PDF").touch()
+    with pytest.raises(ValueError, match="photo.PDF"):
         apn.load_images(tmp_path, like=MODEL)
+
+
+def test_a_tiff_on_its_side_is_the_same_by_path_as_by_bytes(tmp_path, digits):
+    picture, options = DISGUISES["EXIF rotation.tiff"](digits[1].pixels[0, 0].numpy())
+    (stored := picture.crop((0, 0, 140, 100))).save(path := tmp_path / "turned.tif", **options)
+    for file in (path, path.read_bytes()):
+        assert np.array_equal(pictures.read(file, ""), stored.transpose(Image.Transpose.ROTATE_270))
+
+
+def test_a_heic_photo_is_read_by_its_plugin_or_the_plugin_is_named(tmp_path, monkeypatch):
+    (tmp_path / "photo.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ValueError, match="photo.HEIC.*pip install pillow-heif"):
+        apn.load_images(tmp_path, like=MODEL)
+    Image.init()
+    monkeypatch.setitem(Image.EXTENSION, ".heic", "HEIF")  # what the plug-in registers
+    monkeypatch.setitem(Image.OPEN, "HEIF", (lambda file, name: Image.open(io.BytesIO(WHOLE)), None))
+    assert pictures.read(tmp_path / "photo.HEIC", "").size == (200, 200)
 
 
 def test_another_model_gets_the_whole_picture_in_proportion(tmp_path):

@@ -8,13 +8,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from apn_core.base import Network
 from apn_core.config import Config, original_config
-from apn_core.values import as_path
+from apn_core.model import APN
 from apn_lab.data.digits import SIDE
-from apn_lab.own import character_form, levels, pictures
-from apn_lab.own.digit_form import digit_form
-from apn_lab.own.ink import WORKING_SIDE, darkness
+from apn_lab.own import levels, pictures
+from apn_lab.own.writing.forms import character_form, digit_form
+from apn_lab.own.writing.ink import BlankError, find_ink, united
+from apn_lab.system.files import as_path
 
 
 def knows_ink(config: Config) -> bool:
@@ -35,12 +35,14 @@ def knows_characters(config: Config) -> bool:
 
 def whole(picture: Image.Image, config: Config) -> np.ndarray:
     """(channels, height, width) floats: all of a picture, scaled to fit. Paper turns black for a model of ink."""
-    small = picture.reduce(-(-max(picture.size) // WORKING_SIDE)).convert("L")
-    if knows_ink(config) and np.median(np.asarray(small)) > 64:
-        picture = Image.new("L", small.size)
-        with suppress(ValueError):  # a blank page
-            ink = darkness(small, "")[0]
-            picture = Image.fromarray(levels.as_bytes(ink, (0, np.quantile(ink[ink > ink.max() / 2], 0.75))))
+    if knows_ink(config) and np.quantile(np.asarray(picture.convert("L")), 0.6) > 32:  # the ground is not black
+        page = Image.new("L", picture.size)
+        with suppress(BlankError):
+            ink = find_ink(picture, "the picture")
+            (left, top, right, bottom), values, all_of_it = ink.box, np.zeros(ink.shape, np.uint8), united(ink.blots)
+            values[all_of_it.rows, all_of_it.columns] = 255 * all_of_it.values
+            page.paste(Image.fromarray(values).resize((right - left, bottom - top)), ink.box)
+        picture = page
     return pictures.fitted(picture, config.channels, config.image_size) / np.float32(255)
 
 
@@ -49,8 +51,8 @@ def load_image(
 ) -> Tensor:
     """One (channels, height, width) image in [0, 1], from a path or from a file's bytes."""
     if digit is None and knows_characters(config):
-        ink = character_form.character_ink(pictures.read(file, name), name)[0]
-        return torch.tensor(character_form.framed(ink, config.image_size)[0])[None]
+        ink = united(find_ink(pictures.read(file, name), name).blots)
+        return torch.tensor(character_form(ink, config.image_size).image)[None]
     if not (knows_digits(config) if digit is None else digit):
         picture = pictures.read(file, name, 4 * max(config.image_size), span)
         if digit is None:
@@ -58,10 +60,10 @@ def load_image(
         return torch.tensor(pictures.fitted(picture, config.channels, config.image_size)) / 255
     if (config.channels, *config.image_size) != (1, SIDE, SIDE):
         raise ValueError(f"digit=True needs a model of grey {SIDE}x{SIDE} images")
-    return torch.tensor(digit_form(pictures.read(file, name), name))[None]
+    return torch.tensor(digit_form(united(find_ink(pictures.read(file, name), name).blots)).image)[None]
 
 
-def load_images(path: str | os.PathLike[str], like: Network, *, digit: bool | None = None) -> Tensor:
+def load_images(path: str | os.PathLike[str], like: APN, *, digit: bool | None = None) -> Tensor:
     """A picture file, or all those in a folder by name, as (batch, channels, height, width) floats for `like`.
 
     For a model of MNIST each digit is found and brought to MNIST's form, and for "kanji" each character.
@@ -70,8 +72,8 @@ def load_images(path: str | os.PathLike[str], like: Network, *, digit: bool | No
     """
     if not isinstance(digit, int | np.bool_ | None):
         raise ValueError(f"digit must be True, False or None, not {digit!r:.40}")
-    if not isinstance(like, Network):
-        raise ValueError(f'like must be a model, such as apn.load("thesis"), not {type(like).__name__}')
+    if not isinstance(like, APN):
+        raise ValueError(f'like must be a model, such as apn.load("tuned"), not {type(like).__name__}')
     files = pictures.find(as_path("path", path))
     span = pictures.span_of(files)
     return torch.stack([load_image(file, str(file), like.config, digit, span) for file in files])

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,24 +11,28 @@ import torch
 from PIL import Image, ImageOps
 from scipy import ndimage
 
-from apn_core import weights
-from apn_core.base import Network, in_mode
+from apn_core.base import in_mode
+from apn_core.config import Config
+from apn_core.model import APN
 from apn_core.patches import patchify
 from apn_core.tree.model import BLANK
-from apn_core.values import as_path
-from apn_lab.own import character_form, levels, loading, pictures
-from apn_lab.own.ink import EDGE, find_ink
-from apn_lab.own.naming import Namer, namer_of
-from apn_lab.own.numbers import digits_of
+from apn_lab.own import levels, loading, pictures
 from apn_lab.own.trees import Node, ParseTree, Sheet
+from apn_lab.own.writing import naming, proofreader, reading
+from apn_lab.own.writing.forms import Form, character_form
+from apn_lab.own.writing.ink import BlankError, find_ink, united
+from apn_lab.own.writing.numbers import Glyph
+from apn_lab.system import weights
+from apn_lab.system.files import as_path
+
+SKILL = 0.9  # of a tree that knows digits. One that was trained on other things, or not at all, has less
 
 
 def opened(picture: Any, name: str) -> Image.Image:
     """Any kind of picture, upright, at its full size and in mode L or RGB."""
     if isinstance(picture, bytes | str | os.PathLike):
-        return pictures.read(
-            picture if isinstance(picture, bytes) else as_path("picture", picture), name, enough=1 << 20
-        )
+        file = picture if isinstance(picture, bytes) else as_path("picture", picture)
+        return pictures.read(file, name, enough=1 << 20)
     if isinstance(picture, Image.Image) and min(picture.size):
         return pictures.plain(ImageOps.exif_transpose(picture))
     if not isinstance(picture, np.ndarray | torch.Tensor) or picture.ndim < 2 or not math.prod(picture.shape):
@@ -37,52 +42,74 @@ def opened(picture: Any, name: str) -> Image.Image:
     return pictures.as_picture(values, levels.value_range(values, name), name)
 
 
+def joined(kind: str, children: list[Node]) -> Node:
+    return Node(kind, children[0].sheet, np.hstack([child.pixels for child in children]), children)
+
+
 @torch.no_grad()
-def grown(model: Network, image: np.ndarray, frame: tuple[float, ...], mask: np.ndarray, sheet: Sheet) -> list[Node]:
-    """The network's roots for `image`. Each pixel of `mask` goes to the tile that it lies in, by way of `frame`."""
-    config, (left, top, pixel), (rows, columns) = model.config, frame, mask.nonzero()
-    with in_mode(model, training=False):
-        attention = model.up(torch.tensor(image).to(model.embedding)[None])[1]
-    inked = (patchify(torch.tensor(image)[None], config)[0].amax(dim=1) > BLANK).view(config.grid).numpy()
+def edges_of(model: APN, forms: list[Form]) -> Iterator[list[list[int]]]:
+    """For each image and each level, the parent that every child attends to most."""
+    config = model.config
+    images = torch.tensor(np.array([form.image for form in forms])).view(-1, config.channels, *config.image_size)
+    for batch in images.split(256):
+        with in_mode(model, training=False):
+            found = [matrix.argmax(dim=1).tolist() for matrix in model.up(batch.to(model.embedding))[1]]
+        yield from map(list, zip(*found, strict=True))
+
+
+def grown(config: Config, form: Form, edges: list[list[int]], pixels: np.ndarray, sheet: Sheet) -> list[Node]:
+    """The network's roots for an image. Each of the (2, pixels) rows and columns goes to the tile that it lies in."""
+    image = torch.tensor(form.image).view(1, config.channels, *config.image_size)
+    inked = (patchify(image, config)[0].amax(dim=1) > BLANK).view(config.grid).numpy()
     nearest = ndimage.distance_transform_edt(~inked, return_distances=False, return_indices=True)
-    places = zip(((rows + 0.5 - top) / pixel, (columns + 0.5 - left) / pixel), config.step, config.grid, strict=True)
-    row, column = ((at // step).astype(int).clip(0, count - 1) for at, step, count in places)
-    tiles, first = nearest[0][row, column] * config.grid[1] + nearest[1][row, column], int(sheet.owners.max()) + 1
-    sheet.owners[rows, columns] = first + tiles
-    nodes = [Node("tile", sheet, [first + tile], index=tile) for tile in np.unique(tiles).tolist()]
-    for level, matrix in enumerate(attention, start=1):
-        parents, groups = matrix[0].argmax(dim=0).tolist(), dict[int, list[Node]]()
+    places = (pixels.T + 0.5 - (form.top, form.left)) / form.pixel // config.step
+    row, column = places.astype(int).clip(0, np.array(config.grid) - 1).T
+    tiles = nearest[0][row, column] * config.grid[1] + nearest[1][row, column]
+    nodes = [Node("tile", sheet, pixels[:, tiles == tile], index=tile) for tile in np.unique(tiles).tolist()]
+    for level, parents in enumerate(edges, start=1):
+        groups: dict[int, list[Node]] = {}
         for node in nodes:
             groups.setdefault(parents[node.index or 0], []).append(node)
-        kind = "part" if level < len(attention) else "object"
+        kind = "part" if level < len(edges) else "object"
         nodes = [replace(joined(kind, children), index=index) for index, children in groups.items()]
     return nodes
 
 
-def joined(kind: str, children: list[Node]) -> Node:
-    return Node(kind, children[0].sheet, [leaf for child in children for leaf in child.leaves], children)
+def of_page(picture: Image.Image, name: str, model: APN) -> ParseTree:
+    ink, namer = find_ink(picture, name), naming.namer_of(model)
+    page, dirt = reading.read(ink, lambda images: namer.scores(naming.roots(model, images)))
+    sheet = Sheet(ink.shape, ink.box, picture.size)
+
+    forms = {glyph: glyph.form for line in page for number in line for glyph in number if glyph.form}
+    edges = dict(zip(forms, edges_of(model, list(forms.values())), strict=True))
+
+    def leaf(glyph: Glyph) -> Node:
+        pixels, sure = np.array(glyph.blot.core), round(glyph.confidence * ink.plainness, 3)
+        if not (glyph.form and glyph.text.isdigit()):
+            return Node("mark", sheet, pixels, label=glyph.text, confidence=sure)
+        found = grown(model.config, glyph.form, edges[glyph], pixels, sheet)  # nearly always there is one
+        index = max(found, key=lambda one: one.pixels.size).index
+        parts = [part for one in found for part in one.children]
+        return Node("digit", sheet, pixels, parts, int(glyph.text), sure, index)
+
+    def level(kind: str, between: str, children: list[Node]) -> Node:
+        if len(children) == 1:
+            return children[0]
+        sure = round(math.prod(child.confidence or 0 for child in children), 3)
+        label = between.join(str(child.label) for child in children)
+        return replace(joined(kind, children), label=label, confidence=sure)
+
+    lines = [level("line", " ", [level("number", "", list(map(leaf, number))) for number in line]) for line in page]
+    root = level("page", "\n", lines)
+    is_kanji = (root.confidence or 0) < 0.5 and proofreader.kanji_chance(united(ink.blots)) * ink.plainness > 0.5
+    hint = 'It looks like a kanji: try the model "kanji".' * is_kanji
+    return ParseTree(root, picture, [Node("dirt", sheet, np.array(blot.core)) for blot in dirt], hint)
 
 
-def of_number(picture: Image.Image, name: str, namer: Namer) -> Node:
-    ink, roots = find_ink(picture, name), []
-    sheet = Sheet(np.zeros(ink.values.shape, np.int32), ink.box, picture.size)
-    for digit in digits_of(ink.values, namer, name):
-        found = grown(namer.model, digit.image[None], digit.frame, digit.mask, sheet)
-        root = joined("digit", [part for one in found for part in one.children])  # nearly always there is one
-        index, sure = max(found, key=lambda one: len(one.leaves)).index, digit.confidence * ink.plainness
-        roots.append(replace(root, label=digit.label, confidence=round(sure, 3), index=index))
-    if len(roots) == 1:
-        return roots[0]
-    label, sure = "".join(str(root.label) for root in roots), min(root.confidence or 0 for root in roots)
-    return replace(joined("number", roots), label=label, confidence=sure)
-
-
-def of_character(picture: Image.Image, name: str, model: Network) -> Node:
+def of_character(picture: Image.Image, name: str, model: APN) -> ParseTree:
     """Components, the parts of those that have several, and strokes. An only child stands for its parent."""
-    ink, box = character_form.character_ink(picture, name)
-    image, frame = character_form.framed(ink, model.config.image_size)
-    if image.max() <= BLANK:
-        raise ValueError(f"{name} is blank")
+    ink = find_ink(picture, name)
+    whole, sheet = united(ink.blots), Sheet(ink.shape, ink.box, picture.size)
 
     def pruned(node: Node) -> Node:
         if node.children[0].kind == "tile":
@@ -91,36 +118,44 @@ def of_character(picture: Image.Image, name: str, model: Network) -> Node:
         only = children[0] if len(children) == 1 else replace(node, children=children)
         return replace(only, kind="component", index=node.index) if node.kind == "object" and only.children else only
 
-    sheet = Sheet(np.zeros(ink.shape, np.int32), box, picture.size)
-    return joined("character", list(map(pruned, grown(model, image[None], frame, ink > EDGE, sheet))))
+    form = character_form(whole, model.config.image_size)
+    found = grown(model.config, form, next(edges_of(model, [form])), np.array(whole.core), sheet)
+    root = joined("character", list(map(pruned, found)))
+    root.confidence = round(proofreader.kanji_chance(whole) * ink.plainness, 3)
+    return ParseTree(root, picture, [Node("dirt", sheet, np.array(blot.core)) for blot in ink.dirt])
 
 
-def of_whole(picture: Image.Image, name: str, model: Network) -> Node:
+def of_whole(picture: Image.Image, name: str, model: APN) -> ParseTree:
     """For a model of other images, which gets the whole picture. Its ink is whatever that model sees as not black."""
     image = loading.whole(picture, model.config)
     pixel = max(picture.height / image.shape[1], picture.width / image.shape[2])
     height, width = (max(1, round(side / pixel)) for side in picture.size[::-1])
     top, left = (image.shape[1] - height) // 2, (image.shape[2] - width) // 2
-    mask = image.max(axis=0)[top : top + height, left : left + width] > BLANK
-    if not mask.any():
-        raise ValueError(f"{name} is blank")
-    sheet = Sheet(np.zeros(mask.shape, np.int32), (0, 0, *picture.size), picture.size)
-    return joined("picture", grown(model, image, (-left, -top, 1), mask, sheet))
+    pixels = np.array((image.max(axis=0)[top : top + height, left : left + width] > BLANK).nonzero())
+    if not pixels.size:
+        raise BlankError(name)
+    sheet = Sheet((height, width), (0, 0, *picture.size), picture.size)
+    form = Form(image, -left, -top, 1)
+    root = joined("picture", grown(model.config, form, next(edges_of(model, [form])), pixels, sheet))
+    if loading.knows_ink(model.config) and not loading.knows_digits(model.config):  # a model of scenes
+        ink = find_ink(picture, name)
+        root.confidence = round(ink.plainness * float(np.interp(len(ink.blots), [5, 9], [1, 0])), 3)
+    return ParseTree(root, picture)
 
 
 def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) -> ParseTree:
     """The tree of a picture (a path, a file's bytes, a Pillow image or an array) under a model, or its name or path.
 
-    A model of digits finds the digit or the number in it. It was trained without labels: its roots are named
-    afterwards, by labelled examples. Under "kanji", the root's children are a character's components, and the leaves
-    are its strokes. A blank picture raises `ValueError`, which calls it `name`.
+    A model of digits reads the page: lines, numbers, digits and marks, parts, tiles. Under "kanji", the root's
+    children are a character's components, and the leaves are its strokes. A blank picture raises `ValueError`, which
+    calls it `name`.
     """
     if not isinstance(name, str):
         name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the picture"
-    network = model if isinstance(model, Network) else weights.load(model)
-    image = opened(picture, name)
-    if loading.knows_characters(network.config):
-        return ParseTree(of_character(image, name, network), image)
-    if not loading.knows_digits(network.config):
-        return ParseTree(of_whole(image, name, network), image)
-    return ParseTree(of_number(image, name, namer_of(network)), image)
+    network = model if isinstance(model, APN) else weights.load(model)
+    image, config = opened(picture, name), network.config
+    if loading.knows_characters(config):
+        return of_character(image, name, network)
+    if loading.knows_digits(config) and (not config.tree or naming.namer_of(network).skill > SKILL):
+        return of_page(image, name, network)
+    return of_whole(image, name, network)

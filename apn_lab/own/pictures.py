@@ -1,13 +1,13 @@
 """Finding picture files, and opening each as plain 8-bit grey or RGB."""
 
+import importlib
 import io
 import os
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -16,7 +16,11 @@ from apn_lab.own import levels
 from apn_lab.own.levels import Span
 
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
-SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".heic", ".heif", ".avif")
+PLUGINS = {  # the brands in a file's header, the package, and its module
+    "AVIF": ((b"avif", b"avis"), "pillow-avif-plugin", "pillow_avif"),
+    "HEIF": ((b"hei", b"hev", b"mif1"), "pillow-heif", "pillow_heif.HeifImagePlugin"),
+}
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")  # and every name that starts with a dot
 OUTPUT_MARKER = "fit.json"  # in a folder with this file, those that `OUTPUTS` matches are our results and not data
 OUTPUTS = re.compile(
@@ -75,6 +79,18 @@ def find(path: Path) -> list[Path]:
     return pictures
 
 
+def formats_for(header: bytes) -> tuple[str, ...]:
+    """The formats to try. A phone's HEIC or AVIF needs a plug-in, unless Pillow has come with it."""
+    for kind, (brands, plugin, module) in PLUGINS.items():
+        if header[4:8] == b"ftyp" and any(brand in header[8:] for brand in brands):
+            with suppress(ImportError):
+                importlib.import_module(module)  # which registers the format
+            if kind not in Image.registered_extensions().values():
+                raise ImportError(f"is in the format {kind}, which needs a plug-in of Pillow: pip install {plugin}")
+            return (kind,)
+    return FORMATS
+
+
 @contextmanager
 def _opened(file: File, name: str) -> Iterator[Image.Image]:
     """A picture of which only the header has been read. Whatever goes wrong with it is a `ValueError`."""
@@ -82,10 +98,14 @@ def _opened(file: File, name: str) -> Iterator[Image.Image]:
     with warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         try:
-            with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=FORMATS) as picture:
+            # Given a path, Pillow would scramble an uncompressed TIFF that is stored on its side.
+            stream = io.BytesIO(file) if isinstance(file, bytes) else file.open("rb")
+            with stream, Image.open(stream, formats=formats_for(stream.read(32))) as picture:
                 yield picture
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
             raise ValueError(f"{name} is too large: the limit is {MAX_PIXELS // 10**6} megapixels") from None
+        except ImportError as error:
+            raise ValueError(f"{name} {error}") from None
         except Image.UnidentifiedImageError:
             raise ValueError(f"{name} is not a {', '.join(FORMATS)} image, or its header is damaged") from None
         except (FileNotFoundError, PermissionError) as error:
@@ -109,27 +129,27 @@ def is_deep(picture: Image.Image) -> bool:
     return picture.mode.startswith(("I", "F"))
 
 
-def span_of(files: list[Path], scale: Any = None) -> Span | None:
-    """The `scale`, else one range for all the files of more than 8 bits. None if there are no such files."""
+def span_of(files: list[Path]) -> Span | None:
+    """One range for all the files of more than 8 bits. None if there are no such files."""
     found = []
     for file in files:
         with _opened(file, str(file)) as picture:
             values = np.asarray(picture) if is_deep(picture) else None
         found += [] if values is None else [levels.extremes(values, str(file))]
-    return levels.span_of(found, f"the folder of {files[0]}", scale) if found else levels.given(scale)
+    return levels.span_of(found, f"the folder of {files[0]}") if found else None
 
 
-def read(file: File, name: str, enough: int = 4096, span: Span | None = None, of_all: bool = False) -> Image.Image:
+def read(file: File, name: str, enough: int = 4096, span: Span | None = None) -> Image.Image:
     """The first frame of a file, upright and opaque. A JPEG may come smaller, but with `enough` pixels a side.
 
-    `span` is the range of a picture of more than 8 bits or, with `of_all`, of any.
+    `span` is the range of a picture of more than 8 bits.
     """
     with _opened(file, name) as picture:
         picture.draft(None, (enough, enough))
         picture.load()
         ImageOps.exif_transpose(picture, in_place=True)
-        if span and (of_all or is_deep(picture)):
-            return as_picture(np.asarray(picture if is_deep(picture) else plain(picture)), span, name)
+        if span and is_deep(picture):
+            return as_picture(np.asarray(picture), span, name)
         return plain(picture)
 
 

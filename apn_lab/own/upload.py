@@ -1,4 +1,4 @@
-"""A widget that takes a picture of a digit or a number, and shows what a model saw in it."""
+"""A widget that takes a picture of a digit, a number or a page of them, and shows what a model saw in it."""
 
 import html
 from collections.abc import Callable
@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from apn_core import weights
-from apn_core.base import Network
-from apn_core.probe import fit_probe
+from apn_core.model import APN
 from apn_lab.data.digits import Digits
 from apn_lab.measure import measures, scoring
+from apn_lab.measure.probe import fit_probe
 from apn_lab.own.loading import load_image
 from apn_lab.own.parsing import parse_tree
 from apn_lab.show.screens import png, screen
+from apn_lab.system import weights
 
 Labeller = Callable[[Tensor], Tensor]  # from images to their labels
 LIMIT = (
@@ -24,7 +24,7 @@ LIMIT = (
 )
 
 
-def labeller(model: Network, train: Digits) -> Labeller:
+def labeller(model: APN, train: Digits) -> Labeller:
     """The thesis's probe on the model's attention, fitted to `train` as softened by resampling, like an upload."""
     random = torch.Generator().manual_seed(0)
 
@@ -48,8 +48,8 @@ class Uploader:
     A model that is not a tree gets the last two alone, and any `label` for them.
     """
 
-    def __init__(self, model: Network | str = "tree", label: Labeller | None = None) -> None:
-        self.model, self.label = model if isinstance(model, Network) else weights.load(model), label
+    def __init__(self, model: APN | str = "tree", label: Labeller | None = None) -> None:
+        self.model, self.label = model if isinstance(model, APN) else weights.load(model), label
         self.seen, self.redrawn, self.status = screen(), screen(), widgets.HTML()
         self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
@@ -94,4 +94,4 @@ class Uploader:
         if tree is None:
             return self.say(name + verdict, self.panels)
         self.tree.value = tree.to_png()
-        self.say(name + verdict, self.tree, *[self.panels] * (tree.root.kind != "number"))
+        self.say(name + verdict, self.tree, *[self.panels] * (tree.root.kind not in ("number", "line", "page")))

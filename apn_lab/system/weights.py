@@ -126,7 +126,3 @@ def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: 
         raise ValueError(f"{path} does not match {given}: it has {config.changes()} and {parts or 'no custom parts'}")
     model.load_state_dict({name: tensors[name.removeprefix(PREFIX)] for name in state})
     return model.eval()
-
-
-def behaviour(model: APN) -> list[str]:  # TEMPORARY
-    return [digest(model.state_dict())]

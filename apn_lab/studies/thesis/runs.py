@@ -30,7 +30,7 @@ class Plan(Profile):
     @classmethod
     def of(cls, profile: Profile) -> "Plan":
         plan = cls(profile.name, profile.store, profile.tables, profile.figures)
-        return replace(plan, data=Data(1024, 512), epochs=3, sizes=SIZES[:2]) if plan.name == "quick" else plan
+        return replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2]) if plan.name == "quick" else plan
 
     @property
     def original(self) -> "Plan":

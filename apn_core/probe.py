@@ -1,3 +1,0 @@
-"""TEMPORARY"""
-
-from apn_lab.measure.probe import *  # noqa: F403

@@ -1,0 +1,57 @@
+"""Naming what a frozen network sees, by labelled examples that had no part in its training."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+
+from apn_core.base import in_mode
+from apn_core.model import APN
+from apn_lab.system.weights import digest
+
+EXAMPLES = Path(__file__).with_name("examples.npz")  # from scripts/teach_reader.py
+
+
+@functools.cache
+def examples() -> tuple[np.ndarray, np.ndarray]:
+    with np.load(EXAMPLES) as found:
+        return found["pixels"] / np.float32(255), found["labels"]
+
+
+@torch.no_grad()
+def roots(model: APN, images: np.ndarray) -> np.ndarray:
+    """The top activations for (images, 28, 28) floats."""
+    batches = torch.tensor(images)[:, None].to(model.embedding).split(256)
+    with in_mode(model, training=False):
+        top = torch.cat([model.up(batch)[0][-1] for batch in batches])
+    return (top.sum(dim=1) if model.config.tree else top.flatten(1)).cpu().float().numpy()
+
+
+class Namer:
+    """Kernel ridge regression from features to a score for each digit: like examples count for their label."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        labels, ridge = examples()[1], KernelRidge(alpha=0.3, kernel="rbf", gamma=1)
+        steps = make_pipeline(StandardScaler(with_std=False), Normalizer(), ridge)
+        self.scores = steps.fit(features, np.eye(10, dtype=np.float32)[labels]).predict
+        # How often an example's nearest neighbour is the same digit.
+        self.skill = cross_val_score(KNeighborsClassifier(1), steps[:-1].transform(features), labels).mean()
+
+
+_namers: dict[tuple, Namer] = {}
+
+
+def namer_of(model: APN) -> Namer:
+    """Making one takes half a second, so the last few are kept, each by what its model computes."""
+    key = (model.config, model.routing, digest(model.state_dict()))
+    if key not in _namers:
+        if len(_namers) > 3:
+            _namers.clear()
+        _namers[key] = Namer(roots(model, examples()[0]))
+    return _namers[key]

@@ -1,0 +1,162 @@
+"""`apn.parse_tree` on pages: marks, spaces, lines, kinds of paper, and things that are no number."""
+
+import json
+import string
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFilter
+from scipy.interpolate import make_interp_spline
+from sklearn.datasets import load_sample_image
+
+import apn_core as apn
+from apn_lab.own.trees import SURE
+from benchmarks import pages, reading
+
+MODEL = apn.load("tree")
+PAPER, PEN = (236, 232, 224), (25, 30, 100)
+# Strokes between commas, through points xy from 00 at top left to 99. No example was drawn from these.
+HAND = {
+    "0": "40 12 16 49 76 72 40",
+    "1": "40 49",
+    "2": "12 40 62 46 19, 19 79",
+    "3": "11 40 62 34, 34 66 58 39 18",
+    "4": "50 16, 16 86, 62 69",
+    "5": "20 70, 20 24, 24 54 76 49 18",
+    "6": "60 23 17 49 77 55 16",
+    "7": "10 70, 70 39",
+    "8": "61 40 22 44 67 49 17 44 61",
+}
+MARKS = {
+    ".": [(20, 88, 22, 89)],
+    ",": [(25, 80, 22, 94, 12, 110)],
+    "-": [(10, 50, 55, 48)],
+    "/": [(55, 0, 10, 92)],
+    ":": [(20, 28, 22, 29), (20, 70, 22, 71)],
+    "+": [(5, 48, 60, 46), (32, 18, 33, 76)],
+    "=": [(5, 35, 60, 34), (5, 60, 60, 59)],
+}
+
+
+def page(text, pitch=140, size=None, advance=82):
+    lines = text.split("\n")
+    sheet = Image.new("RGB", size or (advance * max(map(len, lines)) + 120, pitch * len(lines) + 80), PAPER)
+    for row, line in enumerate(lines):
+        corner = np.array([50, 50 + pitch * row])
+        for character in line:
+            paths = [np.reshape(stroke, (-1, 2)) for stroke in MARKS.get(character, [])]
+            for stroke in HAND[character].split(",") if character in HAND else ():
+                points = 10 * np.array([list(map(int, point)) for point in stroke.split()])
+                along = np.linspace(0, 1, len(points))
+                paths.append(make_interp_spline(along, points, min(len(points) - 1, 2))(np.linspace(0, 1, 50)))
+            for path in paths:
+                ImageDraw.Draw(sheet).line((path + corner).ravel().tolist(), PEN, 5, joint="curve")
+                ImageDraw.Draw(sheet).circle((path[0] + corner).tolist(), 2.5, PEN)
+            corner[0] += {".": 38, ",": 38, ":": 38, " ": 120}.get(character, advance)
+    return sheet
+
+
+def reads(picture, text):
+    tree = apn.parse_tree(picture, MODEL)
+    assert (str(tree.root.label), tree.confidence >= SURE) == (text, True)
+    return tree
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["3.75", "7.5", "12,5", "-42", "3/5/24", "10:45", "25 60", "7 2 1", "258\n36", "2\n  8\n7", "1234567801" * 3],
+)
+def test_the_label_is_the_text_as_written_and_the_tree_holds_all_the_ink(text):
+    tree = reads(picture := page(text), text.replace("\n  ", "\n"))
+    assert tree.root.mask[np.asarray(picture.convert("L")) < 128].all() and not tree.left_out
+
+
+def test_levels_go_from_page_to_tile_and_one_with_an_only_child_is_left_out():
+    tree = reads(page("2.5 60\n7", pitch=112), "2.5 60\n7")
+    line, seven = tree.root.children
+    assert [node.kind for node in list(tree.root)[:6]] == ["page", "line", "number", "digit", "part", "tile"]
+    assert [(node.kind, node.label) for node in line.children[0].children] == [
+        ("digit", 2),
+        ("mark", "."),
+        ("digit", 5),
+    ]
+    assert (seven.kind, seven.label) == ("digit", 7) and tree.to_png().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("text", ["12+7", "4=4"])
+def test_any_other_mark_is_a_question_mark_and_makes_the_tree_unsure(text):
+    tree = apn.parse_tree(page(text), MODEL)
+    assert tree.root.label == text.replace("+", "?").replace("=", "?") and tree.confidence < SURE
+
+
+@pytest.mark.parametrize(("colour", "width"), [((150, 170, 215), 2), ((70, 60, 50), 1), ((200, 60, 60), 3)])
+@pytest.mark.parametrize("squared", [False, True])
+def test_ruling_is_not_ink(colour, width, squared):
+    ruled = Image.new("RGB", (picture := page("2580")).size, PAPER)
+    for y in range(20, 220, 40 if squared else 120):
+        ImageDraw.Draw(ruled).line((0, y, 450, y + 9), colour, width)
+    for x in range(25, 450, 40 if squared else 450):
+        ImageDraw.Draw(ruled).line((x, 0, x - 4, 220), colour, width)
+    reads(np.minimum(ruled, picture), "2580")
+    with pytest.raises(ValueError, match="is blank"):
+        apn.parse_tree(ruled, MODEL)
+
+
+@pytest.mark.parametrize("paper", ["plain", "ruled", "squared", "desk"])
+def test_a_photo_is_read_whatever_the_paper(paper):
+    ink = np.asarray(page("472\n1638").convert("L")) < 128
+    reads(pages.photographed(ink, np.random.RandomState(1), paper), "472\n1638")
+
+
+def test_soft_focus_chalk_and_a_small_number_on_a_large_page_are_read():
+    reads(page("2580").filter(ImageFilter.GaussianBlur(4)), "2580")
+    reads(255 - np.asarray(page("2580")), "2580")
+    reads(page("2580", size=(4000, 3000)), "2580")
+
+
+def test_pencil_beside_ink_is_not_dropped():
+    picture = np.array(page("25\n36"))
+    picture[180:] = 0.45 * picture[180:] + 0.55 * np.array(PAPER)
+    assert apn.parse_tree(picture, MODEL).root.label == "25\n36"
+
+
+def test_a_speck_is_left_out_and_said_to_be():
+    ImageDraw.Draw(picture := page("47", size=(600, 400))).circle((500, 330), 3, PEN)
+    tree = reads(picture, "47")
+    assert "left out as dirt: 1" in str(tree) and json.loads(tree.to_json())["left_out"] == [[497, 327, 504, 334]]
+
+
+@pytest.mark.parametrize(
+    ("picture", "text"),
+    [
+        (page("1000", advance=62), "1000"),
+        (page("5678").rotate(35, expand=True, fillcolor=PAPER), "5678"),
+        (page("472").rotate(90, expand=True), "472"),
+        (page("472").rotate(270, expand=True), "472"),
+    ],
+    ids=["touching", "tilted", "on its left side", "on its right side"],
+)
+def test_a_hard_number_is_right_or_doubted(picture, text):
+    tree = apn.parse_tree(picture, MODEL)
+    assert tree.root.label == text or tree.confidence < SURE
+
+
+def test_letters_words_and_photos_are_doubted():
+    letters = list(pages.typeset(list(string.ascii_letters)))[::3]
+    assert reading.score(iter(letters), MODEL)["sure and wrong"] < 10
+    assert reading.score(pages.typeset(["hello", "cat", "zoo"]), MODEL)["doubted"] == 100
+    for picture in (load_sample_image("china.jpg"), load_sample_image("flower.jpg")):
+        assert str(apn.parse_tree(picture, MODEL)).startswith("Unsure")
+
+
+def test_most_numbers_in_other_hands_are_read_right(digits):
+    scores = reading.score(pages.pages(digits[1], ("000", "0.0"), 16, "ruled"), MODEL)
+    assert scores["right"] >= 80 and scores["sure and wrong"] < 10
+
+
+def test_a_blank_page_and_a_picture_of_countless_blots_are_refused():
+    with pytest.raises(ValueError, match="is blank"):
+        apn.parse_tree(page(""), MODEL)
+    dots = np.kron(np.ones((80, 80)), np.pad(np.zeros((3, 3)), 3, constant_values=1))
+    with pytest.raises(ValueError, match="over 3,000 blots"):
+        apn.parse_tree(dots, MODEL)
