@@ -19,6 +19,7 @@ from apn_lab.studies.kanji import tables as kanji_tables
 from apn_lab.studies.thesis import claims, tables
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
+from benchmarks import reading
 
 FULL = Plan.of(profiles.profile("full"))
 PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
@@ -68,8 +69,7 @@ def test_the_docs_quote_the_records():
 
 
 def test_the_docs_quote_the_benchmark_of_reading():
-    report = runpy.run_module("benchmarks.reading")["report"]
-    assert report(json.loads(text("results/reading.json"))) in text("docs/your_images.md")
+    assert reading.report(json.loads(text("results/reading.json"))) in text("docs/your_images.md")
 
 
 def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
