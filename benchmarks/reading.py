@@ -1,6 +1,7 @@
 """How well and how fast `apn.parse_tree` reads: `python -m benchmarks.reading PHOTOS` writes results/reading.json.
 
 PHOTOS has a subfolder for each digit. Other digits are from MNIST's test set, and kanji are KanjiVG's test characters.
+With no PHOTOS it writes the timings, results/reading_speed.json.
 """
 
 import argparse
@@ -99,9 +100,10 @@ def seconds(digits: Digits) -> dict[str, float]:
 
 def measure(photos: Path) -> dict[str, Any]:
     digits, tree, of_kanji = load_mnist(test=True), apn.load("tree"), apn.load("kanji")
-    record: dict[str, Any] = {"seconds": seconds(digits)}
     singles = {
-        "real photos of one digit": [(pictures.read(file, ""), file.parent.name) for file in pictures.find(photos)],
+        "real photos of one digit": [
+            (pictures.read(file, ""), file.parent.name) for file in pictures.listing(photos)[0]
+        ],
         "one digit": list(enlarged(digits.pixels[-500:], list(map(str, digits.labels[-500:].tolist())))),
     }
     sets = {name: iter(cases) for name, cases in singles.items()}
@@ -118,7 +120,7 @@ def measure(photos: Path) -> dict[str, Any]:
         "scenery": scenery(),
         "clothes": enlarged(clothes(apn.Data(32, 50))[1].pixels, [""] * 50),
     }
-    record["rows"] = {name: score(cases, tree) for name, cases in sets.items()}
+    record: dict[str, Any] = {"rows": {name: score(cases, tree) for name, cases in sets.items()}}
     record["alone"] = {name: alone(iter(cases), tree) for name, cases in singles.items()}
     others = {"a kanji": characters(100), "a digit": iter(singles["real photos of one digit"]), "scenery": scenery()}
     return record | {"kanji doubts": {name: score(cases, of_kanji)["doubted"] for name, cases in others.items()}}
@@ -132,7 +134,8 @@ def report(record: dict[str, Any]) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    found = {"commit": commit(), "device": devices.describe(torch.device("cpu"))} | measure(parser.parse_args().photos)
-    write_atomically(paths.RESULTS / "reading.json", json.dumps(found, indent=1) + "\n")
-    print(report(found))
+    parser.add_argument("photos", type=Path, nargs="?")
+    photos, machine = parser.parse_args().photos, {"commit": commit(), "device": devices.describe(torch.device("cpu"))}
+    found = machine | (measure(photos) if photos else seconds(load_mnist(test=True)))
+    write_atomically(paths.RESULTS / ("reading.json" if photos else "reading_speed.json"), json.dumps(found, indent=1))
+    print(report(found) if photos else found)

@@ -22,8 +22,8 @@ from apn_lab.system import devices
 from apn_lab.system.console import say_now
 from benchmarks.baseline import baseline
 
-# The smallest and the largest size of Table 6.1, on a fifth and a twentieth of its images.
-RUNS = (Run(Config(dim=32, layers=(28, 10)), Data(8400, 3600)), Run(Config(dim=128), Data(2100, 900)))
+# The smallest and the largest size of Table 6.1, the largest on a tenth of its images.
+RUNS = (Run(Config(dim=32, layers=(28, 10))), Run(Config(dim=128), Data(4200, 1800)))
 START, END = "<!-- make bench writes from here -->\n", "<!-- to here -->\n"
 
 

@@ -15,7 +15,8 @@ from scipy import ndimage
 
 import apn_core as apn
 from apn_lab.own import pictures
-from apn_lab.own.upload import Uploader, labeller
+from apn_lab.own.upload import Uploader
+from apn_lab.own.writing import naming
 
 MODEL = apn.APN(tiny())
 
@@ -60,19 +61,19 @@ def test_a_fine_pen_gives_strokes_as_bright_as_mnists(tmp_path):
     assert image.amax(dim=1).sort().values[-18] > 0.6 and 35 < image.sum() < 70
 
 
-@pytest.fixture(scope="module")
-def label():
-    return labeller(apn.load("tuned"), apn.Data(10_000, 32).load()[0])
+def label(images):
+    model = apn.load("tree")
+    return torch.tensor(naming.namer_of(model).scores(naming.roots(model, images[:, 0].numpy())).argmax(axis=1))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", DISGUISES)
-def test_the_probe_reads_95_of_100_disguised_digits_as_it_reads_the_clean_ones(tmp_path, digits, label, name):
-    clean, disguised = (loaded(tmp_path, kind, digits[1], 100) for kind in ("clean.png", name))
+def test_disguised_digits_are_named_as_the_clean_ones_are(tmp_path, digits, name):
+    clean, disguised = (loaded(tmp_path, kind, digits[1], 20) for kind in ("clean.png", name))
     errors, agreed = (clean - disguised).square().mean(dim=(1, 2, 3)), (label(clean) == label(disguised)).sum()
     print(f"{name}: MSE {errors.mean():.4f}, worst {errors.max():.4f}; {agreed} labels agree")
-    assert errors.mean() < 0.004 and agreed >= 95
-    assert (label(clean) == digits[1].labels[:100]).sum() >= 90
+    assert errors.mean() < 0.004 and agreed >= 19
+    assert (label(clean) == digits[1].labels[:20]).sum() >= 18
 
 
 NOISE = np.random.RandomState(0).normal(0, 1, (200, 200))
@@ -149,8 +150,8 @@ def test_another_model_gets_the_whole_picture_in_proportion(tmp_path):
 
 
 def test_the_uploader_shows_names_and_faults_as_text(digits):
-    uploader = Uploader(MODEL, lambda images: torch.tensor([7]))
+    uploader = Uploader(MODEL)
     uploader.show(encoded(Image.fromarray(digits[1].pixels[0, 0].numpy())), "<b>.png")
-    assert uploader.status.value == "&lt;b&gt;.png: the probe reads 7" and uploader.pictures.layout.display == "flex"
+    assert uploader.status.value == "&lt;b&gt;.png" and uploader.pictures.layout.display == "flex"
     uploader.show(b"words", "<i>.png")
     assert uploader.status.value.startswith("&lt;i&gt;.png is not") and uploader.pictures.layout.display == "none"

@@ -1,55 +1,30 @@
 """A widget that takes a picture of a digit, a number or a page of them, and shows what a model saw in it."""
 
 import html
-from collections.abc import Callable
 
 import ipywidgets as widgets
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
 from apn_core.model import APN
-from apn_lab.data.digits import Digits
-from apn_lab.measure import measures, scoring
-from apn_lab.measure.probe import fit_probe
 from apn_lab.own.loading import load_image
 from apn_lab.own.parsing import parse_tree
 from apn_lab.show.screens import png, screen
 from apn_lab.system import weights
 
-Labeller = Callable[[Tensor], Tensor]  # from images to their labels
 LIMIT = (
     "Jupyter drops a file of over 10 MB before it gets here, unless <code>make lab</code> started it. If nothing "
     "happens, press Start again and choose a smaller copy, or pass the file's path to <code>apn.parse_tree</code>."
 )
 
 
-def labeller(model: APN, train: Digits) -> Labeller:
-    """The thesis's probe on the model's attention, fitted to `train` as softened by resampling, like an upload."""
-    random = torch.Generator().manual_seed(0)
-
-    def softened(images: Tensor) -> Tensor:
-        share = torch.rand(len(images), 1, 1, 1, generator=random).to(images)
-        return images.lerp(F.avg_pool2d(images, 3, stride=1, padding=1), share / 2)
-
-    def attention(images: Tensor) -> Tensor:
-        return scoring.representations(model, images.to(model.embedding.device))["attention"]
-
-    features = torch.cat([attention(softened(images)) for images in measures.batches(model, train.pixels)])
-    centre = features.mean(dim=0)
-    scale = features.sub_(centre).std()
-    probe = fit_probe(features.div_(scale), train.labels).requires_grad_(False)
-    return lambda images: probe((attention(images) - centre) / scale).argmax(dim=1).cpu()
-
-
 class Uploader:
     """Shows an uploaded picture's tree, the picture as `model` gets it, and its reconstruction. Display its `view`.
 
-    A model that is not a tree gets the last two alone, and any `label` for them.
+    A model that is not a tree gets the last two alone.
     """
 
-    def __init__(self, model: APN | str = "tree", label: Labeller | None = None) -> None:
-        self.model, self.label = model if isinstance(model, APN) else weights.load(model), label
+    def __init__(self, model: APN | str = "tree") -> None:
+        self.model = model if isinstance(model, APN) else weights.load(model)
         self.seen, self.redrawn, self.status = screen(), screen(), widgets.HTML()
         self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
@@ -90,8 +65,7 @@ class Uploader:
         except ValueError as error:
             return self.say(str(error))
         self.seen.value, self.redrawn.value = png(image), png(self.model(image[None]).reconstruction[0])
-        verdict = f": the probe reads {self.label(image[None]).item()}" if self.label else f": {tree}" if tree else ""
         if tree is None:
-            return self.say(name + verdict, self.panels)
+            return self.say(name, self.panels)
         self.tree.value = tree.to_png()
-        self.say(name + verdict, self.tree, *[self.panels] * (tree.root.kind not in ("number", "line", "page")))
+        self.say(f"{name}: {tree}", self.tree, *[self.panels] * (tree.root.kind not in ("number", "line", "page")))

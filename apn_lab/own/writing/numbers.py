@@ -148,7 +148,7 @@ def as_one(apart: list[Glyph]) -> Glyph | None:
     """All the ink as one glyph in pieces, if that is likelier than several lines."""
     form = digit_form(whole := united([glyph.blot for glyph in apart if glyph.text]))
     (chances,) = proofreader.chances(form.image[None])
-    rows = np.unique(whole.core[0])
+    gap = np.diff(np.unique(whole.core[0])).max(initial=0) / whole.height
     separately = math.prod(glyph.chances[:SIGN].max() for glyph in apart)
-    together = max(chances[:SIGN].max(), chances[KANJI] / 2) * (np.diff(rows).max(initial=0) < 0.2 * whole.height)
+    together = max(chances[:SIGN].max(), chances[KANJI] / 2) * np.interp(gap, [0.06, 0.2], [2, 0])
     return Glyph(whole, "?", 1, form, chances) if together > max(separately, 0.3) else None

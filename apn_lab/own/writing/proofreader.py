@@ -10,7 +10,7 @@ from torch import nn
 
 from apn_core.base import seeded
 from apn_lab.own.writing.forms import digit_form
-from apn_lab.own.writing.ink import Blot
+from apn_lab.own.writing.ink import EDGE, Blot
 
 WEIGHTS = Path(__file__).with_name("proofreader.safetensors")  # from scripts/teach_reader.py
 SIGN, MISCUT, KANJI = 10, 11, 12  # the classes after the digits. A miscut is a part of a digit, or more than one
@@ -41,6 +41,7 @@ def chances(images: np.ndarray) -> np.ndarray:
 
 
 def kanji_chance(blot: Blot) -> float:
-    """That some ink is one kanji. Two or more in a row are too long for it."""
+    """That some ink is one kanji. Several in a row are too long for it, and a photo's tangle is too hazy."""
     compact = np.interp(blot.size / min(blot.width, blot.height), [1.5, 1.9], [1, 0])
-    return float(chances(digit_form(blot).image[None])[0, KANJI] * compact)
+    haze = np.mean(blot.values[blot.values >= EDGE] < 0.6) * blot.mass / blot.size**2
+    return float(chances(digit_form(blot).image[None])[0, KANJI] * compact * np.interp(haze, [0.08, 0.12], [1, 0]))
