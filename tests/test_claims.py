@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 import torch
 
-from apn_core import Config
-from apn_lab.measure import looks, verdicts
+from apn_core import APN, Config
+from apn_core.config import original_config
+from apn_lab.measure import looks, measures, verdicts
 from apn_lab.runs import profiles
-from apn_lab.studies.thesis import claims
+from apn_lab.studies.thesis import claims, tables
 from apn_lab.studies.thesis.runs import CONSTRAINTS, SHIPPED, SIZES, Plan
 
 
@@ -28,7 +29,7 @@ def grid(sign):
             "level2_spread": 0.5 + 0.1 * sign,
             "level1_agreement": 0.5 + 0.2 * sign * (constraints == "symmetry"),
             "level2_agreement": 0.5,
-            "level2_same_winners": 0.9 + 0.05 * sign,
+            "level2_winners_share": 0.5 + 0.05 * sign,
             "attention_features": 100,
             "top_features": 100 + sign,
         }
@@ -67,7 +68,7 @@ def test_a_missing_run_withholds_just_the_verdicts_that_need_it():
 
 def test_the_winners_under_sparsity_stand_beside_those_without_it():
     runs = grid(1)
-    runs.loc[runs.constraints == "none", "level2_same_winners"] = 0.4
+    runs.loc[runs.constraints == "none", "level2_winners_share"] = 0.4
     finding = claims.on_the_grid(runs)["Under sparsity the same one or two nodes always win"]
     assert finding.verdict == "reproduced" and finding.measured.endswith("(unconstrained 0.40)")
 
@@ -80,10 +81,27 @@ def test_two_standard_errors_divide_inconclusive_from_decided():
     assert verdicts.below(0 * values, 0, "").verdict == "not reproduced"
 
 
-def test_a_cell_is_judged_by_one_point_or_two_pooled_deviations():
-    assert verdicts.cell(90.9, 0.1, 90, 0.1) == verdicts.cell(97, 3, 90, 4) == "reproduced"
-    assert verdicts.cell(97.2, 3, 90, 4) == "not reproduced: ours is higher"
-    assert verdicts.cell(88.9, 0.1, 90, 0.1) == "not reproduced: ours is lower"
+def test_a_tiny_lead_among_eight_nodes_is_no_win():
+    attention = torch.zeros(5, 28, 40)
+    attention[..., :8] = torch.tensor([0.132] + [0.124] * 7)
+    measured = measures.level_measures(attention, attention.mT)
+    runs = grid(1).assign(**{f"level2_{name}": value for name, value in measured.items()})
+    assert measured["same_winners"] == 1
+    assert claims.on_the_grid(runs)["Under sparsity the same one or two nodes always win"].verdict == "not reproduced"
+
+
+def test_a_cell_is_judged_by_two_points_or_the_published_deviation():
+    assert verdicts.cell(91.9, 90, 0.1) == verdicts.cell(86.1, 90, 4) == "reproduced"
+    assert verdicts.cell(94.1, 90, 4) == "not reproduced: ours is higher"
+    assert verdicts.cell(87.9, 90, 0.1) == "not reproduced: ours is lower"
+
+
+@pytest.mark.parametrize("spread", [0, 30])
+def test_noise_in_our_seeds_reproduces_no_cell(spread):
+    runs = grid(1).assign(collapsed="", pixels_mlp=95, untrained_attention_mlp=95, untrained_top_mlp=40)
+    judged = claims.cells(runs.assign(attention_mlp=58 + spread * (runs.seed - 1))).set_index(["table", *tables.ROW])
+    assert judged.verdict["6.1", 64, "40x28", "symmetry"] == "not reproduced: ours is lower"  # published: 90.1 ± 3.8
+    assert judged.verdict["6.1", 64, "28x10", "symmetry"] == "reproduced"  # 59.4 ± 4.3
 
 
 def test_a_rule_without_a_finding_is_an_error():
@@ -110,6 +128,26 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
     leaky = {(arm.run.config.dim, arm.run.config.layers) for arm in full.arms() if arm.name == "leaky down pass"}
     assert leaky == set(SIZES)
     assert {run.keep_as for run in full.experiments()} == {None, *SHIPPED["tuned"].values()}
+
+
+def test_class_means_draw_digits_and_the_controls_do_not(digits):
+    train, held = digits
+    means = torch.stack([held.images()[held.labels == label].mean(dim=0) for label in (0, 1, 7)])
+    assert looks.drawn_classes(means, train).tolist() == [0, 1, 7]
+    blurs = torch.stack([side.images().mean(dim=0) for side in digits])
+    assert looks.nearest_correlation(blurs, train.pixels).min() > looks.DIGIT_LIKE
+    untrained = measures.node_images(APN(original_config(dim=32)).eval())
+    assert looks.drawn_classes(torch.cat([blurs, untrained, 0 * blurs]), train).tolist() == []
+
+
+def test_a_copy_keeps_its_digit_and_the_controls_do_not(digits):
+    (train, held), images = digits, digits[1].images()
+    untrained = APN(original_config(dim=32)).eval()(images).reconstruction.detach().clamp(0, 1)
+    copy, *controls = (
+        looks.keeps_digit(redrawn, held.labels, train).float().mean()
+        for redrawn in (images, train.images().mean(dim=0).expand_as(images), untrained, images.roll(1, dims=0))
+    )
+    assert copy > 0.75 and max(controls) < 0.2
 
 
 def test_looks_tell_digits_spots_and_seams_from_noise(digits):

@@ -65,7 +65,7 @@ def test_the_committed_tables_are_those_of_the_records(number):
 def test_the_docs_quote_the_records():
     assert all(text(f"results/tables/{name}.md") in text("README.md") for name in ("headline", "summary"))
     higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").tuned_verdict.str.endswith("higher")
-    assert all(f"{higher.sum()} of the {len(higher)}" in text(page) for page in ("README.md", "docs/results.md"))
+    assert f"{higher.sum()} of the {len(higher)}" in text("docs/results.md")
 
 
 def test_the_docs_quote_the_benchmark_of_reading():
@@ -75,13 +75,26 @@ def test_the_docs_quote_the_benchmark_of_reading():
 def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
     cells, judged = (pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv") for name in ("cells", "claims"))
     gaps, tally = cells["mean"] - cells.published_mean, judged.verdict.value_counts()
-    top, matches = gaps[cells.table == 6.2], gaps[cells.verdict == "reproduced"].abs()
-    loose, readme = matches[matches > 5], " ".join(text("README.md").split())
+    top, matches = gaps[cells.table == 6.2], cells.table[cells.verdict == "reproduced"]
+    readme = " ".join(text("README.md").split())
     assert f"score {top.min():.0f} to {top.max():.0f} points too high" in readme
-    assert f"Of its {len(matches)} matches, {len(loose)} are {loose.min():.0f} to {loose.max():.0f} points" in readme
+    assert f"matches {len(matches)} of the [{len(cells)} published cells]" in readme and 6.2 not in set(matches)
     close = gaps[(cells.table == 6.1) & cells.constraints.isin(["none", "sparsity"])]
     assert f"within {close.abs().max():.1f} points of the thesis at every size" in readme
     assert f"original recipe reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
+    tally = judged.tuned_verdict.value_counts()
+    assert f"tuned one reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
+
+
+def test_the_readme_quotes_the_picture_tests():
+    drawn, kept = (
+        pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv", index_col=0) for name in ("drawings", "kept_digits")
+    )
+    nodes, share = drawn.astype(object).loc["top nodes, original recipe"], kept.squeeze()
+    readme = " ".join(text("README.md").split())
+    assert f"{nodes.digits} of the {nodes['count']} [top nodes]" in readme and f"of {nodes.classes} classes" in readme
+    assert f"{share['original recipe']}% of its reconstructions" in readme
+    assert f"against {share['the mean image']}% for the mean image" in readme
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -102,6 +115,8 @@ def test_the_committed_verdicts_are_those_of_the_records(prefix):
     assert {
         claim: Finding(*committed.loc[claim, [prefix + "measured", prefix + "verdict"]]) for claim in findings
     } == findings
+    cells = pd.read_csv(paths.RESULTS / "tables" / "cells.csv")
+    assert list(cells[prefix + "verdict"]) == list(claims.cells(tables.scores(full)).verdict)
 
 
 def test_a_wheel_gets_every_package():

@@ -5,8 +5,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.config import Config
+from apn_lab.data.digits import Digits
 
 DIGIT_LIKE = 0.75  # about the correlation that 19 of 20 real digits have with their nearest training digit
+NEIGHBOURS = 5000  # the real digits among which a reconstruction looks for its nearest
 
 
 def unit(images: Tensor) -> Tensor:
@@ -24,6 +26,20 @@ def nearest(images: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
 
 def nearest_correlation(images: Tensor, references: Tensor) -> Tensor:
     return nearest(images, references)[0]
+
+
+def drawn_classes(drawings: Tensor, digits: Digits) -> Tensor:
+    """The class of each drawing that is like one class's mean image, and more so than like the mean of all."""
+    classes = digits.labels.unique()
+    means = torch.stack([digits.pixels[digits.labels == label].float().mean(dim=0) for label in classes])
+    likeness, which = nearest(drawings, means)
+    common = nearest_correlation(drawings, digits.pixels.float().mean(dim=0, keepdim=True))
+    return classes[which[(likeness >= DIGIT_LIKE) & (likeness > common)]]
+
+
+def keeps_digit(reconstructions: Tensor, labels: Tensor, others: Digits) -> Tensor:
+    """For each reconstruction, whether the nearest of the first `NEIGHBOURS` other digits has its label."""
+    return others.labels[nearest(reconstructions, others.pixels[:NEIGHBOURS])[1]] == labels
 
 
 def seam_ratio(images: Tensor, config: Config) -> float:

@@ -1,11 +1,11 @@
 """From numbers to verdicts, as docs/claims.md lays down."""
 
-import math
 from dataclasses import dataclass
 
 import pandas as pd
 
 REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE, WAITING = "reproduced", "not reproduced", "inconclusive", "awaits runs"
+CELL_MARGIN = 2.0  # points
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ def _compare(values: pd.Series, limit: float, what: str, sign: int) -> Finding:
     return fact(sign * (mean - limit) > 0, shown)
 
 
-def cell(mean: float, std: float, published_mean: float, published_std: float) -> str:
-    """The verdict on one published cell, given all of our seeds."""
-    pooled = math.sqrt((std**2 + published_std**2) / 2)
-    if abs(mean - published_mean) <= max(1.0, 2 * pooled):
+def cell(mean: float, published_mean: float, published_std: float) -> str:
+    """The verdict on one published cell, given the mean of all our seeds. Their spread has no say."""
+    if abs(mean - published_mean) <= max(CELL_MARGIN, published_std):
         return REPRODUCED
     return f"{NOT_REPRODUCED}: ours is {'higher' if mean > published_mean else 'lower'}"

@@ -143,7 +143,7 @@ def scene_table(store: Store) -> pd.DataFrame:
         twin, pixels = seeds[0].controls
         runs = {f"tree, seed {run.config.seed}": run for run in seeds}
         runs |= {f"without the {name}": run for name, run in plan.scene_ablations().items() if run.study == study}
-        runs |= {"untrained tree": twin, "thesis's model": plan.thesis_on_scenes(study)}
+        runs |= {"untrained tree": twin, "tuned APN": plan.thesis_on_scenes(study)}
         methods = [(name, run, "") for name, run in runs.items()]
         for name, run, prefix in methods + [(name, pixels, f"{prefix}_") for prefix, name in CONTROLS.items()]:
             found = store.record(run)["scores"]

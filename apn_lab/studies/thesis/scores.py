@@ -26,7 +26,7 @@ def tuned(run: Run) -> Study:
 
 
 def drawing_measures(drawings: Tensor, digits: Digits) -> Scores:
-    """How many drawings look like a real digit, of how many classes, and their mean correlation with each other."""
+    """How near drawings are to single real digits, and to each other. A blur is near: see `looks.drawn_classes`."""
     (likeness, which), count = looks.nearest(drawings, digits.pixels), len(drawings)
     pairs = (looks.unit(drawings) @ looks.unit(drawings).T).fill_diagonal_(0)
     return {
