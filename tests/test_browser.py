@@ -76,7 +76,7 @@ def edit_subtrees(page, images):
 def use_the_widgets(page):
     model, masks, attention = apn.load("tuned"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
-    masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*most like a real")).wait_for()
+    masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*It looks like")).wait_for()
     choose_model(page, "tuned")
     top.get_by_text("All top nodes").click()
     wait_for_picture(masks, model.generate()[0])

@@ -155,13 +155,11 @@ class MaskExplorer:
         self.status.value = html.escape(words)
 
     def remarks(self, images: list[Tensor], label: int, others: bool) -> str:
-        likeness, nearest = (part.item() for part in looks.nearest(images[0][None], self.digits.pixels))
+        drawn_as = looks.drawn_classes(images[0][None], self.digits).tolist()
         whole, only, without = ((drawn - images[1]).square().mean() for drawn in images[2:])
-        look = (
-            f"most like a real {self.digits[int(nearest)][1]}" if likeness >= looks.DIGIT_LIKE else "like no real digit"
-        )
+        look = f"like an average {drawn_as[0]}" if drawn_as else "like no one digit"
         return (
-            f" It looks {look} (best correlation {likeness:.2f}). Redrawing this {label}, the squared error is "
+            f" It looks {look}. Redrawing this {label}, the squared error is "
             f"{whole:.3f} with all nodes, {only:.3f} with only the chosen ones"
             + (f" and {without:.3f} without them." if others else ". No node is left to draw the last picture.")
         )
