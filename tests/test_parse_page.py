@@ -160,3 +160,8 @@ def test_a_blank_page_and_a_picture_of_countless_blots_are_refused():
     dots = np.kron(np.ones((80, 80)), np.pad(np.zeros((3, 3)), 3, constant_values=1))
     with pytest.raises(ValueError, match="over 3,000 blots"):
         apn.parse_tree(dots, MODEL)
+
+
+def test_a_short_dash_between_spaces_is_not_taken_for_dirt():
+    ImageDraw.Draw(picture := page("25  36")).line((320, 98, 345, 98), PEN, 5)
+    assert apn.parse_tree(picture, MODEL).root.label == "25 - 36"

@@ -46,11 +46,12 @@ def is_stain(number: list[Glyph], clear: list[Blot], ink: Ink) -> bool:
     pen, size = typical([blot.pen for blot in clear], clear), typical([blot.size for blot in clear], clear)
     darkness = typical([blot.darkness for blot in clear], clear)
 
-    def is_written(blot: Blot) -> bool:
-        alike = 0.5 < blot.pen / pen < 2 and blot.darkness > 0.6 * darkness and blot.size > size / 3
-        return alike and ink.edges[blot.core].mean() < 0.2
+    def is_written(glyph: Glyph) -> bool:
+        blot = glyph.blot
+        alike = 0.5 < blot.pen / pen < 2 and blot.darkness > 0.6 * darkness
+        return alike and (blot.size > size / 3 or glyph.text in "-:") and ink.edges[blot.core].mean() < 0.2
 
-    return not any(is_clear(glyph) or is_written(glyph.blot) for glyph in number)
+    return not any(is_clear(glyph) or is_written(glyph) for glyph in number)
 
 
 def read(ink: Ink, score: Scorer) -> tuple[list[list[list[Glyph]]], list[Blot]]:
@@ -72,5 +73,5 @@ def read(ink: Ink, score: Scorer) -> tuple[list[list[list[Glyph]]], list[Blot]]:
     kept = {glyph for line in page for number in line for glyph in number}
     dirt = ink.dirt + [glyph.blot for glyph in everything if glyph not in kept]
     lost = sum(blot.mass for blot in dirt if not ink.edges[blot.core].any())
-    page[0][0][0].confidence *= 0.4 if lost > 0.5 * typical([blot.mass for blot in clear], clear) else 1
+    page[0][0][0].confidence *= 0.4 if lost > 0.3 * typical([blot.mass for blot in clear], clear) else 1
     return page, dirt
