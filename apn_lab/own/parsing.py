@@ -17,7 +17,7 @@ from apn_core.model import APN
 from apn_core.patches import patchify
 from apn_core.tree.model import BLANK
 from apn_lab.own import levels, loading, pictures
-from apn_lab.own.trees import Node, ParseTree, Sheet
+from apn_lab.own.trees import SURE, Node, ParseTree, Sheet
 from apn_lab.own.writing import naming, proofreader, reading
 from apn_lab.own.writing.forms import Form, character_form
 from apn_lab.own.writing.ink import BlankError, find_ink, united
@@ -75,8 +75,8 @@ def grown(config: Config, form: Form, edges: list[list[int]], pixels: np.ndarray
     return nodes
 
 
-def of_page(picture: Image.Image, name: str, model: APN) -> ParseTree:
-    ink, namer = find_ink(picture, name), naming.namer_of(model)
+def of_page(picture: Image.Image, name: str, model: APN, namer: naming.Namer) -> ParseTree:
+    ink = find_ink(picture, name)
     page, dirt = reading.read(ink, lambda images: namer.scores(naming.roots(model, images)))
     sheet = Sheet(ink.shape, ink.box, picture.size)
 
@@ -101,7 +101,7 @@ def of_page(picture: Image.Image, name: str, model: APN) -> ParseTree:
 
     lines = [level("line", " ", [level("number", "", list(map(leaf, number))) for number in line]) for line in page]
     root = level("page", "\n", lines)
-    is_kanji = (root.confidence or 0) < 0.5 and proofreader.kanji_chance(united(ink.blots)) * ink.plainness > 0.5
+    is_kanji = (root.confidence or 0) < SURE and proofreader.kanji_chance(united(ink.blots)) * ink.plainness > SURE
     hint = 'It looks like a kanji: try the model "kanji".' * is_kanji
     return ParseTree(root, picture, [Node("dirt", sheet, np.array(blot.core)) for blot in dirt], hint)
 
@@ -156,6 +156,8 @@ def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) ->
     image, config = opened(picture, name), network.config
     if loading.knows_characters(config):
         return of_character(image, name, network)
-    if loading.knows_digits(config) and (not config.tree or naming.namer_of(network).skill > SKILL):
-        return of_page(image, name, network)
+    if loading.knows_digits(config):
+        namer = naming.namer_of(network)
+        if not config.tree or namer.skill > SKILL:
+            return of_page(image, name, network, namer)
     return of_whole(image, name, network)
