@@ -39,7 +39,7 @@ QUERIES = ("learned", "zeros", "noise", "top")  # what generation can use in pla
 def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "none") -> Run:
     """The larger unconstrained network of a reading keeps its weights, for its pictures."""
     settings: dict[str, Any] = TUTORIAL | READINGS[reading] | {"sparse_top": constraints == "sparsity"}
-    name = "readings/" + reading.replace(",", "").replace(" ", "-")
+    name = "leaky" if reading == "full leak" else "readings/" + reading.replace(",", "").replace(" ", "-")
     config = Config(dim=32, layers=layers, constraints=constraints, **settings)
     return Run(config, keep_as=name if (layers, constraints) == (SIZES[1], "none") else None, study="readings")
 
