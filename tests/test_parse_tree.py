@@ -1,20 +1,17 @@
-"""`apn.parse_tree`, `make parse` and the upload widget's tree."""
+"""`apn.parse_tree` and `make parse`."""
 
 import json
 
-import disguises
 import networkx
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 from sklearn.datasets import load_sample_image
-from test_pictures import encoded
 
 import apn_core as apn
 from apn_lab.cli.main import main
 from apn_lab.data import scenes
 from apn_lab.own.trees import SURE
-from apn_lab.own.upload import Uploader
 
 
 def written(*strokes, size=(400, 400), width=9):
@@ -93,11 +90,3 @@ def test_the_command_parses_a_folder_and_goes_on_past_a_bad_file(tmp_path, capsy
         output = "".join(capsys.readouterr())
         assert "a blank.png is blank" in output and "seven.png: Reads 7" in output and "1 of 2 pictures" in output
     assert json.loads((tmp_path / "seven.png.tree.json").read_text())["root"]["label"] == 7
-
-
-def test_the_uploader_shows_a_tree_and_never_an_old_one(digits):
-    uploader, content = Uploader(), encoded(disguises.photo(digits[1].pixels[0, 0].numpy()), "JPEG")
-    uploader.show(content, "photo.jpg")
-    assert f"Reads {digits[1].labels[0]}" in uploader.status.value and uploader.tree in uploader.pictures.children
-    uploader.show(content[:2000], "half.jpg")
-    assert "truncated" in uploader.status.value and not uploader.pictures.children

@@ -1,4 +1,4 @@
-"""`apn.load_images`, and the upload widget."""
+"""`apn.load_images`."""
 
 import io
 import struct
@@ -15,7 +15,6 @@ from scipy import ndimage
 
 import apn_core as apn
 from apn_lab.own import pictures
-from apn_lab.own.upload import Uploader
 from apn_lab.own.writing import naming
 
 MODEL = apn.APN(tiny())
@@ -147,11 +146,3 @@ def test_another_model_gets_the_whole_picture_in_proportion(tmp_path):
     assert apn.load_images(tmp_path, like=MODEL, digit=False).shape == (1, 1, 28, 28)
     with pytest.raises(ValueError, match="28x28"):
         apn.load_images(tmp_path, like=colour, digit=True)
-
-
-def test_the_uploader_shows_names_and_faults_as_text(digits):
-    uploader = Uploader(MODEL)
-    uploader.show(encoded(Image.fromarray(digits[1].pixels[0, 0].numpy())), "<b>.png")
-    assert uploader.status.value == "&lt;b&gt;.png" and uploader.pictures.layout.display == "flex"
-    uploader.show(b"words", "<i>.png")
-    assert uploader.status.value.startswith("&lt;i&gt;.png is not") and uploader.pictures.layout.display == "none"

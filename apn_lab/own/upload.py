@@ -1,6 +1,8 @@
-"""A widget that takes a picture of a digit, a number or a page of them, and shows what a model saw in it."""
+"""Widgets that take a file from the reader's computer, in Jupyter or on Colab. Display their `view`."""
 
 import html
+import sys
+from collections.abc import Callable
 
 import ipywidgets as widgets
 import torch
@@ -13,66 +15,82 @@ from apn_lab.show.screens import png, screen
 from apn_lab.system import weights
 
 LIMIT = (
-    "Jupyter drops a file of over 10 MB before it gets here, unless <code>make lab</code> started it. If nothing "
-    "happens, press Start again and choose a smaller copy, or pass the file's path to <code>apn.parse_tree</code>."
+    "Jupyter drops a file of over 10 MB before it gets here, unless <code>make lab</code> started it. "
+    "If nothing happens, press Start again and choose a smaller copy, or use the file's path in a cell."
 )
 
 
-class Uploader:
-    """Shows an uploaded picture's tree, the picture as `model` gets it, and its reconstruction. Display its `view`.
+class FileButton:
+    """Calls `receive` with the bytes and the name of each file that is uploaded. It waits only once it is pressed."""
 
-    A model that is not a tree gets the last two alone, and "kanji" the first.
+    def __init__(self, receive: Callable[[bytes, str], object], description: str = "File", accept: str = "") -> None:
+        self.receive, self.description, self.accept = receive, description, accept
+        if "google.colab" in sys.modules:  # where FileUpload drops files of 1 MB or more
+            self.button, self.dialogue = widgets.Button(description=description, icon="upload"), widgets.Output()
+            self.button.on_click(self._ask_colab)
+            self.view = widgets.VBox([self.button, self.dialogue])
+        else:
+            self.again, self.controls = widgets.Button(description="Start again"), widgets.HBox()
+            self.again.on_click(self._start)
+            self.view = widgets.VBox([self.controls, widgets.HTML(LIMIT, layout={"max_width": "760px"})])
+            self._start()
+
+    def _ask_colab(self, _: widgets.Button) -> None:
+        from google.colab import files
+
+        self.dialogue.clear_output()
+        with self.dialogue:
+            for name, content in files.upload().items():
+                self.receive(content, name)
+
+    def _start(self, _: widgets.Button | None = None) -> None:
+        """With a new button, because one whose file was dropped waits for ever."""
+        self.button = widgets.FileUpload(accept=self.accept, description=self.description)
+        self.button.observe(self._uploaded, "value")
+        self.controls.children = [self.button, self.again]
+
+    def _uploaded(self, change: dict) -> None:
+        files = change["new"]  # a dict by name in ipywidgets 7, and a tuple in 8
+        for name, file in files.items() if isinstance(files, dict) else ((file["name"], file) for file in files):
+            self.receive(bytes(file["content"]), name)
+
+
+class Uploader:
+    """Shows an uploaded picture's tree, the picture as `model` gets it, and its reconstruction.
+
+    A model that is not a tree gets the last two alone. A grammar gets the first, and takes InkML and SVG too.
     """
 
     def __init__(self, model: weights.Model | str = "tree") -> None:
         self.model = model_of(model)
-        if isinstance(self.model, Grammar):
+        if is_grammar := isinstance(self.model, Grammar):
             grammar_of(self.model, "strokes")
-        self.seen, self.redrawn, self.status = screen(), screen(), widgets.HTML()
+        self.seen, self.redrawn, self.status, self.pictures = screen(), screen(), widgets.HTML(), widgets.VBox()
         self.tree = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
         captioned = {"What the model saw": self.seen, "Its reconstruction": self.redrawn}
         self.panels = widgets.HBox([widgets.VBox([widgets.Label(text), shown]) for text, shown in captioned.items()])
-        self.pictures, self.again, self.controls = (
-            widgets.VBox(),
-            widgets.Button(description="Start again"),
-            widgets.HBox(),
-        )
-        self.again.on_click(lambda _: self.start())
-        limit = widgets.HTML(LIMIT, layout={"max_width": "760px"})
-        self.view = widgets.VBox([self.controls, limit, self.status, self.pictures])
-        self.start()
-
-    def start(self) -> None:
-        """With a new button, because one whose file was dropped waits for ever."""
-        self.button = widgets.FileUpload(accept="image/*", description="Picture")
-        self.button.observe(self._uploaded, "value")
-        self.controls.children = [self.button, self.again]
-        number = " or a number" * bool(getattr(self.model.config, "tree", None))
-        self.say(f"Choose a picture of {'one kanji' if isinstance(self.model, Grammar) else 'a digit'}{number}.")
+        self.chooser = FileButton(self.show, "Picture", "image/*,.inkml" if is_grammar else "image/*")
+        self.view = widgets.VBox([self.chooser.view, self.status, self.pictures])
+        self.say(f"Choose a picture of {'one kanji' if is_grammar else 'what you wrote'}.")
 
     def say(self, text: str, *pictures: widgets.Widget) -> None:
         self.pictures.children, self.pictures.layout.display = pictures, "flex" if pictures else "none"
         self.status.value = html.escape(text)
 
-    def _uploaded(self, change: dict) -> None:
-        files = change["new"]  # a dict by name in ipywidgets 7, and a tuple in 8
-        for name, file in files.items() if isinstance(files, dict) else ((file["name"], file) for file in files):
-            self.show(bytes(file["content"]), name)
-
     @torch.no_grad()
     def show(self, content: bytes, name: str) -> None:
-        """Take the bytes of a picture file. What is wrong with a bad one is shown, not raised."""
+        """Take the bytes of a file. What is wrong with a bad one is shown, not raised."""
         self.say(f"Reading {name}")
+        said, shown = name, []
         try:
-            if isinstance(self.model, Grammar):
-                tree, panels = parse_tree(content, self.model, name=name), []
-            else:
-                image, panels = load_image(content, name, self.model.config), [self.panels]
+            tree = None
+            if isinstance(self.model, Grammar) or self.model.config.tree:
+                tree = parse_tree(content, self.model, name=name)
+                self.tree.value, said, shown = tree.to_png(), f"{name}: {tree}", [self.tree]
+            if not (isinstance(self.model, Grammar) or tree and tree.root.kind in ("number", "line", "page")):
+                image = load_image(content, name, self.model.config)
                 self.seen.value, self.redrawn.value = png(image), png(self.model(image[None]).reconstruction[0])
-                tree = parse_tree(content, self.model, name=name) if self.model.config.tree else None
+                shown.append(self.panels)
         except ValueError as error:
-            return self.say(str(error))
-        if tree is None:
-            return self.say(name, *panels)
-        self.tree.value = tree.to_png()
-        self.say(f"{name}: {tree}", self.tree, *panels * (tree.root.kind not in ("number", "line", "page")))
+            said, shown = str(error), []
+        self.say(said, *shown)
