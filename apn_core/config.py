@@ -1,107 +1,100 @@
 """Every setting that decides what a model is and how it is trained."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
+from apn_core.settings import Count, Fraction, Positive, Settings, Switch, Weight, Whole, number, one_of
 from apn_core.tree.options import Tree
-from apn_core.values import finite, instance, whole
+from apn_core.values import whole
 
-CHOICES = {
-    "constraints": ("none", "sparsity", "symmetry", "all"),
-    "positions": ("index", "row-column"),
-    "start": ("sharp", "tutorial"),
-    "sparsity": ("reweighted", "literal"),
-    "symmetry": ("literal", "normalised"),
-}
-AT_LEAST = {"dim": 1, "heads": 1, "expansion": 1, "channels": 1, "batch_size": 1, "epochs": 0, "seed": 0}
-POSITIVE = ("pixel_std", "sharpness", "learning_rate", "gradient_clip")
-NOT_NEGATIVE = ("sparsity_weight", "symmetry_weight", "weight_decay")
 # These are stored only when they are on.
 LATER = ("post_norm", "dropout", "scale_queries", "leaky_middle", "leaky_bottom", "by_head", "sparse_top")
-THESIS_ONLY = (
-    *("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start"),
-    *("sparsity", "symmetry", "sparsity_weight", "symmetry_weight", *LATER),
-)
+THESIS_ONLY = ("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start", *LATER)
 FROM_DATA = ("epochs", "channels", "image_size", "patch", "pixel_mean", "pixel_std")  # `fit` chooses those not given
 ORIGINAL_SPARSITY = 0.01
+sparsity_reading, symmetry_reading = one_of("reweighted", "literal"), one_of("literal", "normalised")
 
 
 class Default(int):
     """A default that is not the same object as the same number given by a caller."""
 
 
+def sizes(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, tuple | list) or not value:
+        raise ValueError(f"{name} must list one or more sizes, such as (40, 28), not {value!r}")
+    return tuple(whole(f"each size in {name}", size) for size in value)
+
+
+def sides(name: str, value: Any) -> tuple[int, ...]:
+    if len(both := value if isinstance(value, tuple | list) else (value, value)) != 2:
+        raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
+    return sizes(name, both)
+
+
 @dataclass(frozen=True)
-class Config:
+class Config(Settings):
     """A model and its training recipe. The defaults are the tuned recipe; `original_config` gives the thesis's.
 
     A size is (height, width); one number stands for a square. A bad value raises `ValueError`, as does
     one that this network would not use.
     """
 
-    dim: int = 64
-    layers: tuple[int, ...] = (40, 28)  # learned queries in each layer, bottom first
-    constraints: str = "none"
-    seed: int = 0
+    dim: Count = 64
+    layers: Annotated[tuple[int, ...], sizes] = (40, 28)  # learned queries in each layer, bottom first
+    constraints: Annotated[str, one_of("none", "sparsity", "symmetry", "all")] = "none"
+    seed: Whole = 0
 
     # Images and patches (4.1, 4.2)
-    image_size: tuple[int, int] = (28, 28)
-    channels: int = Default(1)
-    patch: tuple[int, int] = (4, 4)  # (1, width) gives rows and (height, 1) columns
-    stride: tuple[int, int] | None = None  # None is the patch size; less makes patches overlap
-    positions: str = "index"
-    pixel_mean: float = 0.1307  # the model standardises pixels with these two: MNIST's
-    pixel_std: float = 0.3081
+    image_size: Annotated[tuple[int, int], sides] = (28, 28)
+    channels: Count = Default(1)
+    patch: Annotated[tuple[int, int], sides] = (4, 4)  # (1, width) gives rows and (height, 1) columns
+    stride: Annotated[tuple[int, int] | None, sides] = None  # None is the patch size; less makes patches overlap
+    positions: Annotated[str, one_of("index", "row-column")] = "index"
+    pixel_mean: Annotated[float, number] = 0.1307  # the model standardises pixels with these two: MNIST's
+    pixel_std: Positive = 0.3081
 
     # Translation (4.3, 4.4.1)
-    heads: int = 4
-    expansion: int = 2  # width of the feed-forward blocks, in multiples of dim
-    sharpness: float = 3.0  # scale of the cross-attention's scores at initialisation
-    shared_weights: bool = True  # the same translations run up and down
-    leaky: bool = False  # the down pass takes the up pass's activations as its queries
+    heads: Count = 4
+    expansion: Count = 2  # width of the feed-forward blocks, in multiples of dim
+    sharpness: Positive = 3.0  # scale of the cross-attention's scores at initialisation
+    shared_weights: Switch = True  # the same translations run up and down
+    leaky: Switch = False  # the down pass takes the up pass's activations as its queries
 
     # Constraints (4.4.2, 4.4.3)
-    sparsity: str = "reweighted"
-    symmetry: str = "literal"
-    sparsity_weight: float = 1.0
-    symmetry_weight: float = 1.0
+    sparsity: Annotated[str, sparsity_reading] = "reweighted"
+    symmetry: Annotated[str, symmetry_reading] = "literal"
+    sparsity_weight: Weight = 1.0
+    symmetry_weight: Weight = 1.0
 
     # Training (4.6)
-    epochs: int = Default(5)
-    batch_size: int = 32
-    learning_rate: float = 5e-4
-    weight_decay: float = 0.01
-    gradient_clip: float = 1.0
-    start: str = "sharp"  # or the initialisation of the transformer tutorial that the thesis credits
+    epochs: Whole = Default(5)
+    batch_size: Count = 32
+    learning_rate: Positive = 5e-4
+    weight_decay: Weight = 0.01
+    gradient_clip: Positive = 1.0
+    start: Annotated[str, one_of("sharp", "tutorial")] = "sharp"  # ours, or the transformer tutorial's initialisation
 
     # Beyond the thesis: see `tree_config`
-    tree: Tree | None = None
+    tree: Annotated[Tree | None, lambda name, value: Tree.of(value)] = None
 
     # More readings of the text: see `original_config`
-    post_norm: bool = False  # layer norms follow each residual sum, as in the first transformer
-    dropout: float = 0.0  # on embeddings, attention weights, hidden layers and residual branches
-    scale_queries: bool = False  # multiply learned queries by √dim, as a transformer does its target's words
-    leaky_middle: bool = False  # as `leaky`, but the patches' queries are still their positions alone
-    leaky_bottom: bool = False  # as `leaky`, but for the patches' queries alone
-    by_head: bool = False  # the constraints act on each head's attention, and not on their mean
-    sparse_top: bool = False  # sparsity acts on the top layer's attention alone, which is what Figure 6.4 shows
+    post_norm: Switch = False  # layer norms follow each residual sum, as in the first transformer
+    dropout: Fraction = 0.0  # on embeddings, attention weights, hidden layers and residual branches
+    scale_queries: Switch = False  # multiply learned queries by √dim, as a transformer does its target's words
+    leaky_middle: Switch = False  # as `leaky`, but the patches' queries are still their positions alone
+    leaky_bottom: Switch = False  # as `leaky`, but for the patches' queries alone
+    by_head: Switch = False  # the constraints act on each head's attention, and not on their mean
+    sparse_top: Switch = False  # sparsity acts on the top layer's attention alone, which is what Figure 6.4 shows
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            if (value := getattr(self, field.name)) is not field.default:
-                object.__setattr__(self, field.name, _checked(field.name, value))
+    def check_together(self) -> None:
         if self.stride == self.patch:
             object.__setattr__(self, "stride", None)
         if self.dim % self.heads:
             raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
         for side, patch, step in zip(self.image_size, self.patch, self.step, strict=True):
-            if patch > side or step > patch or (side - patch) % step:
-                raise ValueError(
-                    f"patch {self.patch} at stride {self.step} does not cover image_size {self.image_size}"
-                )
-        if unused := [name for name in self.changes() if not self.uses(name)]:
-            raise ValueError(f"beside its other settings, this config has no use for {unused}: leave them out")
+            if not step <= patch <= side or (side - patch) % step:
+                raise ValueError(f"patch {self.patch} at stride {self.step} does not cover images of {self.image_size}")
         if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
             raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
         if self.tree and self.tree.pieces and (len(self.layers), self.channels) != (3, 1):
@@ -110,7 +103,7 @@ class Config:
     def uses(self, name: str) -> bool:
         """Whether a field has any effect. All rows of the original recipe share one sparsity weight, so that passes."""
         if self.tree:
-            return name not in THESIS_ONLY
+            return name not in THESIS_ONLY and not name.startswith(("sparsity", "symmetry"))
         original = self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
         return {
             "sharpness": self.start == "sharp",
@@ -155,21 +148,10 @@ class Config:
         """Every field, but for a `tree` and those of `LATER` while they are off."""
         return {name: value for name, value in asdict(self).items() if value or name not in ("tree", *LATER)}
 
-    def changes(self) -> dict[str, Any]:
-        """`to_dict` without the fields that are at their defaults."""
-        return {name: value for name, value in self.to_dict().items() if value != getattr(Config, name)}
-
     def given(self) -> dict[str, Any]:
         """`changes`, and the fields of `FROM_DATA` that the caller set to their default values."""
         explicit = [name for name in FROM_DATA if getattr(self, name) is not getattr(Config, name)]
         return self.changes() | {name: getattr(self, name) for name in explicit}
-
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "Config":
-        """The inverse of `to_dict`. Fields that are absent take their defaults."""
-        if unknown := sorted(set(values) - {field.name for field in fields(cls)}):
-            raise ValueError(f"unknown config fields {unknown}: misspelt, or from a newer apn_core?")
-        return cls(**values)
 
 
 def original_config(**changes: Any) -> Config:
@@ -183,36 +165,3 @@ def tree_config(**changes: Any) -> Config:
     """The recipe of the shipped model "tree", with `changes` to fields of `Config`."""
     recipe: dict[str, Any] = {"layers": (24, 10), "epochs": 6, "batch_size": 128, "learning_rate": 3e-3}
     return Config.from_dict(recipe | {"gradient_clip": 2.0, "tree": Tree()} | changes)
-
-
-def choice(name: str, value: str) -> str:
-    """`value` if it is one of the choices for `name`, or a `ValueError` that lists them."""
-    if not isinstance(value, str) or value not in CHOICES[name]:
-        raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
-    return value
-
-
-def _checked(name: str, value: Any) -> Any:
-    """One field in its one spelling, so that equal configs compare and hash as equal."""
-    if name in CHOICES:
-        return choice(name, value)
-    if name in AT_LEAST:
-        return whole(name, value, AT_LEAST[name])
-    if isinstance(getattr(Config, name), bool):
-        return instance(name, value, bool)
-    if name == "layers":
-        if not isinstance(value, tuple | list) or not value:
-            raise ValueError(f"layers must list one or more sizes, such as (40, 28), not {value!r}")
-        return tuple(whole("each size in layers", size) for size in value)
-    if name in ("image_size", "patch", "stride"):
-        sides = value if isinstance(value, tuple | list) else (value, value)
-        if len(sides) != 2:
-            raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
-        return tuple(whole(name, side) for side in sides)
-    if name == "tree":
-        return Tree.of(value)
-    if name == "dropout" and not 0 <= finite(name, value) < 1:
-        raise ValueError(f"dropout must be at least 0 and below 1, not {value!r}")
-    if name in POSITIVE and finite(name, value) <= 0:
-        raise ValueError(f"{name} must be above 0, not {value!r}")
-    return finite(name, value, 0) if name in NOT_NEGATIVE else finite(name, value)

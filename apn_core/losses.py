@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from apn_core.base import Parse
-from apn_core.config import Config, choice
+from apn_core.config import Config, sparsity_reading, symmetry_reading
 from apn_core.tree.losses import shape_losses
 from apn_core.tree.model import TreeParse
 from apn_core.tree.options import USES
@@ -35,7 +35,7 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     check_attention("up", up)
     if instance("down", down, Tensor).shape != up.mT.shape:
         raise ValueError(f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}")
-    if choice("symmetry", reading) == "normalised":
+    if symmetry_reading("symmetry", reading) == "normalised":
         ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
         up, down = up * ratio, down / ratio
     return F.mse_loss(up, down.mT)
@@ -48,7 +48,7 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     than large ones, by weights that the gradient treats as fixed.
     """
     check_attention("attention", attention)
-    if choice("sparsity", reading) == "literal":
+    if sparsity_reading("sparsity", reading) == "literal":
         return attention.abs().mean()
     return (attention / (attention.detach() + REWEIGHTING_FLOOR)).mean()
 
