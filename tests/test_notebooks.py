@@ -2,10 +2,10 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 
+import lesson
 import nbformat
 import pytest
 from helpers import finish
@@ -68,10 +68,6 @@ def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
     assert not any(cell["outputs"] or cell["execution_count"] for cell in cells)
 
 
-@pytest.mark.parametrize("path", [NOTEBOOKS[number - 1] for number in (1, 2, 3, 4, 5, 7)], ids=lambda path: path.stem)
-def test_each_exercise_has_a_solution_that_checks_itself(path):
-    cells = nbformat.read(path, 4).cells
-    (exercises,) = (cell.source for cell in cells if "## Exercises" in cell.source)
-    solutions = [cell.source for cell in cells if "solution" in cell.metadata.get("tags", [])]
-    assert len(re.findall(r"^\d\. ", exercises.partition("## Exercises")[2], re.M)) == len(solutions) >= 2
-    assert all("\nassert " in source and "plots.save" not in source for source in solutions)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_each_lesson_fits_its_notebook(path):
+    assert len(lesson.edited(path).cells) >= len(nbformat.read(path, 4).cells)

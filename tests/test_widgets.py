@@ -1,3 +1,7 @@
+import io
+
+import matplotlib.pyplot as plt
+import pytest
 import torch
 from helpers import tiny
 from hypothesis import given
@@ -5,6 +9,7 @@ from hypothesis import strategies as st
 
 import apn_core as apn
 from apn_lab.show import plots
+from apn_lab.show.diagrams import Diagram
 from apn_lab.show.masks import LayerMask, MaskExplorer
 from apn_lab.show.screens import png
 from apn_lab.show.widgets import AttentionExplorer
@@ -86,3 +91,13 @@ def test_the_attention_explorer_follows_its_controls(images):
 def test_an_overlay_lights_the_tile_that_is_attended():
     red = plots.overlay(torch.zeros(1, 28, 28), torch.eye(16)[6], tiny())[0]
     assert red[7:14, 14:21].min() > 0.5 and red.count_nonzero() == 49
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_diagram_is_saved_and_then_shown_without_a_warning():
+    with plt.rc_context():
+        plots.use_style()
+        figure = Diagram(2, 1, "title").figure
+        for _ in range(2):
+            figure.savefig(io.BytesIO(), bbox_inches="tight")
+        plt.close(figure)

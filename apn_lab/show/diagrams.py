@@ -14,7 +14,8 @@ Point = tuple[float, float]
 
 class Diagram:
     def __init__(self, width: float, height: float, title: str, note: str = "", drawn_from_thesis: bool = True) -> None:
-        self.figure = plt.figure(figsize=(width, height), layout="none")
+        self.figure = plt.figure(figsize=(width, height))
+        self.figure.set_layout_engine("none")  # figure(layout="none") goes back to the style's layout once it is saved
         self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self.axes.set_axis_off()
         self.text((width / 2, height - 0.2), title, size=12)
