@@ -100,5 +100,5 @@ lint: ## ruff, mypy, import-linter, and a check that the notebooks are stripped
 	@$(call python,dev) -c "from importlinter.cli import lint_imports_command as main; main()"
 	@$(call python,dev) -m nbstripout --verify notebooks/*.ipynb
 
-notebooks: ## Strip the notebooks, and copy scripts/setup_cell.py into each
+notebooks: ## Strip the notebooks, copy scripts/setup_cell.py into each, and ask for a GPU in those that train
 	@$(call python,test) scripts/tidy_notebooks.py

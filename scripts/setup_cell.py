@@ -1,20 +1,71 @@
-# Set-up. It does nothing outside Colab. There, a GPU chosen under Runtime is used by itself.
+# Set-up. It does nothing outside Colab.
+# @markdown Give the project's git address once for all notebooks, as the secret `APN_REPOSITORY` (the key icon).
+# @markdown `REPOSITORY` overrides it. Either may name a wheel or zip, such as `drive/MyDrive/apn.zip`.
+# @markdown With neither, this cell asks you to upload the wheel or zip.
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 REPOSITORY = ""  # @param {type:"string"}
 KEEP_ON_DRIVE = False  # @param {type:"boolean"}
 
-if "google.colab" in sys.modules:
-    if not os.path.isdir("apn"):
-        if not REPOSITORY:
-            raise ValueError("Set REPOSITORY, above, to the git address of this project.")
-        subprocess.run(["git", "clone", "--depth=1", REPOSITORY, "apn"], check=True)
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "-e", "./apn[notebooks]"], check=True)
+
+def _run(*command: str) -> None:
+    done = subprocess.run(command, capture_output=True, text=True)  # Colab would not show the message
+    if done.returncode:
+        raise ValueError(f"The set-up failed:\n{done.stderr}")
+
+
+def _source() -> str:
+    """The git address, or the path of the wheel or zip."""
+    from google.colab import drive, files, userdata
+
+    source = REPOSITORY.strip() or next((it.name for it in Path().glob("apn*") if it.suffix in (".whl", ".zip")), "")
+    with suppress(userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException):
+        source = source or userdata.get("APN_REPOSITORY").strip()
+    if not source:
+        print("Upload the project's wheel or zip. Or cancel, and add the secret APN_REPOSITORY with its git address.")
+        source = next((name for name in files.upload() if name.endswith((".whl", ".zip"))), "")
+    if not source:
+        raise ValueError("Set REPOSITORY or the secret APN_REPOSITORY to a git address, or upload a wheel or zip.")
+    if "drive/MyDrive/" in source:
+        drive.mount(os.path.abspath("drive"))
+    if source.endswith((".whl", ".zip")) and not os.path.isfile(source):
+        raise ValueError(f"There is no file {source}")
+    return source
+
+
+def _install(source: str, scratch: Path) -> None:
+    """Install a wheel. A zip or a git address becomes the folder apn, which is installed in place."""
+    wanted = ["-e", "./apn[notebooks,kanji]"]
+    if source.endswith(".whl"):  # pip refuses the " (1)" that a browser adds to a name
+        wheel = shutil.copy(source, scratch / re.sub(r" ?\(\d+\)", "", Path(source).name))
+        wanted = [f"{wheel}[notebooks,kanji]"]
+    elif source.endswith(".zip"):
+        shutil.unpack_archive(source, scratch / "zip")
+        if not (projects := [it.parent for it in scratch.rglob("pyproject.toml") if (it.parent / "apn_lab").is_dir()]):
+            raise ValueError(f"{source} is not a zip of this project: it has no pyproject.toml beside apn_lab")
+        shutil.move(min(projects), "apn")
+    elif source:
+        _run("git", "clone", "--quiet", "--depth=1", "--", source, "apn")
+    _run(sys.executable, "-m", "pip", "install", "--quiet", *wanted)
     sys.path.insert(0, os.path.abspath("apn"))
+
+
+if "google.colab" in sys.modules:
+    if not find_spec("apn_lab"):
+        with tempfile.TemporaryDirectory() as _scratch:
+            _install("" if os.path.isdir("apn") else _source(), Path(_scratch))
     if KEEP_ON_DRIVE:
         from google.colab import drive
 
         drive.mount(os.path.abspath("drive"))
         os.environ["APN_OUTPUT"] = os.path.abspath("drive/MyDrive/apn")
+    elif not os.path.isdir("apn"):
+        os.environ.setdefault("APN_OUTPUT", os.path.abspath("build"))

@@ -1,5 +1,6 @@
-"""Copy scripts/setup_cell.py into the first code cell of every notebook, and strip all outputs."""
+"""Give every notebook, or each one named, the set-up cell and its metadata, and strip all outputs."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,20 +8,24 @@ from pathlib import Path
 import nbformat
 
 ROOT = Path(__file__).resolve().parents[1]
+TRAINS = re.compile(r"\b(apn\.train|apn\.fit|best_device)\(")  # these use a GPU where there is one
 
 
-def main() -> None:
-    setup = (ROOT / "scripts" / "setup_cell.py").read_text(encoding="utf-8").rstrip()
-    files = sorted((ROOT / "notebooks").glob("*.ipynb"))
-    for path in files:
-        notebook = nbformat.read(path, as_version=4)
-        first = next((cell for cell in notebook.cells if cell.cell_type == "code"), None)
-        if first is None or not first.source.startswith("# Set-up."):
-            sys.exit(f"The first code cell of {path.name} must be its set-up cell, starting with '# Set-up.'")
-        first.source = setup
-        nbformat.write(notebook, path)
-    subprocess.run([sys.executable, "-m", "nbstripout", *files], check=True)
+def tidy(path: Path) -> None:
+    notebook = nbformat.read(path, as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    if not code or not code[0].source.startswith("# Set-up."):
+        sys.exit(f"The first code cell of {path.name} must be its set-up cell, starting with '# Set-up.'")
+    code[0].source = (ROOT / "scripts" / "setup_cell.py").read_text(encoding="utf-8").rstrip()
+    code[0].metadata = {"cellView": "form", "jupyter": {"source_hidden": True}}  # folded on Colab, and in JupyterLab
+    notebook.metadata.pop("accelerator", None)
+    if any(TRAINS.search(cell.source) for cell in code):
+        notebook.metadata.accelerator = "GPU"
+    nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
-    main()
+    files = [Path(name) for name in sys.argv[1:]] or sorted((ROOT / "notebooks").glob("*.ipynb"))
+    for file in files:
+        tidy(file)
+    subprocess.run([sys.executable, "-m", "nbstripout", *files], check=True)

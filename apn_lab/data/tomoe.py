@@ -10,7 +10,7 @@ from apn_lab.data import kanji
 from apn_lab.data.mnist import DataError
 from apn_lab.system import paths
 
-FILE = paths.ROOT / "data" / "tomoe" / "tomoe.tdic"
+FILE = paths.TOMOE
 CANVAS = 320
 
 

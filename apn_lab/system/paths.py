@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-RESULTS = ROOT / "results"
+IN_WHEEL = ROOT / "apn_core" / "shipped"  # where a wheel keeps results/ and data/tomoe
+RESULTS = IN_WHEEL if IN_WHEEL.is_dir() else ROOT / "results"
+TOMOE = (IN_WHEEL if IN_WHEEL.is_dir() else ROOT / "data") / "tomoe" / "tomoe.tdic"
 FIGURES = ROOT / "figures"
 NOTEBOOKS = ROOT / "notebooks"
 SHIPPED_MNIST = ROOT / "data" / "mnist"

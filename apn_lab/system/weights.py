@@ -12,19 +12,18 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-import apn_core
 from apn_core.base import Routing
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
 from apn_lab.system.files import as_path, write_atomically
+from apn_lab.system.paths import RESULTS
 
 WEIGHTS_FORMAT = 1
 CUSTOM_FORMAT = 2  # adds "custom", which a reader of format 1 would overlook
 SUFFIX = ".safetensors"
-CORE = Path(apn_core.__file__).parent
-SHIPPED = CORE / "shipped" if (CORE / "shipped").is_dir() else CORE.parent / "results" / "weights"  # wheel or checkout
+SHIPPED = RESULTS / "weights"
 PREFIX = "layers."  # of the names in a model's state dict. A file leaves it out
 
 ALSO_CALLED = {"kanji": "pen"}  # pictures of kanji are traced, and parsed as pen strokes
