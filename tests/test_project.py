@@ -1,4 +1,4 @@
-"""The environment scripts, and the copies that must agree with their sources."""
+"""The environment scripts, the docs, and the copies that must agree with their sources."""
 
 import json
 import re
@@ -10,7 +10,9 @@ import tomllib
 import pandas as pd
 import pytest
 from helpers import finish
+from PIL import Image
 
+from apn_lab.data.digits import Data
 from apn_lab.measure.verdicts import Finding
 from apn_lab.runs import profiles
 from apn_lab.studies import catalogue
@@ -19,15 +21,33 @@ from apn_lab.studies.kanji import tables as kanji_tables
 from apn_lab.studies.thesis import claims, tables
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
-from benchmarks import reading
 
 FULL = Plan.of(profiles.profile("full"))
-PAGES = [paths.ROOT / "README.md", *sorted((paths.ROOT / "docs").glob("*.md"))]
+DOCS = sorted((paths.ROOT / "docs").glob("*.md"))
+PAGES = [paths.ROOT / "README.md", paths.ROOT / "CHANGELOG.md", *DOCS]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
 
 
 def text(name):
     return (paths.ROOT / name).read_text(encoding="utf-8")
+
+
+def table(name, index=None):
+    return pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv", index_col=index)
+
+
+def measured(name):
+    return json.loads(text(f"results/{name}.json"))
+
+
+def unquoted(page, *phrases):
+    """Those of `phrases` that `page` lacks, wherever its lines break."""
+    return [phrase for phrase in phrases if phrase not in " ".join(text(page).split())]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", text(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_conda_gets_what_pip_gets():
@@ -62,56 +82,6 @@ def test_the_committed_tables_are_those_of_the_records(number):
     pd.testing.assert_frame_equal(committed, computed, check_dtype=False, rtol=1e-4)
 
 
-def test_the_docs_quote_the_records():
-    assert all(text(f"results/tables/{name}.md") in text("README.md") for name in ("headline", "summary"))
-    higher = pd.read_csv(paths.RESULTS / "tables" / "cells.csv").tuned_verdict.str.endswith("higher")
-    assert f"{higher.sum()} of the {len(higher)}" in text("docs/results.md")
-
-
-def test_the_readme_quotes_the_grammars_tables():
-    pen, english = (pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv", index_col=0) for name in ("pen", "sentences"))
-    on_strokes = ["untrained, binary trees without chains", "rule: least area, without chains"]
-    on_words = ["untrained, with the lean", "rule: right-branching"]
-    for scores, controls in (pen.test_groups_f1, on_strokes), (pen.tomoe_groups_f1, on_strokes), (english.f1, on_words):
-        row = [scores.filter(like="grammar, seed").mean(), *scores[controls]]
-        assert " | ".join(f"{score:.2f}" for score in row) in text("README.md")
-
-
-def test_the_docs_quote_the_benchmark_of_reading():
-    assert reading.report(json.loads(text("results/reading.json"))) in text("docs/your_images.md")
-
-
-def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
-    cells, judged = (pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv") for name in ("cells", "claims"))
-    gaps, tally = cells["mean"] - cells.published_mean, judged.verdict.value_counts()
-    top, matches = gaps[cells.table == 6.2], cells.table[cells.verdict == "reproduced"]
-    readme = " ".join(text("README.md").split())
-    assert f"score {top.min():.0f} to {top.max():.0f} points too high" in readme
-    assert f"matches {len(matches)} of the [{len(cells)} published cells]" in readme and 6.2 not in set(matches)
-    close = gaps[(cells.table == 6.1) & cells.constraints.isin(["none", "sparsity"])]
-    assert f"within {close.abs().max():.1f} points of the thesis at every size" in readme
-    assert f"original recipe reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
-    tally = judged.tuned_verdict.value_counts()
-    assert f"tuned one reproduces {tally['reproduced']} and misses {tally['not reproduced']}" in readme
-
-
-def test_the_readme_quotes_the_picture_tests():
-    drawn, kept = (
-        pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv", index_col=0) for name in ("drawings", "kept_digits")
-    )
-    nodes, share = drawn.astype(object).loc["top nodes, original recipe"], kept.squeeze()
-    readme = " ".join(text("README.md").split())
-    assert f"{nodes.digits} of the {nodes['count']} [top nodes]" in readme and f"of {nodes.classes} classes" in readme
-    assert f"{share['original recipe']}% of its reconstructions" in readme
-    assert f"against {share['the mean image']}% for the mean image" in readme
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
-
-
 def test_every_shipped_record_belongs_to_a_planned_run():
     assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {run.key for run in catalogue.runs(FULL)}
 
@@ -140,19 +110,14 @@ def test_the_committed_tree_table_is_that_of_the_records():
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
-def test_the_committed_strokes_table_is_that_of_the_records_and_the_readme_quotes_it():
+def test_the_committed_strokes_table_is_that_of_the_records():
     computed = tree_tables.strokes_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
-    mean, teacher = (computed[computed.model.str.match(name)].iloc[0] for name in ("mean", "its teacher"))
-    quoted = (f"{mean.classes:.2f}", f"{teacher.classes:.2f}", f"{mean['single tiles']:.1%}")
-    assert all(figure in text("README.md") for figure in quoted)
 
 
-def test_the_committed_kanji_table_is_that_of_the_records_and_the_readme_quotes_it():
+def test_the_committed_kanji_table_is_that_of_the_records():
     computed = kanji_tables.main_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)
-    quoted = re.findall(r"(?:[\d.]+ / ){3}[\d.]+", text("README.md") + text("docs/kanji.md"))
-    assert quoted and all(cell in text("results/tables/kanji.md") for cell in quoted)
 
 
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
@@ -162,7 +127,120 @@ def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
     assert faithful.is_met(0.01, 0.067) and not faithful.is_met(0.03, 0.067)
 
 
-def test_the_readme_quotes_the_tree_tables():
-    quoted = re.findall(r"^\| [^|]+ \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \(", text("README.md"), re.M)
-    lines = (text("results/tables/parse_trees_test.md") + text("results/tables/parse_trees.md")).splitlines()
-    assert len(quoted) == 4 and all(any(all(f" {it} " in line for it in row) for line in lines) for row in quoted)
+def test_the_readme_and_the_docs_are_short():
+    assert len(text("README.md").split()) <= 800
+    assert sum(len(text(page).split()) for page in DOCS) <= 7000
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+
+
+def test_the_readme_links_every_notebook_and_page():
+    files = [*DOCS, *(paths.ROOT / "notebooks").glob("*.ipynb")]
+    assert not unquoted("README.md", *(f"({file.parent.name}/{file.name})" for file in files))
+
+
+def test_the_pages_that_code_and_notebooks_name_exist():
+    patterns = ("Makefile", "apn_*/**/*.py", "benchmarks/*.py", "scripts/*.py", "notebooks/*.ipynb")
+    for file in (file for pattern in patterns for file in paths.ROOT.glob(pattern)):
+        for name, anchor in re.findall(r"(docs/\w+\.md)#?([\w-]*)", text(file)):
+            assert paths.ROOT / name in DOCS and (not anchor or anchor in anchors(name)), f"{file}: {name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    digits, _ = Data(40, 8).load()
+    Image.fromarray(255 - digits.pixels[0, 0].numpy()).resize((112, 112)).save("photo.jpg")
+    pd.DataFrame(digits.pixels.flatten(1)).add_prefix("pixel").assign(label=digits.labels).to_csv("digits.csv")
+    code = "".join(re.findall(r"```python\n(.*?)```", text(page), re.S))
+    exec(code, {})
+
+
+def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
+    cells = table("cells")
+    attention, top = cells[cells.table == 6.1], cells[cells.table == 6.2]
+    gaps = top["mean"] - top.published_mean
+    assert not unquoted(
+        "README.md",
+        f"reads up to {attention.published_mean.max():.0f}% of MNIST digits",
+        f"at most {top.published_mean.max():.0f}% from its top nodes",
+        f"matches {(cells.verdict == 'reproduced').sum()} of the [{len(cells)} published scores]",
+        f"score {gaps.min():.0f} to {gaps.max():.0f} points too high",
+    )
+
+
+def test_the_readme_quotes_the_controls():
+    probe = table("headline", ["recipe", "features"])["MLP probe"]["original"]
+    assert not unquoted(
+        "README.md",
+        f"{probe['attention, trained']:.1f}% of digits from our trained network's attention",
+        f"{probe['attention, untrained']:.1f}% from the same network untrained",
+        f"{probe['raw pixels']:.1f}% from raw pixels",
+    )
+
+
+def test_the_readme_quotes_the_grammars_tables():
+    for scores in table("pen", "parser").tomoe_groups_f1, table("sentences", "parser").f1:
+        grammar, untrained, rules = (scores.filter(regex=f"^{kind}") for kind in ("grammar, seed", "untrained", "rule"))
+        assert len(grammar) == 3
+        assert not unquoted("README.md", f"| {grammar.mean():.2f} | {untrained.max():.2f} | {rules.max():.2f} |")
+
+
+def test_the_page_of_the_grammar_quotes_its_tables():
+    english, pictures = 100 * table("sentences", "parser").f1, table("kanji", ["style", "parser"]).groups_f1
+    shipped, rule = (pictures["handwritten"].filter(like=name).item() for name in ("shipped", "least area"))
+    assert not unquoted(
+        "docs/grammar.md",
+        f"falls from {english['grammar, seed 0']:.1f} to {english['seed 0 without the lean']:.1f}",
+        f"F1 is {shipped:.2f}, against {rule:.2f} for a rule",
+    )
+
+
+def test_the_page_of_trees_quotes_its_tables():
+    kmeans = table("parse_trees_test", "measure").loc["Finds classes: k-means"]
+    classes = table("tree_strokes_test", "model").classes
+    assert not unquoted(
+        "docs/trees.md",
+        f"{kmeans['mean']:.2f}% of digits, against {kmeans.untrained:.2f}% untrained",
+        f"{kmeans.control_value:.2f}% on pixels",
+        f"{classes['mean of the seeds']:.2f}% of test digits",
+        f"the rule scores {classes['its teacher: elastic matching']:.2f}%",
+    )
+    assert all(set(table(name).seeds_that_meet_it.dropna()) == {3} for name in ("parse_trees", "parse_trees_test"))
+
+
+def test_the_page_of_recipes_quotes_the_verdicts():
+    higher = table("cells").tuned_verdict.str.endswith("higher")
+    assert not unquoted("docs/recipe.md", f"too high to match {higher.sum()} of the [{len(higher)} published")
+
+
+def test_the_page_of_images_quotes_the_benchmark_of_reading():
+    record, photos = measured("reading"), "real photos of one digit"
+    shown = re.findall(r"^\| (.+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", text("docs/your_images.md"), re.M)
+    assert shown
+    for pictures, *scores in shown:
+        assert scores == [f"{record['rows'][pictures][name]:.1f}" for name in ("right", "sure and wrong", "doubted")]
+    alone = "names {APN:.1f}%, an untrained tree {untrained:.1f}% and raw pixels {pixels:.1f}%"
+    assert not unquoted(
+        "docs/your_images.md", alone.format(**record["alone"][photos]), f"The {record['rows'][photos]['n']} photos"
+    )
+
+
+def test_the_page_of_speed_quotes_the_benchmarks():
+    bench, grammar = measured("bench"), measured("grammar_speed")
+    ours, plain, theirs = (row["rate"] for row in grammar["training"][:3])
+    row = "| {size} | {images:,} | {plain[seconds]:.0f} | {ours[seconds]:.0f} |"
+    assert not unquoted(
+        "docs/speed.md",
+        bench["device"],
+        *(row.format(**one) for one in bench["rows"]),
+        f"{ours:.0f} sentences a second, a plain chart in log space {plain:.0f}, and torch-struct {theirs:.1f}",
+        f"25 words takes {grammar['parsing_ms']['25 words']:.0f} ms",
+        f"100 digits in {measured('reading_speed')['later']:.1f} s",
+        f"redraw takes {measured('redraw')['original']['median_ms']:.0f} ms",
+    )
