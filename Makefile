@@ -54,7 +54,7 @@ kanji: ## Score pictures of kanji under each seed of the pen grammar, training t
 pen: ## Train the grammar of pen strokes, with its controls
 	@$(call python,training$(comma)kanji$(cluster)) -m apn_lab pen
 
-english: ## Train the grammar of English, with its controls (hours on two cores; needs nltk_data: docs/sentences.md)
+english: ## Train the grammar of English, with its controls (hours on two cores; needs nltk_data: docs/install.md)
 	@$(training) english
 
 questions: ## Train the runs behind the open questions (about two hours on two cores; needs Fashion-MNIST)

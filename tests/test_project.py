@@ -154,7 +154,7 @@ def test_the_pages_that_code_and_notebooks_name_exist():
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    digits, _ = Data(40, 8).load()
+    digits, _ = Data(40, 32).load()
     Image.fromarray(255 - digits.pixels[0, 0].numpy()).resize((112, 112)).save("photo.jpg")
     pd.DataFrame(digits.pixels.flatten(1)).add_prefix("pixel").assign(label=digits.labels).to_csv("digits.csv")
     code = "".join(re.findall(r"```python\n(.*?)```", text(page), re.S))

@@ -57,7 +57,7 @@ def corpus(name: str) -> Any:
     except (ImportError, LookupError) as error:
         raise DataError(
             f"NLTK cannot read the corpus {name}. Install nltk and conda-forge's nltk_data, name the data's folder in "
-            "NLTK_DATA, and run chmod -R go-w on it: see docs/sentences.md"
+            "NLTK_DATA, and run chmod -R go-w on it: see docs/install.md"
         ) from error
     return getattr(nltk.corpus, name)
 
