@@ -1,4 +1,4 @@
-"""`make bench`. It rewrites results/bench.json, and the measurements in docs/speed.md."""
+"""`make bench`. It rewrites results/bench.json, which docs/speed.md quotes."""
 
 import json
 import os
@@ -9,10 +9,9 @@ from benchmarks import speed
 
 if __name__ == "__main__":
     os.environ["APN_DEVICE"] = "cpu"
-    record, page = speed.measure(), paths.ROOT / "docs" / "speed.md"
+    record = speed.measure()
     print(speed.report(record))
     if os.environ.get("APN_OUTPUT"):  # the checkout is then only read
         write_atomically(paths.build() / "bench" / "bench.json", json.dumps(record, indent=1) + "\n")
     else:
         write_atomically(paths.RESULTS / "bench.json", json.dumps(record, indent=1) + "\n")
-        write_atomically(page, speed.with_report(page.read_text(encoding="utf-8"), record))

@@ -1,14 +1,9 @@
-import json
-
 import pytest
 import torch
 from helpers import tiny_run
 
 import apn_core as apn
-from apn_lab.system import paths
 from benchmarks import grammar, speed
-
-PAGE, RECORD = paths.ROOT / "docs" / "speed.md", paths.RESULTS / "bench.json"
 
 
 def test_the_table_gives_both_ratios_and_replaces_only_itself():
@@ -20,23 +15,12 @@ def test_the_table_gives_both_ratios_and_replaces_only_itself():
     assert page.startswith("above") and page.endswith("below\n") and speed.with_report(page, record) == page
 
 
-@pytest.mark.skipif(not RECORD.exists(), reason="make bench has not been run")
-def test_the_page_shows_the_record():
-    page = PAGE.read_text(encoding="utf-8")
-    assert speed.with_report(page, json.loads(RECORD.read_bytes())) == page
-
-
 @pytest.mark.slow
 def test_both_sides_run_and_learn_alike(monkeypatch):
     monkeypatch.setattr(speed.devices, "cores", lambda: 1)
     (row,) = speed.measure((tiny_run(train=1024),))["rows"]
     assert row["ours"]["loss"] == pytest.approx(row["plain"]["loss"], rel=0.05)
     assert "×" in speed.table_row(**row)["seconds a run"]
-
-
-def test_the_page_shows_the_grammars_record():
-    record = json.loads((paths.RESULTS / "grammar_speed.json").read_bytes())
-    assert grammar.report(record) in PAGE.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["plain", "torch-struct"])

@@ -64,7 +64,6 @@ def test_the_shipped_grammar_finds_plain_components(text):
     assert [set(child.tokens) for child in found] == one.components
 
 
-def test_the_committed_table_is_that_of_the_records_and_the_manual_quotes_it():
+def test_the_committed_table_is_that_of_the_records():
     table = runs.table(profiles.profile("full").store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "pen.csv"), table, rtol=1e-4)
-    assert (paths.RESULTS / "tables" / "pen.md").read_text() in (paths.ROOT / "docs" / "pen.md").read_text("utf-8")

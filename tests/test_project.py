@@ -156,7 +156,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     digits, _ = Data(40, 32).load()
     Image.fromarray(255 - digits.pixels[0, 0].numpy()).resize((112, 112)).save("photo.jpg")
-    pd.DataFrame(digits.pixels.flatten(1)).add_prefix("pixel").assign(label=digits.labels).to_csv("digits.csv")
+    rows = pd.DataFrame(digits.pixels.flatten(1).numpy()).add_prefix("pixel")
+    rows.assign(label=digits.labels.numpy()).to_csv("digits.csv")
     code = "".join(re.findall(r"```python\n(.*?)```", text(page), re.S))
     exec(code, {})
 

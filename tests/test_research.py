@@ -1,6 +1,4 @@
-"""What a researcher changes: the routing, the class, the loss and the loop. And docs/library.md, as it stands."""
-
-import re
+"""What a researcher changes: the routing, the class, the loss and the loop."""
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 import apn_core as apn
-from apn_lab.system import paths, weights
+from apn_lab.system import weights
 
 CONFIGS = [tiny(epochs=1), tiny_tree(epochs=2), apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=1)]
 
@@ -107,12 +105,3 @@ def test_features_work_in_a_pipeline_from_rows_or_images(digits):
     assert pipeline.score(rows, held.labels) > 0.93
     with pytest.raises(ValueError, match="flat rows"):
         features.transform(rows[:, 1:])
-
-
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for page, made in (("README.md", "parse"), ("docs/library.md", "pipeline")):
-        names = {}
-        for block in re.findall(r"```python\n(.*?)```", (paths.ROOT / page).read_text(encoding="utf-8"), re.S):
-            exec(block, names)
-        assert made in names

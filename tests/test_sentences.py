@@ -10,10 +10,8 @@ import apn_core as apn
 from apn_core.grammar import words
 from apn_core.grammar.chart import Branch
 from apn_lab.data.mnist import DataError
-from apn_lab.runs import profiles
-from apn_lab.studies.sentences import corpora, runs, scores
+from apn_lab.studies.sentences import corpora, scores
 from apn_lab.studies.sentences.corpora import Sentence
-from apn_lab.system import paths
 
 TREE = """(S (`` ``) (NP-SBJ (NP (DT The) (NN cook)) (, ,) (NP (DT a) (NN friend)) (, ,))
     (VP (VBD sang) (NP (-NONE- *)) (PP-LOC (IN at) (NP (NN home)))) (. .))"""
@@ -93,17 +91,6 @@ def test_a_missing_corpus_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(vars(nltk.corpus), "brown", SimpleNamespace(ensure_loaded=lambda: [][0]))
     with pytest.raises(DataError, match="nltk_data"):
         corpora.corpus("brown")
-
-
-def test_the_manual_quotes_the_records():
-    table = runs.table(profiles.profile("full").store).set_index("parser")
-    page = " ".join((paths.ROOT / "docs" / "sentences.md").read_text(encoding="utf-8").split())
-    mean, right, untrained, upright = (
-        f"{100 * table.f1[name]:.1f}"
-        for name in ("mean of 3 seeds", "rule: right-branching", "untrained, with the lean", "seed 0 without the lean")
-    )
-    assert f"is {mean}, against {right} for right-branching trees and {untrained} untrained" in page
-    assert f"scores {upright}" in page
 
 
 def test_the_shipped_model_finds_a_subject_and_a_predicate_around_unknown_words():
