@@ -4,22 +4,22 @@ It sees each stroke's points and the order of the strokes, and no group, stroke 
 This takes about 9 minutes on one core.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 import torch
-from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 from skimage.measure import approximate_polygon
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from apn_core.grammar.strokes import spaced
 from apn_lab.data import kanji
-from apn_lab.tracing.skeleton import POINTS, SIDE, framed, skeleton, spaced
-from apn_lab.tracing.tracer import WEIGHTS, Tracer, Walk, described, grown, views
+from apn_lab.tracing.skeleton import POINTS, SIDE, framed, skeleton
+from apn_lab.tracing.tracer import WEIGHTS, Tracer, Walk, described, grown, points_on, views
+from apn_lab.train.grammar_objective import by_length
 
 Strokes = Sequence[np.ndarray]  # each a row of points x + iy, on a canvas of side 1
 RATE = 5e-3
@@ -48,15 +48,6 @@ def rewritten(strokes: Strokes, random: np.random.RandomState) -> Strokes:
     return [0.1 + 0.1j + 0.8 * stroke + slant * (stroke - (0.5 + 0.5j)).conj() for stroke in written]
 
 
-def inked(strokes: Strokes, side: int, width: float) -> np.ndarray:
-    pen, radius = ImageDraw.Draw(page := Image.new("L", (4 * side, 4 * side))), 2 * side * width
-    for stroke in strokes:
-        pen.line(points := [(z.real, z.imag) for z in 4 * side * stroke], 255, round(2 * radius))
-        for x, y in points:
-            pen.ellipse((x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255)
-    return np.asarray(page.reduce(4), np.float32) / 255
-
-
 def followed(stroke: np.ndarray, graph: nx.Graph) -> Walk:
     """The path that keeps nearest to a stroke. It is empty if the skeleton lacks that stroke."""
     points, lines, nodes = spaced(stroke, 40), np.array(graph.edges), np.array(graph)
@@ -71,14 +62,13 @@ def followed(stroke: np.ndarray, graph: nx.Graph) -> Walk:
 
 def lesson(strokes: Strokes, random: np.random.RandomState) -> Lesson:
     strokes, side = rewritten(strokes, random), random.choice([80, 80, 128])
-    square, corner, scale = framed(inked(strokes, side, 0.016 + 0.048 * random.rand() ** 2.5))
+    square, corner, scale = framed(kanji.inked(strokes, side, 0.016 + 0.048 * random.rand() ** 2.5))
     graph = skeleton(square)
     whole = [walk for stroke in strokes if (walk := followed((side * stroke - (0.5 + 0.5j) - corner) / scale, graph))]
     begun = {walk[:end] for walk in whole for end in range(2, len(walk) + 1)}
     walks = grown(list({walk[:-1] for walk in begun} | {(node,) for node in graph}), graph)
     answers = torch.tensor([[walk in begun, walk in whole] for walk in walks]).float()
-    points = torch.tensor(np.array([*map(spaced, whole)]), dtype=torch.complex64)
-    return Lesson(views(square, graph).half(), *described(walks, graph), answers, points)
+    return Lesson(views(square, graph).half(), *described(walks, graph), answers, points_on(whole))
 
 
 def step_loss(tracer: Tracer, lessons: list[Lesson]) -> Tensor:
@@ -100,19 +90,18 @@ def order_loss(tracer: Tracer, lessons: list[Lesson]) -> Tensor:
     return F.softplus(tracer.order(points + SIDE * (0.5 + 0.5j))).triu(1).sum(dim=2).mean()
 
 
-def batched(lessons: list[Lesson], size: int) -> Iterator[list[Lesson]]:
+def batched(lessons: list[Lesson], size: int) -> list[list[Lesson]]:
     """Shuffled batches whose pictures can be stacked, since they have equally many strokes."""
-    shuffled = sorted((lessons[n] for n in torch.randperm(len(lessons)).tolist()), key=lambda one: len(one.strokes))
-    for alike in (list(group) for _, group in groupby(shuffled, lambda one: len(one.strokes))):
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+    order = sorted(torch.randperm(len(lessons)).tolist(), key=lambda number: len(lessons[number].strokes))
+    return [[lessons[number] for number in batch] for batch in by_length([one.strokes for one in lessons], order, size)]
 
 
 def minimise(tracer: Tracer, loss: Callable, lessons: list[Lesson], size: int, epochs: int) -> None:
     optimiser = torch.optim.AdamW(tracer.parameters(), weight_decay=0.05, fused=True)
-    steps = epochs * len([*batched(lessons, size)])
+    steps = epochs * len(batched(lessons, size))
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, steps, pct_start=0.1)
     for epoch in range(epochs):
-        some, total = [*batched(lessons, size)], 0.0
+        some, total = batched(lessons, size), 0.0
         for number in torch.randperm(len(some)).tolist():
             optimiser.zero_grad()
             (value := loss(tracer, some[number])).backward()

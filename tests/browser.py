@@ -25,10 +25,9 @@ from apn_lab.show.masks import MaskExplorer
 from apn_lab.own.upload import Uploader
 from apn_lab.show.editor import SubtreeEditor
 model, images = apn.load("tuned"), apn.Data(32, 32).load()[1].images(10)
-from apn_lab.own.pads import PenPad, Sampler, SentenceBox
+from apn_lab.own.pads import PenPad, SentenceBox
 display(PenPad().view.add_class("pad"))
 display(SentenceBox().view.add_class("sentence"))
-display(Sampler("english", [0, 1]).view.add_class("sampler"))
 display(Uploader().view.add_class("upload"))
 display(MaskExplorer().view.add_class("masks"))
 display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))

@@ -115,7 +115,7 @@ def use_the_widgets(page):
 
 
 def use_the_grammars(page):
-    pad, box, sampler = (page.locator(name) for name in (".pad", ".sentence", ".sampler"))
+    pad, box = page.locator(".pad"), page.locator(".sentence")
     strokes = [[(40, 60), (240, 60)], [(140, 20), (140, 260)], [(130, 80), (40, 200)]]
     pad.locator("canvas").scroll_into_view_if_needed()
     corner, finger = pad.locator("canvas").bounding_box(), page.context.new_cdp_session(page)
@@ -139,8 +139,6 @@ def use_the_grammars(page):
     box.locator("input").fill(sentence := "She wrote <b>this</b>.")
     box.locator("input").press("Enter")
     box.get_by_text(str(apn.parse_tree(sentence, "english")), exact=True).wait_for()
-    sampler.locator("select").select_option(label="q1")
-    sampler.get_by_text(" ".join(apn.load("english").generate(top=[1], seed=0))).wait_for()
 
 
 def photo(image, size, kind):

@@ -9,6 +9,7 @@ import torch
 from apn_core.grammar.chart import Chart, Up, best_tree
 from apn_core.grammar.config import LONGEST, GrammarConfig, grammar_config
 from apn_core.grammar.model import Grammar
+from apn_lab.train.grammar_objective import prepare
 
 MEMBERS, INNER, LEAVES, BATCH = 2, 3, 2, 2
 
@@ -48,7 +49,7 @@ def every_tree(root, rules, leaves, *layout):
 
 def small():
     model = Grammar(grammar_config(members=MEMBERS, inner=INNER, leaves=LEAVES, dim=8, vocabulary=6))
-    model.tokens.prepare([["a", "b", "c", "d", "e"]] * 9)
+    prepare(model, [["a", "b", "c", "d", "e"]] * 9)
     return model
 
 

@@ -10,8 +10,8 @@ from apn_lab.data import kanji
 from apn_lab.data.digits import Data
 from apn_lab.runs.run import Run
 from apn_lab.studies.catalogue import study_of
-from apn_lab.studies.kanji import rules, runs
-from apn_lab.studies.kanji import scores as scoring
+from apn_lab.studies.kanji import pictures as scoring
+from apn_lab.studies.kanji import rules
 
 
 def line(x, y, right, down):
@@ -97,6 +97,14 @@ def test_a_real_box_that_is_closed_last_is_one_component():
     assert list(map(len, country.components)) == [3, 5]
 
 
+def test_as_written_that_box_keeps_its_last_stroke_last():
+    country, joined = kanji.find("国"), kanji.from_svg("国", kanji.files("train")["国"].read_bytes())
+    assert country.components == [{0, 1, 7}, {2, 3, 4, 5, 6}] and np.array_equal(country.strokes[7], joined.strokes[2])
+    for text in ("", "国国", "ж"):
+        with pytest.raises(ValueError, match="no character"):
+            kanji.find(text)
+
+
 def test_missing_data_says_how_to_get_it(monkeypatch):
     def absent(name):
         raise metadata.PackageNotFoundError(name)
@@ -112,7 +120,7 @@ def test_components_keep_their_names_and_the_outer_name_wins():
 
 
 def test_the_study_trains_on_what_pen_does_and_scores_each_control():
-    study, pen = (study_of(Run(runs.finals()[0].config, Data(512, 32), study=name)) for name in ("kanji", "pen"))
+    study, pen = (study_of(Run(scoring.runs()[0].config, Data(512, 32), study=name)) for name in ("kanji", "pen"))
     for ours, theirs in zip(study.pixels, pen.pixels, strict=True):
         assert np.array_equal(np.vstack(ours), np.vstack(theirs))
     scores = study.score(None, "cpu") | study.score(apn.load("kanji"), "cpu")

@@ -12,8 +12,9 @@ from test_grammar_runs import SENTENCES
 import apn_core as apn
 from apn_core.grammar import words
 from apn_lab.cli.main import main
+from apn_lab.data.text import split
 from apn_lab.own.corpora import Corpus
-from apn_lab.own.pads import PenPad, Sampler, SentenceBox
+from apn_lab.own.pads import PenPad, SentenceBox
 
 LINES = [" ".join(sentence).capitalize() + "." for sentence in SENTENCES]
 CROSS = [[(0, 5), (10, 5)], [(5, 0), (5, 10)], [(9, 9)]]
@@ -34,9 +35,9 @@ def inkml(strokes):
 def pen(tmp_path_factory):
     """What `fit` makes of a folder of InkML, and what it says."""
     folder, random, said = tmp_path_factory.mktemp("ink"), np.random.RandomState(0), []
-    for number, split in enumerate(12 * ["train"] + 2 * ["test"]):
-        (folder / split).mkdir(exist_ok=True)
-        (folder / split / f"{number}.InkML").write_text(inkml(one + random.rand(len(one), 2) for one in CROSS))
+    for number, part in enumerate(12 * ["train"] + 2 * ["test"]):
+        (folder / part).mkdir(exist_ok=True)
+        (folder / part / f"{number}.InkML").write_text(inkml(one + random.rand(len(one), 2) for one in CROSS))
     (folder / "README.txt").write_text("Crosses")
     return apn.fit(folder, apn.grammar_config(dim=8), runs=tmp_path_factory.mktemp("fit"), say=said.append), said
 
@@ -109,18 +110,15 @@ def test_a_tree_of_strokes_ignores_their_scale_and_exports_itself(pen, count):
 
 
 def test_the_widgets_follow_their_controls_and_show_what_is_wrong(pen, english):
-    pad, box, sampler = PenPad(pen[0].model, CROSS), SentenceBox(english), Sampler(english, [1, 2])
+    pad, box = PenPad(pen[0].model, CROSS), SentenceBox(english)
     pad.undo.click()
     assert pad.tree.root.tokens == [0, 1] and pad.picture.value == pad.tree.to_png()
     pad.canvas.strokes = 22 * CROSS
     assert pad.tree is None and "at most 64 strokes" in pad.status.value
     pad.clear.click()
-    assert pad.status.value == pad.prompt and Sampler(pen[0].model).picture.value
+    assert pad.status.value == pad.prompt
     box.text.value = "She saw <b>it</b>"
     assert "saw" in box.status.value and "<" not in box.status.value
-    sampler.query.value = 2
-    sampler.more.click()
-    assert sampler.samples[0] == english.generate(top=[2], seed=8)
     with pytest.raises(ValueError, match="needs a grammar of strokes"):
         PenPad(english)
 
@@ -138,7 +136,14 @@ def test_text_is_read_as_people_save_it(tmp_path, encoding, wrapped):
     text = " ".join(sentences).replace(" for ", " for\r\n") if wrapped else " \r\n\r\n".join(sentences)
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
     corpus = Corpus.of(tmp_path)
-    assert [one for _, one in corpus.read()] == list(map(words.split, sentences)) and bool(corpus.notes) == wrapped
+    assert [one for _, one in corpus.read()] == list(map(split, sentences)) and bool(corpus.notes) == wrapped
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.txt", bytes(range(256))), ("a.csv", b"id,text\n1,A cat sat.\n")])
+def test_what_is_not_plain_text_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match="not plain text"):
+        Corpus.of(tmp_path / name)
 
 
 def test_fit_learns_from_a_file_and_accounts_for_every_line(tmp_path, monkeypatch):

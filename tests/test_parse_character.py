@@ -15,7 +15,7 @@ from apn_lab.cli import fit
 from apn_lab.data import kanji
 from apn_lab.own.trees import SURE
 from apn_lab.own.upload import Uploader
-from apn_lab.studies.kanji import scores as scoring
+from apn_lab.studies.kanji import pictures as scoring
 from benchmarks import pages
 
 MODEL = apn.load("kanji")

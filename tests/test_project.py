@@ -17,7 +17,6 @@ from apn_lab.measure.verdicts import Finding
 from apn_lab.runs import profiles
 from apn_lab.studies import catalogue
 from apn_lab.studies.digit_trees import tables as tree_tables
-from apn_lab.studies.kanji import tables as kanji_tables
 from apn_lab.studies.thesis import claims, tables
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
@@ -113,11 +112,6 @@ def test_the_committed_tree_table_is_that_of_the_records():
 def test_the_committed_strokes_table_is_that_of_the_records():
     computed = tree_tables.strokes_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
-
-
-def test_the_committed_kanji_table_is_that_of_the_records():
-    computed = kanji_tables.main_table(FULL.store)
-    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)
 
 
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():

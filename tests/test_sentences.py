@@ -7,11 +7,12 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_core.grammar import words
 from apn_core.grammar.chart import Branch
 from apn_lab.data.mnist import DataError
+from apn_lab.data.text import split
 from apn_lab.studies.sentences import corpora, scores
 from apn_lab.studies.sentences.corpora import Sentence
+from apn_lab.train.grammar_objective import prepare
 
 TREE = """(S (`` ``) (NP-SBJ (NP (DT The) (NN cook)) (, ,) (NP (DT a) (NN friend)) (, ,))
     (VP (VBD sang) (NP (-NONE- *)) (PP-LOC (IN at) (NP (NN home)))) (. .))"""
@@ -27,14 +28,14 @@ COOK = Sentence.of(nltk.Tree.fromstring(TREE))
     ],
 )
 def test_a_sentence_is_cut_as_a_treebank_cuts_it_and_keeps_its_characters(tokens):
-    assert words.split(tokens.replace("|", "")) == tokens.replace(" ", "").split("|")
+    assert split(tokens.replace("|", "")) == tokens.replace(" ", "").split("|")
 
 
 def test_a_word_is_read_by_its_spelling_or_else_by_its_look():
     model = apn.Grammar(apn.grammar_config(members=1, inner=2, leaves=2, dim=4, vocabulary=50))
     rare = [[f"Name{letter}", f"{letter}oed"] for letter in "abcdefghijklmnopqrstuvwxyz"]
     common = ["n't", "7", "(", *(f"word{number}" for number in range(44))]
-    model.tokens.prepare([*rare, common, common])
+    prepare(model, [*rare, common, common])
     names = list(model.tokens.vocabulary)
     read = [names[number] for number in model.tokens.encode(["“", "N’T", "3.5", "-LRB-", "Zed", "hopped", "qq", "?"])]
     assert read == ["n't", "<number>", "(", "<Name>", "<…ed>", "<word>"]
@@ -71,7 +72,8 @@ def test_a_trees_spans_lose_their_punctuation_before_they_are_scored():
 
 
 def test_a_query_that_is_used_once_names_nothing():
-    assert scores.agreement([(1, "NP"), (1, "NP"), (2, "VP"), (3, "PP")])["labels_right"] == 0.5
+    found = {(0, 2): 1, (2, 4): 1, (4, 7): 2, (5, 7): 3, (1, 3): 3}  # NP, NP, VP, PP and no phrase
+    assert scores.agreement([found], [COOK])["labels_right"] == 0.5
 
 
 def test_the_text_has_no_sentence_of_the_treebank_and_none_twice(monkeypatch):
@@ -83,7 +85,7 @@ def test_the_text_has_no_sentence_of_the_treebank_and_none_twice(monkeypatch):
         "It rains",
     ]
     monkeypatch.setattr(corpora, "treebank", lambda split: [COOK])
-    monkeypatch.setattr(corpora, "all_text", lambda: map(words.split, lines))
+    monkeypatch.setattr(corpora, "all_text", lambda: map(split, lines))
     assert sum(corpora.text.__wrapped__(), []) == [["We", "sold", "3", "big", "old", "cats"]]
 
 

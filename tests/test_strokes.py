@@ -9,9 +9,11 @@ import torch
 from torch.distributions import Normal
 
 import apn_core as apn
-from apn_core.grammar import parts, strokes
-from apn_core.grammar.chart import Branch
-from apn_lab.train.grammar_objective import code_length
+from apn_core.grammar import strokes
+from apn_core.grammar.chart import best_tree
+from apn_core.grammar.model import sibling_entropy
+from apn_lab.data.kanji import nested
+from apn_lab.train.grammar_objective import augment, code_length
 
 SMALL = apn.grammar_config(tokens="strokes", members=2, inner=6, leaves=4, dim=8, epochs=0)
 CROSS = [np.array([[0, 5], [10, 5]]), np.array([[5, 0], [5, 10]])]
@@ -83,10 +85,10 @@ def test_what_is_no_character_is_refused(model, character):
 
 
 def test_a_setting_of_strokes_is_refused_for_words_and_may_be_zero():
-    with pytest.raises(ValueError, match="no use for jitter"):
+    with pytest.raises(ValueError, match="no use for .*jitter"):
         apn.grammar_config(jitter=0.1)
     plug = apn.Grammar(apn.grammar_config(tokens="strokes", inner=2, jitter=0, anneal=0)).tokens
-    assert torch.equal(plug.augment(batch := plug.encode(BOX)[None], torch.Generator()), batch)
+    assert torch.equal(augment(batch := plug.encode(BOX)[None], 0, torch.Generator()), batch)
 
 
 def test_a_grammar_learns_to_draw_what_it_saw():
@@ -104,11 +106,12 @@ def test_a_query_with_one_sibling_is_no_part_and_one_with_many_is():
     rules = torch.full((2, 3, 12), 1e-9)  # 0 is 1 beside any leaf; 1 is 2 beside leaf 3; 2 is two of leaf 4
     rules[0, 0, 1] = rules[0, 1, 2] = rules[1, 1, 3] = rules[:, 2, 4] = 1
     rules[1, 0, 3:] = 1 / 9
-    variety = parts.variety(torch.eye(12)[0], rules)
+    variety = sibling_entropy(torch.eye(12)[0], rules)
     assert variety[1] - variety[2] == pytest.approx(math.log(9), abs=1e-3) and variety[1] > 0 > variety[2]
-    leaves = [Branch(query, start, start + 1) for start, query in enumerate([4, 4, 3, 7])]
-    tree = Branch(0, 0, 4, (Branch(1, 0, 3, (Branch(2, 0, 2, tuple(leaves[:2])), leaves[2])), leaves[3]))
     posteriors = torch.zeros(4, 5, 12)
-    for node in tree.walk():
-        posteriors[node.start, node.end, node.query] = 1
-    assert parts.flattened(tree, posteriors, variety).children == (Branch(1, 0, 3, tuple(leaves[:3])), leaves[3])
+    for query, start, end in [(0, 0, 4), (1, 0, 3), (2, 0, 2), (4, 0, 1), (4, 1, 2), (3, 2, 3), (7, 3, 4)]:
+        posteriors[start, end, query] = 1
+    tree = best_tree(posteriors, variety)
+    assert nested(tree) == (((0, 1), 2), 3) and nested(tree.flat()) == ((0, 1, 2), 3)
+    posteriors[0, 3] /= 2  # a doubtful span is no part, however varied its query
+    assert nested(best_tree(posteriors, variety).flat()) == (0, 1, 2, 3)

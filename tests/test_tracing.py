@@ -16,7 +16,7 @@ CROSS = [[0.1 + 0.5j, 0.9 + 0.5j], [0.5 + 0.1j, 0.5 + 0.9j]]
 
 
 def inked(strokes):
-    return teach_tracer.inked([np.array(stroke) for stroke in strokes], 100, 0.03)
+    return kanji.inked([np.array(stroke) for stroke in strokes], 100, 0.03)
 
 
 def test_a_skeleton_has_its_nodes_at_ends_forks_and_corners():

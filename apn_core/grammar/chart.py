@@ -1,29 +1,36 @@
 """The chart: up sums over all binary trees of a batch of inputs, and down is its gradient, written by hand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import add
 from typing import Any
 
 import torch
 from torch import Tensor
 
+DOUBT = 3.0  # the variety, in nats, that a span loses as its posterior falls to 0. Chosen on validation characters
+
 
 @dataclass(frozen=True)
 class Branch:
-    """A query that covers tokens[start:end]. It has two children, or none."""
+    """A query that covers tokens[start:end]. A leaf has no children."""
 
     query: int
     start: int
     end: int
     children: tuple["Branch", ...] = ()
     posterior: float = 1.0  # that some query covers this span
-    certainty: float = 1.0  # that it is this query, if one does
+    is_part: bool = True  # and no mere fragment of its parent
 
     def walk(self) -> Iterator["Branch"]:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def flat(self) -> "Branch":
+        """This tree with only its real parts. Any other node hands its children to its parent."""
+        kept = ((child,) if child.is_part else child.children for child in map(Branch.flat, self.children))
+        return replace(self, children=sum(kept, ()))
 
 
 class Chart:
@@ -115,9 +122,12 @@ class Up(torch.autograd.Function):
         return context.chart.down(seed, learn=True)[1]
 
 
-def best_tree(posteriors: Tensor) -> Branch:
-    """The tree with the largest sum of span posteriors, from those of one input: (start, end, queries)."""
-    spans, (peaks, queries) = posteriors.sum(-1).tolist(), (part.tolist() for part in posteriors.max(-1))
+def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
+    """The tree with the largest sum of span posteriors, from those of one input: (start, end, queries).
+
+    Given each query's `variety`, a group is a part only if its siblings are varied and its span is sure.
+    """
+    spans = posteriors.sum(-1).tolist()
     starting: list[list[float]] = [[] for _ in spans]  # the best sums of the spans from each start, by their end
     splits: dict[tuple[int, int], int] = {}
     for end in range(1, len(spans) + 1):
@@ -129,8 +139,9 @@ def best_tree(posteriors: Tensor) -> Branch:
             starting[start].append(ending[0])
 
     def branch(start: int, end: int) -> Branch:
-        split, span = splits[start, end], spans[start][end]
+        split, span, found = splits[start, end], min(spans[start][end], 1.0), posteriors[start, end]
         children = (branch(start, split), branch(split, end)) if split else ()
-        return Branch(queries[start][end], start, end, children, min(span, 1.0), peaks[start][end] / (span or 1.0))
+        is_part = variety is None or not split or float(found @ variety) > span * DOUBT * (1 - span)
+        return Branch(int(found.argmax()), start, end, children, span, is_part)
 
     return branch(0, len(spans))

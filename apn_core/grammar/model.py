@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from apn_core.base import seeded
-from apn_core.grammar import parts
 from apn_core.grammar.chart import Branch, Chart, Up, best_tree
 from apn_core.grammar.config import LONGEST, GrammarConfig
 from apn_core.grammar.members import Linear
@@ -16,7 +15,22 @@ from apn_core.values import Nodes, instance, node_indices, whole
 
 PLUGINS: dict[str, Any] = {"words": Words, "strokes": Strokes}
 FLOOR = 1e-12  # added to every rule, so that no product in the chart underflows
+DEPTH = 10  # levels of a tree over which the uses of a query are counted
 TRIES = 200  # at drawing a tree of at most LONGEST tokens
+
+
+def sibling_entropy(root: Tensor, rules: Tensor) -> Tensor:
+    """(queries,): the entropy of each query's sibling under the grammar, less that of the average inner query."""
+    inner = rules.shape[-2]
+    uses = level = root[..., None, :inner]
+    for _ in range(DEPTH):
+        level = level @ rules[..., :inner].sum(0)
+        uses = uses + level
+    pairs = (rules[0].mT * uses).double() @ rules[1].double()
+    counts = (pairs := pairs + pairs.mT).sum(-1)
+    entropy = torch.special.entr(pairs / counts[..., None]).sum(-1)
+    usual = (entropy * counts)[..., :inner].sum(-1, keepdim=True) / counts[..., :inner].sum(-1, keepdim=True)
+    return (entropy - usual).flatten().to(rules)
 
 
 class Grammar(nn.Module):
@@ -46,12 +60,6 @@ class Grammar(nn.Module):
 
     def by_member(self) -> Tensor:
         return self.queries.unflatten(0, (-1, self.each))
-
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        """For strokes, the maps that all queries share learn slowly, or most queries fall out of use."""
-        shared = self.config.learning_rate / (40 if self.config.tokens == "strokes" else 1)
-        slow = [*self.root.parameters(), *self.roles.parameters()]
-        return [{"params": [self.queries, *self.tokens.parameters()]}, {"params": slow, "lr": shared}]
 
     def attention(self) -> tuple[Tensor, Tensor]:
         """The root's attention (members, queries), and each parent's for its children (2, members, inner, queries)."""
@@ -89,19 +97,18 @@ class Grammar(nn.Module):
         """`attention` and `variety`, which are computed again only when the weights have changed."""
         now = nn.utils.parameters_to_vector(self.parameters())
         if (now.device, now.dtype) != (self.known[0].device, self.known[0].dtype) or not now.equal(self.known[0]):
-            self.known = [now, *(attention := self.attention()), parts.variety(*attention)]
+            self.known = [now, *(attention := self.attention()), sibling_entropy(*attention)]
         return self.known[1:]
 
     def variety(self) -> Tensor:
         """(queries,): above 0 for a query that has more kinds of sibling than most."""
         return self.tables()[2]
 
-    def parse(self, batch: Tensor) -> list[Branch]:
-        """Each input's tree with the largest sum of span posteriors. One of strokes keeps only its real parts."""
-        if self.config.tokens == "words":
-            return [best_tree(posteriors) for posteriors in self.down(batch)]
-        variety = self.variety()
-        return [parts.flattened(best_tree(posteriors), posteriors, variety) for posteriors in self.down(batch)]
+    def parse(self, batch: Tensor, binary: bool = False) -> list[Branch]:
+        """Each input's tree with the largest sum of span posteriors. Unless `binary`, strokes keep only real parts."""
+        variety = self.variety() if self.config.tokens == "strokes" else None
+        trees = [best_tree(posteriors, variety) for posteriors in self.down(batch)]
+        return trees if binary else [tree.flat() for tree in trees]
 
     @torch.no_grad()
     def sample(self, top: Nodes = None, seed: int = 0) -> Branch:

@@ -1,7 +1,7 @@
 """Pen strokes as a grammar's tokens. A leaf query is a Gaussian over shapes, and an inner one over layouts."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,13 @@ class Gaussians(nn.Module):
         return self.means[member, query].cpu() + self.deviations()[member, query].cpu() * noise
 
 
+def spaced(line: Any, count: int) -> np.ndarray:
+    """So many points x + iy, at equal distances along a line of such points."""
+    points = np.asarray(line)
+    along = np.append(0, abs(points[1:] - points[:-1]).cumsum())
+    return np.interp(np.arange(count) * along[-1] / (count - 1), along, points)
+
+
 def moments(values: Tensor) -> Tensor:
     return torch.cat([values.square(), values, torch.ones_like(values[..., :1])], -1)
 
@@ -62,10 +69,7 @@ class Strokes(nn.Module):
         self.shapes = Gaussians(torch.stack([turns.cos(), turns.sin()], -1).flatten(2) / 2, 0.6, floor=0.1)
         self.layouts = Gaussians(0.15 * torch.randn(members, config.inner, 4), 0.4, floor=0.02)
         self.pads = nn.Buffer(PAD * 3 ** torch.linspace(-1, 1, members + 2)[1:-1])  # so that members err differently
-        self.jitter, self.sharpness = config.jitter, 1.0  # the objective lowers the sharpness early in training
-
-    def prepare(self, characters: Iterable[Sequence[Any]]) -> None:
-        """Strokes have no vocabulary."""
+        self.sharpness = 1.0  # the weight of the log densities, which the objective lowers early in training
 
     def encode(self, strokes: Sequence[Any]) -> Tensor:
         """(strokes, POINTS, 2): evenly spaced along each stroke, with the character centred and its longer side 1."""
@@ -73,24 +77,8 @@ class Strokes(nn.Module):
         if not lines or not all(line.shape[1:] == (2,) and line.size and np.isfinite(line).all() for line in lines):
             raise ValueError("a character must be one or more strokes, each a (points, 2) array of finite numbers")
         low, high = np.vstack(lines).min(axis=0) / 2, np.vstack(lines).max(axis=0) / 2
-        even = []
-        for line in lines:
-            points = (line / 2 - low / 2 - high / 2) / (max(high - low) or 1) @ [1, 1j]
-            along = np.abs(np.diff(points, prepend=points[0])).cumsum()
-            even.append(np.interp(np.linspace(0, along[-1], POINTS), along, points))
+        even = [spaced((line / 2 - low / 2 - high / 2) / (max(high - low) or 1) @ [1, 1j], POINTS) for line in lines]
         return torch.view_as_real(torch.tensor(np.array(even))).float()
-
-    def augment(self, batch: Tensor, random: torch.Generator) -> Tensor:
-        """Other hands: each stroke strays and turns, then the page bends, slants and stretches."""
-
-        def noise(*shape: int) -> Tensor:
-            return torch.randn(len(batch), *shape, generator=random)
-
-        count, size = batch.shape[1], 2 * self.jitter * torch.rand(len(batch), 1, 1, 1, generator=random)
-        own = batch - batch.mean(2, keepdim=True)
-        batch = batch + size * (0.015 * noise(count, 1, 2) + own @ (0.08 * noise(count, 2, 2)))
-        batch = batch + size * 0.02 * (3 * batch @ noise(1, 2, 3) + 6 * noise(1, 1, 3)).sin() @ noise(1, 3, 2)
-        return batch + size * 0.06 * batch @ noise(1, 2, 2)
 
     def scores(self, batch: Tensor, queries: Tensor) -> tuple[Tensor, list[Tensor]]:
         """A layout is the four differences between two children's boxes, over their parent's width W and height H.

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -15,24 +14,10 @@ from apn_core.grammar.members import Linear
 
 BYTES = 24  # of the longest word that the vocabulary can hold
 UNKNOWN = "<word>"
-CONTEXTS = 1000  # the commonest words, by whose company a word's first key is made
 SAMPLES = 600  # about how many words stand for the vocabulary in a training step
-LETTER = r"[\w\u0300-\u036f\u0900-\u0963]"  # with the combining accents and vowel signs that \w lacks
-TOKEN = re.compile(
-    rf"""(?:[a-z]\.){{2,}} | (?:mr|mrs|ms|dr|st|prof|inc|corp|co|ltd|jr|vs)\.(?!\s*$)  # abbreviations
-    | \w+(?=n['’]t\b) | n['’]t\b | ['’](?:s|re|ve|ll|d|m)\b
-    | {LETTER}+ (?: (?: [-&/] | (?<=\d)[.,:](?=\d) | (?<=\b[od])['’](?=\w{{3}}) ) {LETTER}+ )*
-    | \.\.\. | -- | `` | '' | \S""",
-    re.IGNORECASE | re.VERBOSE,
-)
 SKIPPED = {*'.?!"`“”„‘«»', "``", "''"}  # quotation marks, and those that end a sentence
 SAME = {"-lrb-": "(", "-lcb-": "(", "[": "(", "{": "(", "-rrb-": ")", "-rcb-": ")", "]": ")", "}": ")"}
 SAME |= {"--": "-", "–": "-", "—": "-", "…": "...", "£": "$", "€": "$"}
-
-
-def split(sentence: str) -> list[str]:
-    """Words and punctuation marks, cut as treebanks cut them: "can't" is "ca" and "n't"."""
-    return TOKEN.findall(sentence)
 
 
 @lru_cache(1 << 17)
@@ -69,31 +54,6 @@ class Words(nn.Module):
             rows = (stored[start : start + BYTES].rstrip(b"\0") for start in range(0, len(stored), BYTES))
             self.known = stored, {row.decode(): number for number, row in enumerate(rows) if row}
         return self.known[1]
-
-    @torch.no_grad()
-    def prepare(self, sentences: Sequence[Sequence[str]]) -> None:
-        """Keep the commonest words and looks. Words that have like neighbours start with like keys."""
-        size, typed = len(self.keys), Counter(token for one in sentences for token in one if spelling(token))
-        words, kept = Counter[str](), Counter[str]()
-        for token, count in typed.items():
-            words[spelling(token)] += count
-        common = {word for word, _ in words.most_common(size - size // 25 - 1) if len(word.encode()) <= BYTES}
-        for token, count in typed.items():
-            kept[spelling(token) if spelling(token) in common else look(token)] += count
-        names = [UNKNOWN, *(name for name, _ in kept.most_common(size - 1))]
-        rows = b"".join(name.encode().ljust(BYTES, b"\0") for name in names).ljust(size * BYTES, b"\0")
-        self.spellings.copy_(torch.tensor(list(rows)).view(size, BYTES))
-
-        text = torch.cat([part for one in sentences for part in (self.encode(one), torch.tensor([size]))])
-        counts = text.bincount()[:size] + 0.5
-        self.shares.copy_(counts / counts.sum())
-        company, context = [], torch.where(text == size, CONTEXTS + 1, text.clamp(max=CONTEXTS))
-        for offset in (1, -1, 2, -2):
-            pairs = (text * (CONTEXTS + 2) + context.roll(offset)).bincount(minlength=(size + 1) * (CONTEXTS + 2))
-            company.append((pairs.view(size + 1, -1)[:size] / counts[:, None]).sqrt() / abs(offset))
-        table = torch.cat(company, 1)
-        directions, lengths, _ = torch.svd_lowrank(table - table.mean(0), min(self.keys.shape))
-        self.keys[:, : len(lengths)] = nn.functional.normalize(directions * lengths.sqrt())
 
     def encode(self, sentence: Sequence[str]) -> Tensor:
         numbers = self.vocabulary

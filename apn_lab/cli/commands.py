@@ -15,7 +15,7 @@ from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.studies import catalogue
 from apn_lab.studies.digit_trees import runs as tree_runs
-from apn_lab.studies.kanji import runs as kanji_runs
+from apn_lab.studies.kanji import pictures as kanji_runs
 from apn_lab.studies.questions import runs as question_runs
 from apn_lab.studies.questions.images import clothes
 from apn_lab.studies.thesis import readings, search

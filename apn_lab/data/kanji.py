@@ -1,7 +1,7 @@
 """Kanji with their true trees, from KanjiVG (Ulrich Apel and contributors, CC BY-SA 3.0), and pictures of them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +13,7 @@ from fontTools.svgLib.path import parse_path
 from PIL import Image, ImageDraw
 from scipy.special import comb
 
+from apn_core.grammar.chart import Branch
 from apn_lab.data.mnist import DataError
 
 SIDE = 64
@@ -27,8 +28,15 @@ STYLES = {
     "distorted": ((0.02, 0.055), 0.04, 0.0),
     "handwriting-like": ((0.02, 0.055), 0.04, 0.025),
 }
+ALONG = np.linspace(0, 1, 9)[1:, None]  # where a curve is sampled
+# By a curve's degree, the weights of its control points there.
+BEZIER = {n: comb(n, k) * ALONG**k * (1 - ALONG) ** (n - k) for n in (1, 2, 3) for k in [np.arange(n + 1)]}
 
 Node = int | tuple["Node", ...]  # a stroke's number, or a group's children
+
+
+def nested(branch: Branch) -> Node:
+    return tuple(map(nested, branch.children)) or branch.start
 
 
 def strokes_under(node: Node) -> frozenset[int]:
@@ -39,6 +47,16 @@ def groups_under(node: Node) -> set[frozenset[int]]:
     """The strokes of each inner node below `node`."""
     inner = [] if isinstance(node, int) else [child for child in node if not isinstance(child, int)]
     return set(map(strokes_under, inner)).union(*map(groups_under, inner))
+
+
+def levels_of(tree: Node) -> list[np.ndarray]:
+    """At each depth below the root, the number of the node that holds each stroke."""
+    nodes, levels = [tree], list[np.ndarray]()
+    while not levels or any(isinstance(node, tuple) for node in nodes):
+        nodes = [child for node in nodes for child in (node if isinstance(node, tuple) else [node])]
+        holders = {stroke: number for number, node in enumerate(nodes) for stroke in strokes_under(node)}
+        levels.append(np.array([holders[stroke] for stroke in sorted(holders)]))
+    return levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +86,18 @@ class Character:
         if style not in STYLES:
             raise ValueError(f"style must be one of {tuple(STYLES)}, not {style!r}")
         (widths, bend, stray), random = STYLES[style], np.random.RandomState([ord(self.text), seed])
-        page, radius, layers = wave(random, bend), random.uniform(*widths) / 2 * FINE * SIDE, []
-        for stroke in self.strokes:
-            moved = stroke + page(stroke) + wave(random, stray)(stroke)
-            points = [(z.real, z.imag) for z in moved * FINE * SIDE]
-            pen = ImageDraw.Draw(layer := Image.new("L", (FINE * SIDE, FINE * SIDE)))
-            pen.line(points, 255, round(2 * radius))
-            for x, y in points:  # round ends and joints
-                pen.ellipse((x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255)
-            layers.append(np.asarray(layer.reduce(FINE), dtype=np.float32) / 255)
-        return np.stack(layers)
+        page, width = wave(random, bend), random.uniform(*widths)
+        return np.stack([inked([one + page(one) + wave(random, stray)(one)], SIDE, width) for one in self.strokes])
+
+
+def inked(strokes: Sequence[np.ndarray], side: int, width: float) -> np.ndarray:
+    """(side, side) ink in [0, 1], from strokes and a pen's width on a canvas of side 1."""
+    pen, radius = ImageDraw.Draw(page := Image.new("L", (FINE * side, FINE * side))), FINE / 2 * side * width
+    for stroke in strokes:
+        pen.line(points := [(z.real, z.imag) for z in FINE * side * stroke], 255, round(2 * radius))
+        for x, y in points:  # round ends and joints
+            pen.ellipse((x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255)
+    return np.asarray(page.reduce(FINE), np.float32) / 255
 
 
 def wave(random: np.random.RandomState, size: float) -> Callable[[np.ndarray], np.ndarray]:
@@ -91,17 +111,20 @@ def points_of(path: str) -> np.ndarray:
     """Points along an SVG path of cubic curves and lines."""
     parse_path(path, pen := RecordingPen())
     (_, [start]), *pieces, _ = pen.value
-    steps, points = np.linspace(0, 1, 9)[1:, None], [complex(*start)]
-    for _, arguments in pieces:
-        controls = [points[-1], *(complex(*point) for point in arguments)]
-        degree, k = len(arguments), np.arange(len(controls))
-        points += list((comb(degree, k) * steps**k * (1 - steps) ** (degree - k)) @ controls)
+    points = [complex(*start)]
+    for _, controls in pieces:
+        points += list(BEZIER[len(controls)] @ [points[-1], *(complex(*point) for point in controls)])
     return np.array(points) / CANVAS
 
 
-def from_svg(text: str, svg: bytes) -> Character:
-    """Sibling groups that `kvg:part` splits are joined, and an only child stands for its parent."""
-    strokes: list[np.ndarray] = []
+def from_svg(text: str, svg: bytes, as_written: bool = False) -> Character:
+    """Sibling groups that `kvg:part` splits are joined, and an only child stands for its parent.
+
+    Unless `as_written`, a joined group's strokes are put next to each other, as the shipped models had them. That
+    order owes something to the true tree: the frame of 国 is then closed before its inside is written.
+    """
+    root = ElementTree.fromstring(svg)[0]
+    paths = [element for element in root.iter() if "d" in element.attrib and as_written]
     names: dict[frozenset[int], str] = {}
 
     def node(elements: list[ElementTree.Element]) -> Node:
@@ -125,25 +148,37 @@ def from_svg(text: str, svg: bytes) -> Character:
         return nodes[0] if len(nodes) == 1 else nodes
 
     def stroke(element: ElementTree.Element) -> int:
-        strokes.append(points_of(element.attrib["d"]))
-        return len(strokes) - 1
+        if element not in paths:
+            paths.append(element)
+        return paths.index(element)
 
-    tree = node(list(ElementTree.fromstring(svg)[0]))
-    return Character(text, tuple(strokes), tree, names)
+    tree = node(list(root))
+    return Character(text, tuple(points_of(path.attrib["d"]) for path in paths), tree, names)
+
+
+def folder() -> Path:
+    try:
+        return Path(str(metadata.distribution("kanjivg").locate_file("kanji")))
+    except metadata.PackageNotFoundError:
+        raise DataError('KanjiVG is not installed. In the checkout, run: pip install -e ".[kanji]"') from None
 
 
 def files(split: str) -> dict[str, Path]:
     """The file of each character of a split, in the order of their code points."""
     if split not in SPLITS:
         raise ValueError(f"split must be one of {tuple(SPLITS)}, not {split!r}")
-    try:
-        folder = Path(str(metadata.distribution("kanjivg").locate_file("kanji")))
-    except metadata.PackageNotFoundError:
-        raise DataError('KanjiVG is not installed. In the checkout, run: pip install -e ".[kanji]"') from None
-    found = {chr(code): folder / f"{code:05x}.svg" for code in UNIFIED if code % 10 in SPLITS[split]}
+    place = folder()
+    found = {chr(code): place / f"{code:05x}.svg" for code in UNIFIED if code % 10 in SPLITS[split]}
     return {text: path for text, path in found.items() if path.exists()}
 
 
-def load(split: str, count: int | None = None) -> list[Character]:
+def load(split: str, count: int | None = None, as_written: bool = False) -> list[Character]:
     """The first `count` characters of a split, or all of them."""
-    return [from_svg(text, path.read_bytes()) for text, path in list(files(split).items())[:count]]
+    return [from_svg(text, path.read_bytes(), as_written) for text, path in list(files(split).items())[:count]]
+
+
+def find(text: str) -> Character:
+    """One character of any split, as it is written."""
+    if len(text) != 1 or not (path := folder() / f"{ord(text):05x}.svg").exists():
+        raise ValueError(f"KanjiVG has no character {text!r:.20}: give a single one, such as 謎")
+    return from_svg(text, path.read_bytes(), as_written=True)

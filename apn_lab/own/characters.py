@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
@@ -30,7 +31,10 @@ def is_picture(given: Any) -> bool:
         with suppress(OSError, RuntimeError, ValueError), Path(given).expanduser().open("rb") as file:
             given = file.read(256)
     if isinstance(given, bytes):
-        return not given.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"<")  # after any byte order mark
+        with suppress(ElementTree.ParseError, LookupError, ValueError):
+            ElementTree.XMLParser().feed(given[:256].lstrip())
+            return False
+        return True
     shape: tuple[int, ...] = getattr(given, "shape", ())
     is_image = len(shape) > 1 and shape[-1] != 2 and (len(shape) > 2 or shape[1] >= FEWEST_COLUMNS)
     return is_image or isinstance(given, Image.Image)

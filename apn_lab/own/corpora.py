@@ -1,22 +1,17 @@
 """A user's sentences or characters, from files, a folder or a list."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
+from apn_lab.data.text import sentences_in
 from apn_lab.own import pen_files, pictures
 from apn_lab.own.token_parsing import names_a_file, words_of
 from apn_lab.system.files import as_path
 
 SUFFIXES = {"strokes": pen_files.SUFFIXES, "words": (".txt",)}  # of the files that are taken from a folder
-NOT_PROSE = (".csv", ".tsv", ".json", ".jsonl", ".html", ".rtf", ".pdf", ".conllu")
-SENTENCE_END = re.compile(r"""(?<!\bMrs)(?<!\bProf)(?<=[^\WA-Z]{2})([.!?]["”’')]?)\s+(?=["“‘'(]?[A-Z])""")
-PROSE = 0.2  # the share of lines with a sentence's end inside them, above which a file is running text
 
 
 def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -24,20 +19,6 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
     everything = sorted(file for some in pictures.listing(folder) for file in some)
     taken = max(([file for file in everything if file.suffix.lower() in it] for it in SUFFIXES.values()), key=len)
     return taken, sorted(set(everything) - set(taken))
-
-
-def sentences_in(file: Path) -> tuple[dict[int, str], bool]:
-    """A file's lines by number or, if it is running text, its sentences. Also whether it is."""
-    content = b"\0" if file.suffix.lower() in NOT_PROSE else file.read_bytes()
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
-        raise ValueError(f"{file} is not plain text: save it as UTF-8 in a .txt file, with one sentence a line")
-    lines = str(text).replace("\ufeff", "").replace("\x1a", "").splitlines()
-    is_prose = sum(bool(SENTENCE_END.search(line)) for line in lines) > PROSE * sum(map(bool, map(str.strip, lines)))
-    if is_prose:
-        paragraphs = (" ".join(one.split()) for one in re.split(r"\n\s*\n", "\n".join(lines)))
-        lines = [one for paragraph in paragraphs for one in SENTENCE_END.sub("\\1\n", paragraph).splitlines()]
-    return {number: line for number, line in enumerate(lines, start=1) if line.strip()}, is_prose
 
 
 @dataclass
@@ -50,9 +31,8 @@ class Corpus:
     def add_path(self, path: Path, name: str) -> None:
         if path.is_dir():
             taken, others = files_in(path)
-            self.notes += (
-                [f"Of the files in {path}, these are left out: {pictures.strangers(others)}"] if others else []
-            )
+            if others:
+                self.notes.append(f"Of the files in {path}, these are left out: {pictures.strangers(others)}")
             for file in taken:
                 self.add_path(file, str(Path(name, file.relative_to(path))))
         elif not path.is_file():

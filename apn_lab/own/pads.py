@@ -1,8 +1,6 @@
-"""Widgets for a grammar: write a character, type a sentence, or draw samples from a query. Display their `view`."""
+"""Widgets for a grammar: write a character, or type a sentence. Display their `view`."""
 
 import html
-import io
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +10,9 @@ import traitlets
 
 from apn_core.grammar.model import Grammar
 from apn_lab.own.token_parsing import grammar_of, parse_tokens
-from apn_lab.own.token_trees import TokenTree, bare_figure, draw_strokes, in_unit_square
+from apn_lab.own.token_trees import TokenTree, in_unit_square
 from apn_lab.show.screens import one_thread
 
-SAMPLES = 8
 PICTURE = {"max_width": "100%", "align_self": "flex-start", "object_fit": "contain"}
 
 
@@ -71,36 +68,3 @@ class SentenceBox(Pad):
         self.text.observe(lambda change: self.show(change["new"]), "value")
         self.view = widgets.VBox([self.text, self.picture, self.status])
         self.show(sentence)
-
-
-class Sampler:
-    """What one of `queries` generates. By default it offers them all."""
-
-    def __init__(self, model: Grammar | str, queries: Iterable[int] | None = None) -> None:
-        self.model, self.seed = grammar_of(model), 0
-        numbers = range(len(self.model.queries)) if queries is None else map(int, queries)
-        self.query = widgets.Dropdown(options=[("whole inputs", -1), *((f"q{it}", it) for it in numbers)])
-        self.query.description, self.more = "Draw from", widgets.Button(description="More")
-        self.picture, self.text = widgets.Image(format="png", layout=PICTURE), widgets.HTML()
-        self.query.observe(lambda _: self.redraw(0), "value")
-        self.more.on_click(lambda _: self.redraw(self.seed + SAMPLES))
-        self.picture.layout.display = "none"
-        self.view = widgets.VBox([widgets.HBox([self.query, self.more]), self.picture, self.text])
-        self.redraw(0)
-
-    @one_thread()
-    def redraw(self, seed: int) -> None:
-        self.seed, top = seed, None if self.query.value < 0 else [self.query.value]
-        try:
-            self.samples = [self.model.generate(top=top, seed=seed + number) for number in range(SAMPLES)]
-        except ValueError as error:  # a query that is out of use can grow without end
-            self.samples, self.text.value, self.picture.layout.display = [], html.escape(str(error)), "none"
-            return
-        if self.model.config.tokens == "words":
-            self.text.value = "<br>".join(html.escape(" ".join(words)) for words in self.samples)
-            return
-        figure, content = bare_figure(1.1 * SAMPLES, 1.1), io.BytesIO()
-        for number, strokes in enumerate(self.samples):
-            draw_strokes(figure.add_axes((number / SAMPLES, 0, 1 / SAMPLES, 1)), strokes)
-        figure.savefig(content, format="png")
-        self.picture.value, self.text.value, self.picture.layout.display = content.getvalue(), "", "block"

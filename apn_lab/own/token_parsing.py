@@ -13,6 +13,7 @@ from apn_core.grammar import words
 from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import LONGEST
 from apn_core.grammar.model import Grammar
+from apn_lab.data import text
 from apn_lab.own import pen_files, pictures
 from apn_lab.own.pen_files import LengthError, too_long
 from apn_lab.own.token_trees import TokenNode, TokenTree
@@ -45,7 +46,7 @@ def words_of(given: Any, name: str) -> list[str]:
     if isinstance(given, str):
         if len(given) > MOST_CHARACTERS:
             raise too_long(name, "words")
-        given = words.split(given)
+        given = text.split(given)
     is_list = isinstance(given, Iterable) and not isinstance(given, Mapping | Set) and getattr(given, "ndim", 1) != 0
     found: list[Any] = list(islice(given, MOST_MARKS + 1)) if is_list else [None]
     if not all(isinstance(word, str) for word in found):

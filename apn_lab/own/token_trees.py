@@ -48,11 +48,6 @@ def in_unit_square(strokes: list[np.ndarray]) -> list[np.ndarray]:
     return [np.vstack([stroke, stroke[-1] + 1e-3]) for stroke in scaled]
 
 
-def bare_figure(width: float, height: float) -> Figure:
-    """One that the notebooks' layout engine leaves alone."""
-    return Figure(figsize=(width, height), layout="none")  # type: ignore[arg-type]
-
-
 def draw_strokes(axes: Axes, strokes: list[np.ndarray], colours: Any = "0.1") -> None:
     axes.add_collection(LineCollection(in_unit_square(strokes), colors=colours, linewidths=2.5, capstyle="round"))
     axes.set(xlim=(-0.6, 0.6), ylim=(-0.6, 0.6), aspect="equal", xticks=[], yticks=[], frame_on=False)
@@ -85,28 +80,24 @@ class TokenTree(BaseTree):
         axes.set(ylim=(-0.6, self.root.height + 0.6), xticks=[], yticks=[], frame_on=False)
         return found
 
-    def colours(self) -> np.ndarray:
-        """For each token, the colour of the root's child that holds it."""
-        colours = np.zeros((len(self.tokens), 3))
+    def draw(self, axes: Axes) -> None:
+        """Each group with its query. Strokes are shown within the whole, in a colour for each child of the root."""
+        if isinstance(self.tokens[0], str):
+            return self.draw_words(axes)
+        strokes, colours = in_unit_square(self.tokens), np.zeros((len(self.tokens), 3))
         for number, child in enumerate(self.root.children):
             colours[child.tokens] = COLOURS[number % len(COLOURS)]
-        return colours
-
-    def draw(self, axes: Axes) -> None:
-        """The tree alone, with each node's query. A node of strokes shows them within the whole."""
-        if self.root.box is None:
-            return self.draw_words(axes)
-        strokes, colours = in_unit_square(self.tokens), self.colours()
-        for node, (x, y) in self.edges(axes, 0.8 * np.arange(len(strokes)), 0.38).items():
+        for node, (x, y) in self.edges(axes, 0.8 * np.argsort(self.root.tokens), 0.38).items():
             lines = [0.62 * stroke + (x, y) for stroke in strokes]
             axes.add_collection(LineCollection(lines, colors="0.87", linewidths=1))
             own = [lines[token] for token in node.tokens]
             axes.add_collection(LineCollection(own, colors=colours[node.tokens], linewidths=1.6, capstyle="round"))
-            if node.children:
+            if node.children and node.query is not None:
                 axes.text(x + 0.38, y, f"q{node.query}", size=8, color="0.3", va="center")
         axes.set(xlim=(-0.5, 0.8 * len(strokes)), aspect="equal")
 
     def draw_words(self, axes: Axes) -> None:
+        """Those that the vocabulary lacks are in italics."""
         widths = self.widths()
         for node, (x, y) in self.edges(axes, widths.cumsum() - widths / 2, 0.2).items():
             if node.children:
@@ -122,15 +113,22 @@ class TokenTree(BaseTree):
         return np.array([0.1 * min(len(word), 30) + 0.2 for word in self.tokens])
 
     def figure(self) -> Figure:
-        """The tree, beside the strokes if it has any. Words that the vocabulary lacks are in italics."""
-        if self.root.box is None:
-            figure = bare_figure(self.widths().sum() + 0.2, 0.36 * self.root.height + 0.7)
-            self.draw(figure.add_axes((0, 0, 1, 1)))
-            return figure
-        width, height = 0.55 * len(self.tokens) + 0.6, max(0.68 * self.root.height + 0.8, 2.2)
-        figure = bare_figure(2.2 + width, height)
-        edge = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0}
-        whole, tree = figure.subplots(1, 2, width_ratios=[2.2, width], gridspec_kw=edge)
-        draw_strokes(whole, self.tokens, self.colours())
-        self.draw(tree)
+        if isinstance(self.tokens[0], str):
+            figure = Figure((self.widths().sum() + 0.2, 0.36 * self.root.height + 0.7))
+        else:
+            figure = Figure((0.64 * len(self.tokens) + 0.6, 0.8 * self.root.height + 1))
+        figure.set_layout_engine("none")
+        self.draw(figure.add_axes((0, 0, 1, 1)))
         return figure
+
+
+def stroke_tree(groups: Any, strokes: list[np.ndarray]) -> TokenTree:
+    """Nested tuples of stroke numbers, such as a true tree, as a tree that draws itself."""
+
+    def node(group: Any) -> TokenNode:
+        if not isinstance(group, tuple):
+            return TokenNode("stroke", [group])
+        children = list(map(node, group))
+        return TokenNode("part", [token for child in children for token in child.tokens], children=children)
+
+    return TokenTree(node(groups), strokes)

@@ -24,13 +24,9 @@ from apn_lab.runs.run import Run, Study
 from apn_lab.studies.digit_trees import runs as tree_runs
 from apn_lab.studies.digit_trees import scores as tree_scores
 from apn_lab.studies.digit_trees.objectives import Contrast, Matching, Separation
-from apn_lab.studies.kanji import runs as kanji_runs
-from apn_lab.studies.kanji import scores as kanji_scores
-from apn_lab.studies.pen import runs as pen_runs
-from apn_lab.studies.pen import scores as pen_scores
+from apn_lab.studies.kanji import pen, pictures
 from apn_lab.studies.questions import runs as question_runs
 from apn_lab.studies.questions import scores as question_scores
-from apn_lab.studies.sentences import runs as sentence_runs
 from apn_lab.studies.sentences import scores as sentence_scores
 from apn_lab.studies.thesis import scores as thesis_scores
 from apn_lab.studies.thesis.objective import Reconstruction
@@ -48,10 +44,10 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "matching": Matching,
     "separation": Separation,
 }
-STUDIES = thesis_scores.STUDIES | tree_scores.STUDIES | kanji_scores.STUDIES | question_scores.STUDIES
-STUDIES |= pen_scores.STUDIES | sentence_scores.STUDIES
+STUDIES = thesis_scores.STUDIES | tree_scores.STUDIES | pictures.STUDIES | question_scores.STUDIES
+STUDIES |= pen.STUDIES | sentence_scores.STUDIES
 # By the name that is shipped. Each has all its `runs()`, the `finals()` among which one is chosen, and `check_data()`.
-GRAMMARS: dict[str, ModuleType] = {"pen": pen_runs, "english": sentence_runs}
+GRAMMARS: dict[str, ModuleType] = {"pen": pen, "english": sentence_scores}
 
 
 def study_of(run: Run) -> Study:
@@ -64,7 +60,7 @@ def study_of(run: Run) -> Study:
 def runs(profile: Profile) -> list[Run]:
     """The runs that the thesis's tables require, and all others of any study that have a record."""
     plan = Plan.of(profile)
-    others = plan.named(tree_runs.runs() + question_runs.runs() + kanji_runs.runs())
+    others = plan.named(tree_runs.runs() + question_runs.runs() + pictures.runs())
     for name, study in GRAMMARS.items():
         others += profile.store.best(study.finals(), name) + study.runs()
     return list(dict.fromkeys([*plan.current(), *filter(profile.store.holder, others)]))

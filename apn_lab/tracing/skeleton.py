@@ -1,6 +1,6 @@
 """The skeleton of a line drawing, as a graph of straight lines. These are rules: nothing is learned here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import networkx as nx
@@ -13,13 +13,6 @@ SIDE, FILLED = 128, 0.8  # ink is scaled to fill this share of a square
 INK = 0.5
 POINTS = 8  # that describe a stroke
 BEND = 1.5  # the most pixels by which a straight line may leave the skeleton
-
-
-def spaced(stroke: Sequence[complex] | np.ndarray, count: int = POINTS) -> np.ndarray:
-    """Points x + iy at equal distances along a stroke."""
-    points = np.asarray(stroke)
-    along = np.append(0, abs(points[1:] - points[:-1]).cumsum())
-    return np.interp(np.arange(count) * along[-1] / (count - 1), along, points)
 
 
 def framed(picture: np.ndarray) -> tuple[np.ndarray, complex, float]:

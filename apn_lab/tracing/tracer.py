@@ -16,8 +16,9 @@ from torch.nn import functional as F
 
 from apn_core.base import seeded
 from apn_core.grammar.config import LONGEST
+from apn_core.grammar.strokes import spaced
 from apn_lab.tracing.order import Order
-from apn_lab.tracing.skeleton import POINTS, SIDE, framed, skeleton, spaced
+from apn_lab.tracing.skeleton import POINTS, SIDE, framed, skeleton
 
 WEIGHTS = Path(__file__).with_name("tracer.safetensors")
 STEPS, GRID = (2, 5, 12), 7  # a node sees the ink on grids of this side, with so many pixels between their points
@@ -38,11 +39,16 @@ def views(square: np.ndarray, graph: nx.Graph) -> Tensor:
 def described(walks: Sequence[Walk], graph: nx.Graph) -> tuple[Tensor, Tensor]:
     """For each path: the numbers of its first and its last two nodes, and its shape."""
     number = {node: place for place, node in enumerate(graph)}
-    points = np.array([[*spaced(walk), *(walk[:1] * 2 + walk)[-4:]] for walk in walks])
+    points = np.array([[*spaced(walk, POINTS), *(walk[:1] * 2 + walk)[-4:]] for walk in walks])
     steps = np.diff(points)
     shapes = np.hstack([4 * points[:, [0, -1]] / SIDE - (2 + 2j), steps / 16, steps / (abs(steps) + 1)])
     nodes = [[number[walk[place]] for place in (0, -2, -1)] for walk in walks]
     return torch.tensor(nodes), torch.tensor(np.ascontiguousarray(shapes, np.complex64).view(np.float32))
+
+
+def points_on(strokes: Sequence[Walk | np.ndarray]) -> Tensor:
+    """Complex (strokes, POINTS), as `Order` takes a character."""
+    return torch.tensor(np.array([spaced(stroke, POINTS) for stroke in strokes]), dtype=torch.complex64)
 
 
 def grown(walks: Sequence[Walk], graph: nx.Graph) -> list[Walk]:
@@ -105,7 +111,7 @@ def trace(picture: np.ndarray) -> list[np.ndarray]:
     (square, corner, scale), tracer = framed(picture), shipped()
     graph = skeleton(square)
     walks = sorted(cover(tracer.candidates(square, graph), graph), key=lambda walk: -abs(np.diff(walk)).sum())[:LONGEST]
-    follows = tracer.order(torch.tensor(np.array([[*map(spaced, walks)]]), dtype=torch.complex64))[0].sigmoid()
+    follows = tracer.order(points_on(walks)[None])[0].sigmoid()
     return [corner + scale * np.array(walks[number]) for number in follows.sum(dim=1).argsort().tolist()]
 
 

@@ -1,1 +1,1 @@
-"""Parse trees of pictures of kanji, scored against their true trees."""
+"""A grammar over the strokes of kanji, from a pen or traced in pictures, scored against their true trees."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from apn_core.grammar import words
 from apn_lab.data.mnist import DataError
+from apn_lab.data.text import split
 
 PUNCTUATION = {"``", "''", ",", ".", ":", "-LRB-", "-RRB-"}  # the treebank's tags for it
 SCORED = range(3, 41)  # words in a scored sentence
@@ -63,10 +64,10 @@ def corpus(name: str) -> Any:
 
 
 @cache
-def treebank(split: str) -> list[Sentence]:
-    """Every sentence of the split "validation" or "test"."""
+def treebank(part: str) -> list[Sentence]:
+    """Every sentence of the part "validation" or "test"."""
     reader = corpus("treebank")
-    files = {"validation": reader.fileids()[:SETTINGS_FILES], "test": reader.fileids()[SETTINGS_FILES:]}[split]
+    files = {"validation": reader.fileids()[:SETTINGS_FILES], "test": reader.fileids()[SETTINGS_FILES:]}[part]
     return [Sentence.of(tree) for tree in reader.parsed_sents(files)]
 
 
@@ -80,10 +81,10 @@ def all_text() -> Iterator[list[str]]:
     for lines in corpus("conll2000").raw().split("\n\n"):
         yield re.findall(r"^\S+", lines, re.MULTILINE)
     for line in corpus("brown").raw(categories=GENRES).splitlines():
-        yield words.split(" ".join(tagged.rpartition("/")[0] for tagged in line.split()))
+        yield split(" ".join(tagged.rpartition("/")[0] for tagged in line.split()))
     for name in (reuters := corpus("reuters")).fileids():
         story = re.sub("&lt;[^>]*>", "", reuters.raw(name).partition("\n")[2])  # without its headline and tickers
-        yield from map(words.split, BETWEEN_SENTENCES.split(html.unescape(story)))
+        yield from map(split, BETWEEN_SENTENCES.split(html.unescape(story)))
 
 
 @cache

@@ -1,20 +1,20 @@
-"""Unlabelled F1 against the treebank, and how well queries agree with its labels."""
+"""The runs of "english": unlabelled F1 against the treebank, and how well queries agree with its labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
-import torch
 
 from apn_core.grammar import words
 from apn_core.grammar.chart import Branch
+from apn_core.grammar.config import grammar_config
 from apn_core.grammar.model import Grammar
 from apn_lab.measure.grouping import query_agreement
-from apn_lab.runs.run import Run, Study
+from apn_lab.runs.run import SEEDS, Run, Study
 from apn_lab.studies.sentences import corpora
 from apn_lab.studies.sentences.corpora import Sentence, Span
-from apn_lab.train.grammar_objective import by_length
+from apn_lab.train.grammar_objective import parsed
 
 LABELS = ("NP", "VP", "PP", "S", "SBAR")  # the commonest kinds of phrase
 
@@ -29,13 +29,9 @@ def phrases(tree: Branch, sentence: Sentence) -> Found:
     return {(start, end): query for (start, end), query in spans.items() if 1 < end - start < before[-1]}
 
 
-def parsed(model: Grammar, sentences: Sequence[Sentence]) -> list[Found]:
+def by_grammar(model: Grammar, sentences: Sequence[Sentence]) -> list[Found]:
     """From the trees that `parse_tree` gives. The grammar sees each sentence's tokens, and no tag."""
-    encoded, found = [model.tokens.encode(one.tokens) for one in sentences], dict[int, Branch]()
-    for batch in by_length(encoded, range(len(encoded)), 8):
-        trees = model.parse(torch.stack([encoded[number] for number in batch]))
-        found |= dict(zip(batch.tolist(), trees, strict=True))
-    return [phrases(found[number], one) for number, one in enumerate(sentences)]
+    return list(map(phrases, parsed(model, [one.tokens for one in sentences]), sentences))
 
 
 def branching(sentence: Sentence, side: str) -> Found:
@@ -57,14 +53,10 @@ def recalls(found: Sequence[Found], sentences: Sequence[Sentence]) -> dict[str, 
     return {f"recall_{label}": float(np.mean(hits[label])) for label in LABELS if hits[label]}
 
 
-def labelled(found: Sequence[Found], sentences: Sequence[Sentence]) -> list[tuple[int, str]]:
-    """The query and the treebank's label of each phrase that was found rightly."""
-    pairs = zip(found, (one.phrases for one in sentences), strict=True)
-    return [(ours[span], true[span]) for ours, true in pairs for span in ours if span in true]
-
-
-def agreement(pairs: list[tuple[int, str]]) -> dict[str, float]:
-    """How well queries predict labels, beside always answering with the commonest label."""
+def agreement(found: Sequence[Found], sentences: Sequence[Sentence]) -> dict[str, float]:
+    """How well queries predict the labels of rightly found phrases, beside always giving the commonest label."""
+    both = zip(found, (one.phrases for one in sentences), strict=True)
+    pairs = [(ours[span], true[span]) for ours, true in both for span in ours if span in true]
     right, information = query_agreement(pairs)
     commonest = Counter(label for _, label in pairs).most_common(1)[0][1] / len(pairs)
     return {"labels_right": right, "labels_commonest": commonest, "labels_ami": information}
@@ -78,8 +70,8 @@ def scores_of(model: Grammar | None) -> dict[str, float]:
         if model is None:
             parsers = {f"{side}_": [branching(one, side) for one in sentences] for side in ("right", "left")}
         else:
-            parsers = {"": parsed(model, sentences)}
-            scores |= agreement(labelled(parsers[""], sentences)) if split == "test" else {}
+            parsers = {"": by_grammar(model, sentences)}
+            scores |= agreement(parsers[""], sentences) if split == "test" else {}
         for name, found in parsers.items():
             measures = {"f1": f1(found, sentences)} | (recalls(found, sentences) if split == "test" else {})
             scores |= {f"{split}_{name}{measure}": value for measure, value in measures.items()}
@@ -90,6 +82,19 @@ def scores_of(model: Grammar | None) -> dict[str, float]:
 def of_sentences(run: Run) -> Study:
     training, held_out = corpora.text()
     return Study(training[: run.data.train], held_out, lambda model, device: scores_of(model))
+
+
+def finals() -> list[Run]:
+    return [Run(grammar_config(seed=seed), study="english") for seed in SEEDS]
+
+
+def runs() -> list[Run]:
+    """The last is seed 0 without the lean, which is all that the grammar is told about English."""
+    return [*finals(), *finals()[0].controls, finals()[0].changed(lean=0.0)]
+
+
+def check_data() -> None:
+    corpora.text()
 
 
 STUDIES = {"english": of_sentences}

@@ -1,1 +1,0 @@
-"""A grammar over the pen strokes of kanji, scored against their true trees."""
