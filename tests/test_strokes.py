@@ -2,7 +2,9 @@
 
 import math
 from functools import cache
+from types import SimpleNamespace
 
+import nbformat
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from apn_core.grammar import strokes
 from apn_core.grammar.chart import best_tree
 from apn_core.grammar.model import sibling_entropy
 from apn_lab.data.kanji import nested
+from apn_lab.system import paths
 from apn_lab.train.grammar_objective import augment, code_length
 
 SMALL = apn.grammar_config(tokens="strokes", members=2, inner=6, leaves=4, dim=8, epochs=0)
@@ -49,6 +52,13 @@ def test_up_is_the_sum_over_all_trees_of_the_densities_as_defined(model):
 
     each = [(root[member].double() @ inside(member, 0, 5)).log().item() for member in (0, 1)]
     assert model.up(points[None]).item() == pytest.approx(np.mean(each), abs=1e-3)
+
+
+def test_the_sum_that_the_notebook_writes_out_is_the_packages():
+    cells = nbformat.read(paths.NOTEBOOKS / "11_pen.ipynb", 4).cells
+    (source,) = (cell.source for cell in cells if cell.source.startswith("def up("))
+    exec(source, names := {"apn": apn, "pad": torch.nn.functional.pad, "character": SimpleNamespace(lines=BESIDE)})
+    assert names["ours"] == pytest.approx(names["theirs"], abs=1e-3)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-3, 7, 1e300])

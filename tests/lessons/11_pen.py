@@ -1,0 +1,16 @@
+from lesson import Edit
+
+ONE_TREE = "assert ours < theirs - 1"
+EDITS = [
+    Edit('TEXT = "椋"', 'TEXT = "国"'),
+    Edit("sum(cuts)", "cuts[0]", proof=ONE_TREE),
+    Edit("epochs=8", "epochs=2", proof="assert list(stages) == [0, 1, 2]"),
+    Edit("inner=128", "inner=8", proof="assert len(small.queries) == 8 + 32"),
+    Edit("PenPad(model,", "PenPad(small,", proof='assert PenPad(small, kanji.find("休").lines).tree'),
+]
+WRONG = {
+    "count_trees": "return 1 if n == 1 else sum(count_trees(k) for k in range(1, n))",
+    "groups": "return {kanji.strokes_under(child) for child in tree if isinstance(child, tuple)}",
+    "mirrored": "return [stroke[::-1] for stroke in strokes]",
+}
+ONCE = ["seen = [one.lines", "watched = [", "joined = {"]

@@ -1,0 +1,13 @@
+from lesson import Edit
+
+VERB_LAST = 'assert any(one.tokens[-1] == "chased" for one in seen)'
+EDITS = [
+    Edit('SENTENCE = "She saw the man with a telescope."', 'SENTENCE = "Time flies like an arrow."'),
+    Edit('"Verb NP", "Verb NP"', '"NP Verb", "NP Verb"', proof=VERB_LAST),
+    Edit("members=6", "members=1", proof="assert len(learner.queries) == 12 + 16"),
+    Edit("lean=0.2", "lean=0"),
+]
+WRONG = {
+    "likelier": "return min(first, second, key=lambda it: model.up(model.tokens.encode(it.split())[None]).item())",
+    "halves": "return {(start, (start + end) // 2), ((start + end) // 2, end)}",
+}
