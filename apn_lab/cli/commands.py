@@ -18,7 +18,7 @@ from apn_lab.studies.digit_trees import runs as tree_runs
 from apn_lab.studies.kanji import runs as kanji_runs
 from apn_lab.studies.questions import runs as question_runs
 from apn_lab.studies.questions.images import clothes
-from apn_lab.studies.thesis import readings, search
+from apn_lab.studies.thesis import readings
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.sweep import audit as checks
 from apn_lab.sweep.dispatch import Summary, sweep
@@ -122,9 +122,9 @@ def train_missing(runs: list[Run]) -> None:
 
 
 def original() -> None:
-    """Train the original recipe: its candidates, its rows and the runs behind its claims. This takes many hours."""
+    """Train the original recipe: the search among readings, its rows and the runs behind its claims."""
     recipe = profile().original
-    for runs in (search.runs(), readings.runs(), recipe.grid(), recipe.experiments()):
+    for runs in (readings.runs(), recipe.grid(), recipe.experiments()):
         train_missing(runs)
 
 

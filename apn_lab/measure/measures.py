@@ -44,7 +44,16 @@ def swapped_error(model: Any, pixels: Tensor) -> float:
 
 
 def level_measures(up: Tensor, down: Tensor) -> dict[str, float]:
-    """What one level's (images, parents, children) attention is like. docs/records.md defines each entry."""
+    """What one level's (images, parents, children) attention is like.
+
+    spread         exp(entropy) of a parent's row, as a share of its children; 1 is uniform
+    peak           the largest weight in a row
+    variation      the total variation distance between a row and its mean over images; 0 ignores the image
+    same_winners   how often one of the two children that get most attention overall gets most in an image
+    winners_share  those two children's share of all attention
+    asymmetry      the literal symmetry loss
+    agreement      the correlation between attention going up and going down
+    """
     received = up.mean(dim=1)  # (images, children)
     usual_two = received.mean(dim=0).topk(min(2, up.shape[2])).indices
     agreement = torch.corrcoef(torch.stack([up.flatten(), down.mT.flatten()]))[0, 1]

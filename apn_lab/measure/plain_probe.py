@@ -32,7 +32,7 @@ def watched(
 
 
 def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> dict[str, float]:
-    """Validation accuracy after each epoch, as a mean and a deviation, and at the end with no lag.
+    """Validation accuracy over the epochs, as a mean (`mlp`) and a deviation (`swing`), and with no lag (`refreshed`).
 
     `features` has the training images first.
     """

@@ -153,7 +153,10 @@ def score(model: APN, train: Digits, validation: Digits, readings: bool = True) 
 
 
 def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.device) -> Scores:
-    """The controls that have no network: raw pixels, their principal components, and the commonest label."""
+    """The controls that have no network: raw pixels, their principal components, and always the commonest label.
+
+    `digit_difference` is to real digits what `top_difference` is to the drawings of top nodes.
+    """
     raw = torch.cat([train.pixels, validation.pixels]).flatten(1)
     plain = plain_scores("pixels", as_images(raw.to(device)), train, validation, seed)
     pixels = scaled(raw, device)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from apn_core.base import in_mode, seeded
-from apn_core.config import Config
+from apn_core.config import original_config
 from apn_core.model import APN
 from apn_core.thesis import ThesisLayers
 from apn_lab.data.digits import Digits
@@ -19,9 +19,8 @@ from apn_lab.runs.run import Run, Study
 from apn_lab.runs.store import Store
 from apn_lab.train import fused
 
-# The defaults of the transformer tutorial that the thesis credits, with the thesis's plain sum of losses.
-TUTORIAL: dict[str, Any] = {"start": "tutorial", "post_norm": True, "heads": 8, "dropout": 0.1, "scale_queries": True}
-TUTORIAL |= {"pixel_mean": 0.0, "pixel_std": 1.0, "by_head": True, "epochs": 10, "batch_size": 128}
+# The length of training in the transformer tutorial that the thesis credits, and the thesis's plain sum of losses.
+TUTORIAL: dict[str, Any] = {"epochs": 10, "batch_size": 128, "sparsity_weight": 1.0}
 READINGS: dict[str, dict[str, Any]] = {
     "no leak": {},
     "leak in the middle": {"leaky_middle": True},
@@ -31,21 +30,24 @@ READINGS: dict[str, dict[str, Any]] = {
     "full leak, batch 32": {"leaky": True, "batch_size": 32},
 }
 SIZES = ((28, 10), (40, 28))
-CONSTRAINTS = ("none", "symmetry", "sparsity")
+CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
 PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
 QUERIES = ("learned", "zeros", "noise", "top")  # what generation can use in place of the up pass's middle layer
 
 
 def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "none") -> Run:
     """The larger unconstrained network of a reading keeps its weights, for its pictures."""
-    settings: dict[str, Any] = TUTORIAL | READINGS[reading] | {"sparse_top": constraints == "sparsity"}
+    settings: dict[str, Any] = TUTORIAL | READINGS[reading] | {"sparse_top": constraints in ("sparsity", "all")}
     name = "leaky" if reading == "full leak" else "readings/" + reading.replace(",", "").replace(" ", "-")
-    config = Config(dim=32, layers=layers, constraints=constraints, **settings)
+    config = original_config(dim=32, layers=layers, constraints=constraints, **settings)
     return Run(config, keep_as=name if (layers, constraints) == (SIZES[1], "none") else None, study="readings")
 
 
 def runs() -> list[Run]:
-    return [run(reading, layers, name) for reading in READINGS for name in CONSTRAINTS for layers in SIZES]
+    """One run of each reading shows its pictures and its top layer. Only a full leak goes on to other cells."""
+    leaky = [reading for reading, settings in READINGS.items() if "leaky" in settings]
+    further = [run(reading, layers, name) for reading in leaky for name in CONSTRAINTS for layers in SIZES]
+    return list(dict.fromkeys([*map(run, READINGS), *further]))
 
 
 @torch.no_grad()
@@ -112,7 +114,7 @@ def study(run: Run) -> Study:
 
 
 def accuracies(store: Store) -> pd.DataFrame:
-    """A row for each epoch of each probe of each recorded run."""
+    """A row for each epoch of each probe of each recorded run. A record calls it, say, `dropout3_attention_mlp`."""
     rows = []
     for reading in READINGS:
         for one in (run(reading, layers, name) for name in CONSTRAINTS for layers in SIZES):

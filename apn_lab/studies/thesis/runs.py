@@ -6,7 +6,7 @@ from apn_core.config import Config, original_config
 from apn_lab.data.digits import Data
 from apn_lab.runs.profiles import Profile
 from apn_lab.runs.run import SEEDS, Run, with_controls
-from apn_lab.studies.thesis import readings, search
+from apn_lab.studies.thesis import readings
 from apn_lab.studies.thesis.experiments import Arm, arms
 
 SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (40, 28)))
@@ -81,5 +81,5 @@ class Plan(Profile):
         """The required runs and all others that have a record. Those of the grids come with their controls."""
         grids = self.grid() + self.original.grid()
         recorded = [run for run in grids if run.config.epochs and self.store.holder(run)]
-        others = grids + self.experiments() + self.original.experiments() + search.runs() + readings.runs()
+        others = grids + self.experiments() + self.original.experiments() + readings.runs()
         return list(dict.fromkeys([*with_controls(self.required() + recorded), *filter(self.store.holder, others)]))
