@@ -1,7 +1,8 @@
 """One translation between two layers of tokens (section 4.3).
 
 A tensor that does not depend on the image, such as a layer of learned queries, has a batch
-axis of 1 and is broadcast, so the work on it is done once a batch.
+axis of 1 and is broadcast, so the work on it is done once a batch. Attention is written out, because
+`scaled_dot_product_attention` returns no weights, and on a CPU is no faster for so few tokens.
 """
 
 from functools import lru_cache
@@ -12,8 +13,8 @@ from torch import Tensor, nn
 from apn_core.base import Routing, routed
 from apn_core.config import Config
 
-START_SCALE = 0.3  # of learned queries, positions and the embedding; docs/recipe.md gives the reasons
-BRANCH_SCALE = 0.1  # of what self-attention and feed-forward blocks first add to their input
+START_SCALE = 0.3  # of learned vectors. Adam's steps have a fixed size, so small vectors move sooner
+BRANCH_SCALE = 0.1  # of what self-attention and feed-forward blocks first add, so that they leave the routing intact
 BANK = 1 << 23  # entries in dropout's long mask
 
 
@@ -91,8 +92,8 @@ class CrossAttention(Residual):
         self.query = nn.Linear(dim, dim)
         self.key_value = nn.Linear(dim, 2 * dim)
         self.out = nn.Linear(dim, dim)
-        # Queries and keys start as one matrix, so a parent that picks a child going up is
-        # picked by that child going down. The output starts by undoing the values.
+        # Attention starts sharp, since an average of tiles loses their places. Queries and keys start as one matrix,
+        # so a parent that picks a child going up is picked by it going down. The output starts by undoing the values.
         match = torch.randn(dim, dim) * (config.sharpness / dim) ** 0.5
         rotation = nn.init.orthogonal_(torch.empty(dim, dim))
         with torch.no_grad():

@@ -1,12 +1,10 @@
 """How fast a grammar trains and parses: `python -m benchmarks.grammar` writes results/grammar_speed.json.
 
-It needs torch-struct and the extra "kanji". With the argument `parsing` it measures only that part again.
-All times are CPU time on one thread.
+It needs torch-struct and the extra "kanji". All times are CPU time on one thread.
 """
 
 import json
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +12,6 @@ from importlib.metadata import version
 from multiprocessing import get_context
 from typing import Any
 
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -26,13 +23,9 @@ from apn_lab.runs.worker import commit, peak_megabytes
 from apn_lab.system import devices, paths
 from apn_lab.system.files import write_atomically
 
-RECORD = paths.RESULTS / "grammar_speed.json"
 WORDS = 20  # in each training sentence
 SENTENCE = "When the old bridge was closed for repairs last winter the people of our village had to walk five miles to buy their daily bread"  # noqa: E501
-SIZES: tuple[dict[str, int], ...] = (
-    {},
-    {"members": 1, "inner": 128, "leaves": 128},
-)  # changes to the recipe of "english"
+SIZES: list[dict[str, int]] = [{}, {"members": 1, "inner": 128, "leaves": 128}]  # changes to the recipe of "english"
 
 
 def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
@@ -73,8 +66,7 @@ def seconds(work: Callable[[], Any], at_least: float = 2.0) -> float:
 
 def training(name: str, size: dict[str, int]) -> Record:
     """Whole steps: attention, the softmax over words, the chart, its gradient and Adam. Only the chart differs."""
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+    devices.tune_process()
     torch.manual_seed(0)
     model, losses = apn.Grammar(apn.grammar_config(**size)), []
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
@@ -95,7 +87,18 @@ def training(name: str, size: dict[str, int]) -> Record:
     return {"rate": len(batch) / seconds(step), "megabytes": peak_megabytes() - idle, "first_loss": losses[0]}
 
 
-def measure_training() -> Record:
+def parsing() -> dict[str, float]:
+    """Milliseconds for `parse_tree`, with the model loaded."""
+    torch.set_num_threads(1)
+    strokes = next(one.lines for one in kanji.load("validation") if len(one.strokes) == 20)
+    english, pen = apn.load("english"), apn.load("pen")
+    return {
+        f"{len(SENTENCE.split())} words": 1000 * seconds(lambda: apn.parse_tree(SENTENCE, english)),
+        f"{len(strokes)} strokes": 1000 * seconds(lambda: apn.parse_tree(strokes, pen)),
+    }
+
+
+if __name__ == "__main__":
     rows = []
     for size in SIZES:
         config = apn.grammar_config(**size)
@@ -104,37 +107,5 @@ def measure_training() -> Record:
                 row = {"queries": f"{config.members} × ({config.inner} + {config.leaves})", "chart": name}
                 rows.append(row | pool.submit(training, name, size).result())
     machine = {"device": devices.describe(torch.device("cpu")), **{it: version(it) for it in ("torch", "torch-struct")}}
-    return {**machine, "commit": commit(), "training": rows}
-
-
-def measure_parsing() -> Record:
-    torch.set_num_threads(1)
-    strokes = next(one.lines for one in kanji.load("validation") if len(one.strokes) == 20)
-    english, pen = apn.load("english"), apn.load("pen")
-    parsing = {
-        f"{len(SENTENCE.split())} words": 1000 * seconds(lambda: apn.parse_tree(SENTENCE, english)),
-        f"{len(strokes)} strokes": 1000 * seconds(lambda: apn.parse_tree(strokes, pen)),
-    }
-    return {"parsing_ms": parsing, "parsing_commit": commit()}
-
-
-def report(record: Record) -> str:
-    """What docs/speed.md shows."""
-    table = pd.DataFrame(record["training"])
-    shown = table[["queries", "chart"]].assign(
-        **{
-            "sentences a second": table.rate.map("{:.3g}".format),
-            "ours is faster by": (table.groupby("queries").rate.transform("first") / table.rate).map("{:,.1f}×".format),
-            "MB a step": table.megabytes.map("{:,}".format),
-            "first loss": table.first_loss.map("{:.3f}".format),
-        }
-    )
-    parsing = " and ".join(f"{time:.0f} ms for {what}" for what, time in record["parsing_ms"].items())
-    text = shown.to_markdown(index=False, disable_numparse=True)
-    return f"{text}\n\n`parse_tree` takes {parsing}, with the model loaded.\n"
-
-
-if __name__ == "__main__":
-    record = json.loads(RECORD.read_bytes()) if sys.argv[1:] == ["parsing"] else measure_training()
-    write_atomically(RECORD, json.dumps(record := record | measure_parsing(), indent=1) + "\n")
-    print(report(record))
+    print(text := json.dumps({**machine, "commit": commit(), "training": rows, "parsing_ms": parsing()}, indent=1))
+    write_atomically(paths.RESULTS / "grammar_speed.json", text + "\n")

@@ -1,18 +1,31 @@
-"""The same network written the plain way, with `torch.nn`'s transformer layers.
+"""The same network and run the plain way: `torch.nn`'s layers, eager float32, a `DataLoader`, all cores.
 
 It is the baseline of `make bench`, and the reference that the model is tested against.
 """
 
 import copy
+import tempfile
+import time
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Subset
+from torchvision import datasets, transforms
 
 from apn_core.config import Config
+from apn_core.losses import reconstruction_loss
 from apn_core.model import APN
 from apn_core.thesis import ThesisLayers
 from apn_core.values import instance
+from apn_lab.data import mnist
+from apn_lab.data.digits import split_indices
+from apn_lab.measure.scoring import score
+from apn_lab.runs.run import Run
+from apn_lab.runs.worker import peak_megabytes
+from apn_lab.system import devices
+from apn_lab.system.files import write_atomically
 
 # Our name for each group of parameters, and torch's.
 NAMES = {
@@ -77,3 +90,33 @@ def plain_model(model: APN) -> APN:
             translations[level] = PlainTranslation(model.config)
     plain.load_state_dict(in_torch_names(model.state_dict()))
     return plain
+
+
+def plain_run(run: Run) -> dict[str, Any]:
+    """Train and score. Returns the parts of a run record that the benchmark reads."""
+    with tempfile.TemporaryDirectory() as root:
+        for name in mnist.MD5:
+            write_atomically(Path(root, "MNIST", "raw", name), mnist.read(name))
+        digits = datasets.MNIST(root, transform=transforms.ToTensor())
+    config, curves = run.config, []
+    torch.set_num_threads(devices.cores())
+    torch.manual_seed(config.seed)
+    loader = DataLoader(Subset(digits, split_indices()[0][: run.data.train].tolist()), config.batch_size, shuffle=True)
+    model = plain_model(APN(config))
+    optimiser = torch.optim.AdamW(model.parameters(), config.learning_rate, weight_decay=config.weight_decay)
+    for _ in range(config.epochs):
+        started, total = time.perf_counter(), 0.0
+        for images, _ in loader:
+            loss = reconstruction_loss(model.parse(images).reconstruction, images, config)
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), config.gradient_clip)
+            optimiser.step()
+            total += loss.item() * len(images)
+        curves.append({"reconstruction": total / run.data.train, "seconds": time.perf_counter() - started})
+    scores = score(model.eval(), *run.data.load())
+    return {
+        "curves": curves,
+        "scores": scores,
+        "hardware": {"precision": "float32", "peak_megabytes": peak_megabytes()},
+    }

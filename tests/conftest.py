@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import store_in, tiny_run
@@ -7,7 +8,7 @@ from hypothesis import settings
 
 from apn_lab.data.digits import Data
 from apn_lab.sweep import launch
-from apn_lab.system import paths
+from apn_lab.system import paths, processes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -36,7 +37,8 @@ def finished(tmp_path_factory):
 def no_processes(monkeypatch):
     """Sweeps make their runs in this process, one at a time, which saves seconds a run."""
     monkeypatch.setenv("APN_WORKERS", "1")
-    monkeypatch.setattr(launch, "in_slot", lambda job, cancelled, **variables: job())
+    monkeypatch.setattr(processes, "workers", lambda count, environment: ThreadPoolExecutor(1))
+    monkeypatch.setattr(launch, "tuned", lambda job: job())
 
 
 @pytest.fixture

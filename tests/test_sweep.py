@@ -11,7 +11,6 @@ from helpers import store_in, tiny_run
 
 import apn_core as apn
 from apn_lab.measure import measures
-from apn_lab.runs.store import DamagedRecordError
 from apn_lab.sweep import launch, sweep
 from apn_lab.sweep.audit import audit
 from apn_lab.sweep.dispatch import SweepError
@@ -63,7 +62,7 @@ def test_a_store_reads_the_shipped_one_and_never_writes_it(store, tmp_path):
 )
 def test_a_damaged_record_is_named(store, change):
     edit(store, change)
-    with pytest.raises(DamagedRecordError, match=RUN.key):
+    with pytest.raises(ValueError, match=f"{RUN.key}.json is damaged"):
         store.find(RUN)
 
 
@@ -96,6 +95,14 @@ def test_a_record_from_a_later_release_is_left_alone(store):
     with pytest.raises(ValueError, match="record format 2"):
         sweep([RUN], store)
     assert json.loads(store.record_path(RUN).read_text())["format"] == 2
+
+
+def test_weights_from_a_later_release_are_left_alone(store):
+    later = store.weights_path(RUN).read_bytes().replace(rb"format\": 1", rb"format\": 3", 1)
+    store.weights_path(RUN).write_bytes(later)
+    with pytest.raises(ValueError, match="weights format 3"):
+        sweep([RUN], store)
+    assert store.weights_path(RUN).read_bytes() == later and store.find(RUN)
 
 
 def test_a_run_whose_kept_weights_are_gone_is_not_done(store):
@@ -151,6 +158,16 @@ def test_time_left_counts_only_this_commands_work(store, monkeypatch):
         f"{run.key}: resumed from its checkpoint after epoch 4",
         "0 of 1 runs finished, 60% of the work, about 60 s left",
     ]
+
+
+def test_progress_counts_the_epochs_in_a_checkpoint_and_none_in_a_damaged_one(store, digits):
+    progress = Progress([RUN], store, print)
+    assert progress.epochs_done(RUN) == 0
+    apn.train(RUN.config, *digits, checkpoint=store.checkpoint_path(RUN))
+    assert progress.epochs_done(RUN) == 2
+    for content in (b"damaged", store.weights_path(RUN).read_bytes()):
+        store.checkpoint_path(RUN).write_bytes(content)
+        assert progress.epochs_done(RUN) == 0
 
 
 def test_a_worker_that_lacks_the_commands_disk_makes_the_same_run_without_a_checkpoint(store, tmp_path):

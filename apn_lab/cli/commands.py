@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,19 @@ from apn_lab.system.console import say_now
 from apn_lab.system.files import write_atomically
 
 SHORT_SCORING = 60  # seconds, by a model's record. `reproduce` leaves longer scoring to `audit`
+
+# The commands that only train: what each trains, and its runs. A shipped grammar's name is such a command too.
+TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
+    "original": (
+        "the original recipe: the search among readings, its rows and the runs behind its claims (many hours)",
+        lambda plan: readings.runs() + plan.original.grid() + plan.original.experiments(),
+    ),
+    "grid": ("three seeds of every row of the tables under the tuned recipe (many hours)", Plan.grid),
+    "experiments": ("the readings and the other experiments beside the grid (many hours)", Plan.experiments),
+    "trees": ("the parse trees, their ablations and their controls (two hours)", lambda _: tree_runs.runs()),
+    "kanji": ("each seed of the pen grammar, and score it on pictures of kanji", lambda _: kanji_runs.runs()),
+    "questions": ("the open questions' runs (two hours, Fashion-MNIST)", lambda plan: plan.named(question_runs.runs())),
+}
 
 
 @contextmanager
@@ -117,56 +130,14 @@ def quick() -> None:
         run_notebooks(small, sweep(small.lessons(), small.store))
 
 
-def train_missing(runs: list[Run]) -> None:
-    say_now(f"{sweep(runs, profile().store)}. `make reproduce` puts them in the tables.")
+def train_missing(runs: Callable[[Plan], list[Run]]) -> None:
+    say_now(f"{sweep(runs(full := profile()), full.store)}. `make reproduce` puts them in the tables.")
 
 
-def original() -> None:
-    """Train the original recipe: the search among readings, its rows and the runs behind its claims."""
-    recipe = profile().original
-    for runs in (readings.runs(), recipe.grid(), recipe.experiments()):
-        train_missing(runs)
-
-
-def grid() -> None:
-    """Train three seeds of every row of the tables under the tuned recipe. This takes many hours on a CPU."""
-    train_missing(profile().grid())
-
-
-def experiments() -> None:
-    """Train the readings and the other experiments beside the grid. This takes many hours on a CPU."""
-    train_missing(profile().experiments())
-
-
-def trees() -> None:
-    """Train the parse trees, their ablations and their controls. This takes about two hours on two cores."""
-    train_missing(tree_runs.runs())
-
-
-def kanji() -> None:
-    """Score pictures of kanji under each seed of the pen grammar, and train those that are not shipped."""
-    train_missing(kanji_runs.runs())
-
-
-def grammar(name: str) -> None:
+def train_grammar(name: str) -> None:
     catalogue.GRAMMARS[name].check_data()
-    train_missing(catalogue.GRAMMARS[name].runs())
+    train_missing(lambda _: catalogue.GRAMMARS[name].runs())
     ship(name, profile().store)
-
-
-def pen() -> None:
-    """Train the grammar of pen strokes and its controls, and ship one seed."""
-    grammar("pen")
-
-
-def english() -> None:
-    """Train the grammar of English and its controls, and ship one seed. This takes hours, and needs nltk_data."""
-    grammar("english")
-
-
-def questions() -> None:
-    """Train the runs behind the open questions. This takes about two hours on two cores, and needs Fashion-MNIST."""
-    train_missing(profile().named(question_runs.runs()))
 
 
 def verify() -> None:
@@ -177,10 +148,7 @@ def verify() -> None:
     names |= {run.key.rpartition("-")[0]: run for run in full.grid() + full.original.grid() if run in recorded}
     if (name := os.environ.get("APN_RUN") or full.required()[0].key) not in names:
         shipped = ", ".join(run.keep_as for run in recorded if run.keep_as)
-        raise ValueError(
-            f"no recorded run is called {name!r}. RUN takes a shipped model ({shipped}), "
-            "the name of a file in results/runs without .json, or a row such as d32-28x10-none-s0"
-        )
+        raise ValueError(f"no recorded run is called {name!r}. RUN takes a key, a row (d32-28x10-none-s0) or {shipped}")
     checks.verify(names[name], full.store, Store(folder, folder), say_now)
 
 

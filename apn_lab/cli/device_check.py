@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,43 +42,33 @@ def outputs_and_gradients(model: APN, images: Tensor) -> dict[str, Tensor]:
     return {name: torch.cat([x.detach().cpu().double().flatten() for x in parts]) for name, parts in values.items()}
 
 
+def error(found: Tensor, wanted: Tensor) -> float:
+    return float((found.cpu() - wanted).norm() / (wanted.norm() + 1e-9))  # the 1e-9 is for an output that is blank
+
+
 def compare(model: APN, reference: APN, images: Tensor) -> dict[str, float]:
     """The relative error of each of `model`'s outputs, and of its gradients."""
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or CUDA's convolutions keep only 10 bits
         found, wanted = outputs_and_gradients(model, images), outputs_and_gradients(reference, images)
-    # The 1e-9 is for an output that is blank.
-    return {name: float((found[name] - wanted[name]).norm() / (wanted[name].norm() + 1e-9)) for name in wanted}
-
-
-def pictures_for(config: Config, digits: Digits, count: int) -> Tensor:
-    """Pixels of the size that `config` reads, with as many objects as it trains on."""
-    if config.objective == "separation":
-        return scenes.two_shapes(count, 0).pixels
-    return F.interpolate(digits.pixels[:count].float(), config.image_size, mode="bilinear").byte()
-
-
-def check_grammar(name: str, model: Grammar, device: torch.device) -> None:
-    """The same for a grammar, on inputs that it generates."""
-    inputs, moved = [model.generate(seed=seed) for seed in range(4)], copy.deepcopy(model).to(device)
-    batch = model.tokens.encode(max(inputs, key=len))[None]
-    wanted = model.down(batch)
-    if not (error := (moved.down(batch).cpu() - wanted).norm() / wanted.norm()) <= TOLERANCE:
-        raise ValueError(f"{device} differs from the CPU by more than {TOLERANCE} in {name}: posteriors")
-    train(replace(model.config, epochs=1), inputs, inputs, device)
-    print(f"  {name}: relative error {error:.1e}")
+    return {name: error(found[name], wanted[name]) for name in wanted}
 
 
 def check_shipped(device: torch.device, digits: Digits) -> None:
     """Each shipped model must compute on `device` what it does on the CPU, and take a step of its own recipe there."""
     for name in weights.shipped_files():
-        if isinstance(model := weights.load(name), Grammar):
-            check_grammar(name, model, device)
-            continue
-        pixels = pictures_for(model.config, digits, 16)
-        errors = compare(copy.deepcopy(model).to(device), model.double(), as_images(pixels[:4]))
-        if wrong := [part for part, error in errors.items() if not error <= TOLERANCE]:
+        model = weights.load(name)
+        config, moved = model.config, copy.deepcopy(model).to(device)
+        if isinstance(model, Grammar):
+            inputs: Any = [model.generate(seed=seed) for seed in range(4)]
+            batch = model.tokens.encode(max(inputs, key=len))[None]
+            errors = {"posteriors": error(moved.down(batch), model.down(batch))}
+        else:
+            pixels = scenes.two_shapes(16, 0).pixels if config.objective == "separation" else digits.pixels[:16]
+            inputs = F.interpolate(pixels.float(), config.image_size, mode="bilinear").byte()
+            errors = compare(moved, model.double(), as_images(inputs[:4]))
+        if wrong := [part for part, size in errors.items() if not size <= TOLERANCE]:
             raise ValueError(f"{device} differs from the CPU by more than {TOLERANCE} in {name}: {', '.join(wrong)}")
-        train(replace(model.config, epochs=1), pixels, pixels[:4], device)
+        train(replace(config, epochs=1), inputs, inputs[:4], device)
         print(f"  {name}: relative error {max(errors.values()):.1e}")
 
 

@@ -1,6 +1,7 @@
 """MNIST as tensors, and the one split that every experiment uses (section 5.1)."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -32,6 +33,9 @@ class Digits(Dataset):
         """The first `count` images, or all of them, as floats in [0, 1]."""
         return as_images(self.pixels[:count])
 
+    def subset(self, chosen: Tensor) -> "Digits":
+        return Digits(self.pixels[chosen], self.labels[chosen])
+
 
 @dataclass(frozen=True)
 class Data:
@@ -54,11 +58,7 @@ class Data:
     def split(self, everything: Digits) -> tuple[Digits, Digits]:
         """The same split of any 60,000 images."""
         train, validation = split_indices()
-        first, second = (
-            Digits(everything.pixels[chosen], everything.labels[chosen])
-            for chosen in (train[: self.train], validation[: self.validation])
-        )
-        return first, second
+        return everything.subset(train[: self.train]), everything.subset(validation[: self.validation])
 
 
 def as_images(pixels: Tensor) -> Tensor:
@@ -66,8 +66,9 @@ def as_images(pixels: Tensor) -> Tensor:
     return pixels.float() / 255
 
 
+@cache
 def load_mnist(test: bool = False) -> Digits:
-    """MNIST's 60,000 training images, or its 10,000 test images."""
+    """MNIST's 60,000 training images, or its 10,000 test images. They are read once, so do not change them."""
     part = "t10k" if test else "train"
     return from_idx(mnist.read(f"{part}-images-idx3-ubyte"), mnist.read(f"{part}-labels-idx1-ubyte"))
 

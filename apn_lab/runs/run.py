@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -78,7 +79,7 @@ class Run:
             return self.twin, Run(bare, self.data, pixels=True, study=self.study)
         return self.twin, Run.on_pixels(self.data, self.config.seed, self.study)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A readable name and a digest. Fields at their defaults are left out, so a new field keeps old keys."""
         config, study = self.config, [self.study] if self.study else []
@@ -100,9 +101,8 @@ class Run:
             return (config.epochs + 0.1) * self.data.train * 10 * config.inner**2
         tokens = 0 if self.pixels else config.patches + 2 * sum(config.layers) - config.layers[-1]
         an_image = tokens * (config.dim + 60) ** 2
-        return config.epochs * self.data.train * an_image + (self.data.train + self.data.validation) * (
-            an_image / 4 + 6e5
-        )
+        scoring = (self.data.train + self.data.validation) * (an_image / 4 + 6e5)
+        return config.epochs * self.data.train * an_image + scoring
 
     def to_dict(self) -> dict[str, Any]:
         values = {"key": self.key, "config": self.config.to_dict(), "data": asdict(self.data), "pixels": self.pixels}

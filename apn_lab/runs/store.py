@@ -18,10 +18,6 @@ RECORD_FIELDS = ("recipe", "curves", "scores", "collapsed", "seconds", "hardware
 Record = dict[str, Any]
 
 
-class DamagedRecordError(ValueError):
-    """A record cannot be read, or is not the record of the run that it is filed under."""
-
-
 def seal(record: Record) -> str:
     """A checksum of all else in a record. It shows an edit, though not one by somebody who computes it again."""
     rest = {name: value for name, value in record.items() if name != "sha256"}
@@ -42,8 +38,8 @@ def read_record(path: Path) -> Record:
                 raise ValueError("its curves or scores are incomplete")
             return record
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise DamagedRecordError(f"{path} is damaged ({type(error).__name__}: {error})") from error
-    raise ValueError(f"{path} has record format {found}; this apn_core reads format {RECORD_FORMAT}")
+        raise ValueError(f"{path} is damaged ({type(error).__name__}: {error})") from error
+    raise weights.LaterFormatError(f"{path} has record format {found}; this apn_core reads format {RECORD_FORMAT}")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import platform
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,13 +23,10 @@ Outcome = tuple[Record, bytes]  # the record and the weights file
 
 def commit() -> str | None:
     """The checkout's commit, with "-modified" if a package differs from it. None without git."""
-
-    def git(*arguments: str) -> str:
-        return subprocess.check_output(["git", *arguments], cwd=paths.ROOT, stderr=subprocess.DEVNULL, text=True)
-
+    git = partial(subprocess.check_output, cwd=paths.ROOT, stderr=subprocess.DEVNULL, text=True)
     try:
-        modified = git("status", "--porcelain", "--untracked-files=no", "apn_*")
-        return git("rev-parse", "HEAD").strip() + ("-modified" if modified else "")
+        modified = git(["git", "status", "--porcelain", "--untracked-files=no", "apn_*"])
+        return git(["git", "rev-parse", "HEAD"]).strip() + ("-modified" if modified else "")
     except (OSError, subprocess.CalledProcessError):
         return None
 
@@ -42,18 +40,15 @@ def peak_megabytes() -> int:
     return getattr(memory, "peak_wset", memory.rss) >> 20
 
 
-def execute(
-    run: Run, study: Study, train: Callable, checkpoint: Path | None = None, trained_file: Path | None = None
-) -> Outcome:
-    """Train, unless there is a `trained_file`, and score."""
+def execute(run: Run, study: Study, train: Callable) -> Outcome:
+    """Train, unless the study scores a shipped model or none, and score."""
     config, source, device = run.config, commit(), devices.best_device()
     model, curves = None, []
-    if not run.pixels and (file := trained_file or study.shipped):
-        model = weights.load(file).to(device)
-        if model.config != config:
-            raise ValueError(f"{file} has another config than {run.key}")
+    if not run.pixels and study.shipped:
+        if (model := weights.load(study.shipped).to(device)).config != config:
+            raise ValueError(f"{study.shipped} has another config than {run.key}")
     elif not run.pixels:
-        model, curves = train(config, study.pixels, study.validation, device, checkpoint)
+        model, curves = train(config, study.pixels, study.validation, device)
     started, content = time.perf_counter(), b"" if model is None else weights.to_bytes(model)
     scores = study.score(model, device)
     record = {

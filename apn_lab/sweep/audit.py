@@ -8,12 +8,11 @@ from pathlib import Path
 from apn_lab.data.mnist import DataError
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Record, Store
-from apn_lab.runs.worker import Outcome
 from apn_lab.studies import catalogue
 from apn_lab.sweep import launch
 from apn_lab.sweep.dispatch import sweep
 from apn_lab.sweep.tolerances import Scores, disagreements
-from apn_lab.system import weights
+from apn_lab.system import devices, processes, weights
 from apn_lab.system.console import Say
 from apn_lab.train.grammar_objective import CodeLength
 from apn_lab.train.training import Objective
@@ -21,29 +20,23 @@ from apn_lab.train.training import Objective
 
 def figures(record: Record) -> Scores:
     """Every score and every point of the curves."""
-    points = {
-        f"epoch {row['epoch']} {name}": value
-        for row in record["curves"]
-        for name, value in row.items()
-        if name not in ("epoch", "seconds")
-    }
-    return points | record["scores"]
+    points = {f"epoch {row['epoch']} {name}": value for row in record["curves"] for name, value in row.items()}
+    return {name: it for name, it in points.items() if not name.endswith(("epoch", "seconds"))} | record["scores"]
 
 
-def measure_again(run: Run, file: Path, in_full: bool) -> Outcome:
-    """The last point of the validation curve, from the weights in `file`, and with `in_full` every score."""
-    few = replace(run, data=replace(run.data, train=32))  # training images can be slow to make, and are not needed
-    found: Record = {"curves": [], "scores": {}}
+def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
+    """From `file`: the end of the validation curve and, `in_full`, every score. Then what data was missing, if any."""
+    few = replace(run, data=replace(run.data, train=32))  # training images can be slow to make
+    model, device, found = weights.load(file), devices.best_device(), Scores()
     try:
-        validate = CodeLength.validate if run.is_grammar else Objective.validate
-        point = validate(weights.load(file), catalogue.study_of(few).validation)
-        found["curves"] = [{"epoch": run.config.epochs, **point}]
-        found["scores"] = launch.make(run, trained_file=file)[0]["scores"] if in_full else {}
+        study = catalogue.study_of(run if in_full else few)
+        point = (CodeLength if run.is_grammar else Objective).validate(model, study.validation)
+        found = {f"epoch {run.config.epochs} {name}": value for name, value in point.items()}
+        return found | (study.score(model.to(device), device) if in_full else {}), ""
     except DataError as error:
         if not run.is_grammar:  # only a grammar's data is optional
             raise
-        found["lacks"] = str(error)
-    return found, b""
+        return found, str(error)
 
 
 def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("inf")) -> None:
@@ -51,22 +44,21 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
 
     Where scoring took more than `seconds`, only the end of the validation curve is measured again.
     """
-    kept = {run: store.record(run) for run in sorted(runs, key=lambda run: -run.cost) if run.keep_as}
-    for run in kept:
+    took = {run: store.record(run)["seconds"]["scoring"] for run in runs if run.keep_as}
+    for run in took:
         store.model(run)  # a damaged file is named before any long work starts
-    faults = []
-    with launch.here() as submit:
-        futures = {
-            run: submit(partial(measure_again, run, store.weights_file(run), record["seconds"]["scoring"] <= seconds))
-            for run, record in kept.items()
-        }
+    faults, futures = [], {}
+    with processes.workers(len(devices.worker_devices(launch.requested_workers())), launch.ENVIRONMENT) as pool:
+        for run in sorted(took, key=lambda run: -took[run] * (took[run] <= seconds)):  # the longest first
+            job = partial(measure_again, run, store.weights_file(run), took[run] <= seconds)
+            futures[run] = pool.submit(launch.tuned, job)
         for run, future in futures.items():
-            measured = figures(again := future.result()[0])
-            found = disagreements(figures(kept[run]), measured, run.data.validation)
+            measured, lacks = future.result()
+            found = disagreements(figures(store.record(run)), measured, run.data.validation)
             if measured:
                 say(f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record ({len(measured)} compared)")
-            if "lacks" in again:
-                say(f"{run.keep_as}: NOT scored again: {again['lacks']}")
+            if lacks:
+                say(f"{run.keep_as}: NOT scored again: {lacks}")
             faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in found]
     if faults:
         raise ValueError("\n  ".join(["weights disagree with their records:", *faults]))

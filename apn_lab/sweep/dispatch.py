@@ -6,13 +6,13 @@ import time
 import traceback
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, CancelledError
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from filelock import FileLock, Timeout
 
 from apn_lab.runs.run import Run
-from apn_lab.runs.store import DamagedRecordError, Store
+from apn_lab.runs.store import Store
 from apn_lab.sweep import launch
 from apn_lab.sweep.progress import Progress
 from apn_lab.system import paths, weights
@@ -27,13 +27,11 @@ EXPLAINED = (BrokenExecutor, DivergedError, MemoryError, OSError, ValueError)  #
 class Summary:
     """The keys of a sweep's runs, by what became of them."""
 
-    reused: list[str] = field(default_factory=list)
-    trained: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
+    reused: list[str]
+    trained: list[str]
 
     def __str__(self) -> str:
-        failures = f", {len(self.failed)} failed" if self.failed else ""
-        return f"{len(self.reused)} runs reused, {len(self.trained)} trained{failures}"
+        return f"{len(self.reused)} runs reused, {len(self.trained)} trained"
 
 
 class SweepError(RuntimeError):
@@ -58,28 +56,23 @@ def sweep(runs: Iterable[Run], store: Store, workers: int | None = None, say: Sa
         held = lock.acquire()
     with held:
         waiting = [run for run in ordered if not is_done(run, store, say)]
-        summary = Summary(reused=[run.key for run in ordered if run not in waiting])
+        summary = Summary(reused=[run.key for run in ordered if run not in waiting], trained=[])
         if waiting:
             address = not workers and os.environ.get("APN_SCHEDULER")
             with launch.on_cluster(address) if address else launch.here(workers) as submit:
                 make_all(waiting, store, submit, summary, say)
-    if summary.failed:
-        raise SweepError("\n".join([str(summary), *(f"  {key}: {why}" for key, why in summary.failed.items())]))
     return summary
 
 
 def is_done(run: Run, store: Store, say: Say) -> bool:
     """Whether `run` has a sound record and sound weights. If either is damaged, the record is set aside."""
     try:
-        if store.find(run) is None:
-            return False
-        if (file := store.weights_file(run)).exists():
-            try:
-                weights.load(file)
-            except ValueError as error:
-                raise DamagedRecordError(error) from error
-        return True
-    except DamagedRecordError as error:
+        if (done := store.find(run) is not None) and (file := store.weights_file(run)).exists():
+            weights.load(file)
+        return done
+    except weights.LaterFormatError:
+        raise
+    except ValueError as error:
         say(f"{error}; running it again")
         if (path := store.record_path(run)).exists():
             write_atomically(store.scratch / "damaged" / path.name, path.read_bytes())
@@ -90,7 +83,7 @@ def is_done(run: Run, store: Store, say: Say) -> bool:
 def make_all(runs: list[Run], store: Store, submit: launch.Submit, summary: Summary, say: Say) -> None:
     """Store each run as it comes back. Whatever goes wrong with one is noted, and the others go on."""
     store.checkpoint_path(runs[0]).parent.mkdir(parents=True, exist_ok=True)
-    progress = Progress(runs, store, say)
+    progress, failures = Progress(runs, store, say), []
     running = {run: submit(partial(launch.make, run, store.checkpoint_path(run))) for run in runs}
     while running:
         time.sleep(0.1)
@@ -102,9 +95,12 @@ def make_all(runs: list[Run], store: Store, submit: launch.Submit, summary: Summ
             except CancelledError:
                 raise
             except Exception as error:
-                summary.failed[run.key] = str(error) if isinstance(error, EXPLAINED) else traceback.format_exc()
-                say(f"{run.key} FAILED: {summary.failed[run.key]}")
+                why = str(error) if isinstance(error, EXPLAINED) else traceback.format_exc()
+                failures.append(f"{run.key}: {why}")
+                say(f"{run.key} FAILED: {why}")
             else:
                 summary.trained.append(run.key)
                 flag = f"; COLLAPSED: {', '.join(record['collapsed'])}" if record["collapsed"] else ""
                 say(f"{run.key}: finished{flag}")
+    if failures:
+        raise SweepError("\n  ".join([f"{summary}, {len(failures)} failed", *failures]))

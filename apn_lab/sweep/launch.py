@@ -5,11 +5,10 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 import torch
@@ -17,22 +16,22 @@ import torch
 from apn_lab.runs.run import Run
 from apn_lab.runs.worker import Outcome, execute
 from apn_lab.studies import catalogue
-from apn_lab.system import devices
-from apn_lab.system.processes import isolated
+from apn_lab.system import devices, processes
 
 CONNECT_SECONDS = 10
+ENVIRONMENT = devices.ONE_THREAD | {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}  # of a worker; CUDA needs that to repeat
 
-Job = Callable[[], Outcome]
+Job = Callable[[], Any]
 Submit = Callable[[Job], Any]  # gives a future, Python's or Dask's
 
 
-def make(run: Run, checkpoint: Path | None = None, trained_file: Path | None = None) -> Outcome:
+def make(run: Run, checkpoint: Path | None = None) -> Outcome:
     """Train and score `run` in this process. A machine that lacks the checkpoint's folder does without."""
     checkpoint = checkpoint if checkpoint and checkpoint.parent.is_dir() else None
-    return execute(run, catalogue.study_of(run), catalogue.train, checkpoint, trained_file)
+    return execute(run, catalogue.study_of(run), partial(catalogue.train, checkpoint=checkpoint))
 
 
-def tuned(job: Job) -> Outcome:
+def tuned(job: Job) -> Any:
     devices.tune_process()
     if devices.best_device().type == "cuda":
         torch.use_deterministic_algorithms(True, warn_only=True)
@@ -40,8 +39,12 @@ def tuned(job: Job) -> Outcome:
 
 
 def in_slot(job: Job, cancelled: Callable[[], bool], **variables: str) -> Outcome:
-    environment = devices.ONE_THREAD | {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} | variables
-    return isolated(partial(tuned, job), environment, cancelled)
+    with processes.workers(1, ENVIRONMENT | variables) as pool:
+        future = pool.submit(tuned, job)
+        while not wait([future], timeout=0.1).done:
+            if cancelled():
+                raise CancelledError
+        return future.result()
 
 
 def requested_workers() -> int | None:
@@ -55,20 +58,10 @@ def requested_workers() -> int | None:
 @contextmanager
 def here(workers: int | None = None) -> Iterator[Submit]:
     """A slot for each GPU of this machine, or else for each core. Leaving stops whatever still runs."""
-    free, closed = SimpleQueue[str](), threading.Event()
-    for device in devices.worker_devices(workers or requested_workers()):
-        free.put(device)
-
-    def on_free_device(job: Job) -> Outcome:
-        device = free.get()
+    free, slot, closed = devices.worker_devices(workers or requested_workers()), threading.local(), threading.Event()
+    with ThreadPoolExecutor(len(free), initializer=lambda: setattr(slot, "device", free.pop())) as threads:
         try:
-            return in_slot(job, closed.is_set, APN_DEVICE=device)
-        finally:
-            free.put(device)
-
-    with ThreadPoolExecutor(free.qsize()) as threads:
-        try:
-            yield lambda job: threads.submit(on_free_device, job)
+            yield lambda job: threads.submit(lambda: in_slot(job, closed.is_set, APN_DEVICE=slot.device))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             closed.set()

@@ -1,12 +1,14 @@
 """Plain progress lines for a sweep, read off its checkpoints. They suit a terminal, a log and a notebook alike."""
 
+import json
 import time
 from collections.abc import Collection
+
+from safetensors import SafetensorError, safe_open
 
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.system.console import Say, duration
-from apn_lab.train import checkpoints
 
 SECONDS_BETWEEN_LINES = 20
 
@@ -21,9 +23,11 @@ class Progress:
             say(f"{run.key}: resumed from its checkpoint after epoch {self.epochs_done(run)}")
 
     def epochs_done(self, run: Run) -> int:
+        """From the checkpoint's header alone. The run itself says so if its checkpoint is damaged."""
         try:
-            return len(checkpoints.read(self.store.checkpoint_path(run))[1]["curves"])
-        except (OSError, ValueError):  # the run itself says so if its checkpoint is damaged
+            with safe_open(self.store.checkpoint_path(run), "numpy") as file:
+                return len(json.loads(file.metadata()["notes"])["curves"])
+        except (LookupError, OSError, SafetensorError, TypeError, ValueError):
             return 0
 
     def left(self, runs: Collection[Run]) -> float:

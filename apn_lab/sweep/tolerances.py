@@ -1,6 +1,7 @@
-"""How far a figure of a record may move on other hardware. docs/records.md gives the reasons.
+"""How far a figure of a record may move on other hardware, where rounding differs and grows during any fit.
 
-A tolerance shrinks with its figure, so that a small figure cannot be zeroed within it.
+A tolerance shrinks with its figure, so that a small figure cannot be zeroed within it. tests/test_checks.py holds
+them against ten honest reruns at dim 32. They are untried on a wider model or a tree trained on other hardware.
 """
 
 import math
@@ -14,29 +15,29 @@ PLAIN = ("plain_attention_", "plain_top_", "plain_pixels_")
 def tolerance(name: str, recorded: float, measured: Scores, images: int, retrained: bool) -> float:
     """For the figure `name`, scored on `images` images from the same weights or from `retrained` ones."""
     size = max(abs(recorded), abs(measured[name]))
-    noise = max(3 * math.sqrt(abs(recorded * (100 - recorded)) / images), 0.1)  # of an accuracy, in points
+    noise = max(3 * math.sqrt(abs(recorded * (100 - recorded)) / images), 0.1)  # 3 standard errors of an accuracy
     if name.startswith(PLAIN):  # its own swing between epochs says how erratic it is
         swing = measured[name.rpartition("_")[0] + "_swing"]
         return 0.75 * size if name.endswith("_swing") else min(3 * noise + swing, size / 2)
-    if scaled := measured.get(f"scaled_{name}"):  # the original recipe's probe, erratic once it has collapsed
+    if scaled := measured.get(f"scaled_{name}"):  # the original probe: its batch norm lags, erratically once collapsed
         return size / 2 if size < 2 / 3 * scaled else 3 * noise
-    if name.endswith("_classes") and retrained:
+    if name.endswith("_classes") and retrained:  # a group of odd digits can fall on either side of the cut
         return 2.0
     if name.endswith(("_mlp", "_linear", "_classes")):
         return 1.5 * noise if retrained else noise
-    if name.endswith("_kmeans"):
+    if name.endswith("_kmeans"):  # a tiny change can make another start the best
         return size / 4 if retrained else 5.0
-    if name in ("drawn_digits", "drawn_kinds"):
+    if name in ("drawn_digits", "drawn_kinds"):  # a drawing can lie at the threshold
         return min(1 + retrained * size / 4, size / 2)
     if name.endswith("_features"):
         return 0.0
-    if name.endswith(LOSSES):
+    if name.endswith(LOSSES):  # wide models train in bfloat16 on some processors
         return size * (0.1 if retrained else 0.005)
     if not retrained:
         return min(0.005, size / 20)
     if name.endswith("_agreement"):  # a correlation, which may lie on either side of 0
         return 0.05
-    return size * (0.6 if name.endswith(("_same_winners", "_closest")) else 0.2)
+    return size * (0.6 if name.endswith(("_same_winners", "_closest")) else 0.2)  # a near tie can swap nodes
 
 
 def disagreements(recorded: Scores, measured: Scores, images: int, retrained: bool = False) -> list[str]:

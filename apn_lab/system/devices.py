@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 import warnings
 from pathlib import Path
 
@@ -12,9 +13,7 @@ import torch
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
+ONE_THREAD = {f"{library}_THREADS": "1" for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")}
 
 
 @functools.cache
@@ -43,12 +42,6 @@ def best_device() -> torch.device:
     return torch.device("cpu" if why else chosen)
 
 
-def has_bfloat16() -> bool:
-    """Whether the CPU multiplies bfloat16 natively."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return native and torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
 def precision(config: Config | GrammarConfig, device: torch.device) -> str:
     """`APN_PRECISION`, else bfloat16 for wide models on a CPU with instructions for it, else float32."""
     chosen = os.environ.get("APN_PRECISION") or "auto"
@@ -56,9 +49,9 @@ def precision(config: Config | GrammarConfig, device: torch.device) -> str:
         raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
     if isinstance(config, GrammarConfig) or config.tree:  # a tree's geometry subtracts nearly equal moments
         return "float32"
-    if chosen != "auto":
-        return chosen
-    return "bfloat16" if device.type == "cpu" and has_bfloat16() and config.dim >= 64 else "float32"
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    pays = native and torch.backends.cpu.get_cpu_capability() == "AVX512" and device.type == "cpu" and config.dim >= 64
+    return chosen if chosen != "auto" else "bfloat16" if pays else "float32"
 
 
 def tune_process() -> None:
@@ -86,8 +79,7 @@ def describe(device: torch.device) -> str:
     """The name of the processor or GPU, for a record."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    name, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
-    if listing.exists():
-        names = (line.partition(":")[2].strip() for line in listing.read_text().splitlines() if "model name" in line)
-        name = next(names, name)
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", listing.read_text() if listing.exists() else "")
+    name = named[1].strip() if named else platform.processor() or platform.machine()
     return f"{name} ({'MPS' if device.type == 'mps' else torch.backends.cpu.get_cpu_capability()})"

@@ -1,17 +1,14 @@
-"""Calling a function in a process of its own, which cannot outlive its caller."""
+"""Worker processes that cannot outlive their parent."""
 
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError, wait
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
-
-Result = TypeVar("Result")
 
 
 def end_with_parent(lifeline: Connection) -> None:
@@ -25,16 +22,13 @@ def end_with_parent(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def isolated(function: Callable[[], Result], environment: dict[str, str], cancelled: Callable[[], bool]) -> Result:
-    """`function()` in a new process, so that its crash, its memory and its random state touch no other call."""
+@contextmanager
+def workers(count: int, environment: dict[str, str]) -> Iterator[ProcessPoolExecutor]:
+    """New processes, whose crash, memory and random state touch nothing else. Leaving kills them."""
     lifeline, held = multiprocessing.Pipe(duplex=False)
     with lifeline, held:
-        pool = ProcessPoolExecutor(1, initializer=end_with_parent, initargs=(lifeline,), env=environment)
+        pool = ProcessPoolExecutor(count, initializer=end_with_parent, initargs=(lifeline,), env=environment)
         try:
-            future = pool.submit(function)
-            while not wait([future], timeout=0.1).done:
-                if cancelled():
-                    raise CancelledError
-            return future.result()
+            yield pool
         finally:
             pool.shutdown(kill_workers=True)

@@ -25,10 +25,13 @@ CUSTOM_FORMAT = 2  # adds "custom", which a reader of format 1 would overlook
 SUFFIX = ".safetensors"
 SHIPPED = RESULTS / "weights"
 PREFIX = "layers."  # of the names in a model's state dict. A file leaves it out
-
 ALSO_CALLED = {"kanji": "pen"}  # pictures of kanji are traced, and parsed as pen strokes
 
 Model = APN | Grammar
+
+
+class LaterFormatError(ValueError):
+    """A later release wrote the file, so it is not damaged and must be left alone."""
 
 
 def config_of(values: Mapping[str, Any]) -> Config | GrammarConfig:
@@ -106,10 +109,12 @@ def shipped_files() -> dict[str, Path]:
 
 def find(name: str | os.PathLike[str]) -> Path:
     shipped = shipped_files()
-    shipped |= {other: shipped[known] for other, known in ALSO_CALLED.items() if known in shipped}
-    path = shipped[name] if isinstance(name, str) and name in shipped else as_path("a model", name)
+    known = shipped.get(ALSO_CALLED.get(name, name)) if isinstance(name, str) else None
+    path = known or as_path("a model", name)
     if not path.is_file():
-        raise ValueError(f"{os.fspath(name)!r} is neither a file nor one of the shipped models {list(shipped)}")
+        raise ValueError(
+            f"{os.fspath(name)!r} is neither a file nor one of the shipped models {[*shipped, *ALSO_CALLED]}"
+        )
     return path
 
 
@@ -128,7 +133,7 @@ def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: 
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} does not hold an APN: its metadata has no APN config") from error
     if version not in (WEIGHTS_FORMAT, CUSTOM_FORMAT):
-        raise ValueError(f"{path} has weights format {version}; this apn_core reads formats up to {CUSTOM_FORMAT}")
+        raise LaterFormatError(f"{path} has weights format {version}; this apn_core reads up to {CUSTOM_FORMAT}")
     if stored is not None and stored != digest(tensors, json.dumps(header)):
         raise ValueError(f"{path} is damaged: its content does not match the digest that was saved with it")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):

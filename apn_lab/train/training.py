@@ -1,4 +1,7 @@
-"""The one training loop, and the objective that it takes. It is handed inputs and never labels."""
+"""The one training loop, and the objective that it takes. It is handed inputs and never labels.
+
+It runs eagerly: `torch.compile` needs a compiler, and minutes to start.
+"""
 
 import hashlib
 import math
