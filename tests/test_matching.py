@@ -1,13 +1,10 @@
 """Classes found by matching pictures, and the sizes of a tree's parts."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 from helpers import tiny_tree
 
 import apn_core as apn
-from apn_lab.data.digits import Digits
 from apn_lab.measure.scoring import matched_accuracy
 from apn_lab.studies.digit_trees import clusters, matching, scores
 
@@ -62,11 +59,7 @@ def test_awkward_pictures_train_to_finite_losses(digits, kind):
     assert torch.tensor(list(curves[0].values())).isfinite().all()
 
 
-def test_part_sizes_count_tiles_off_the_ground(monkeypatch):
+def test_part_sizes_count_tiles_off_the_ground():
     owners = torch.zeros(2, 49, dtype=torch.long)
     owners[0, :5], owners[1, :5] = torch.tensor([1, 1, 1, 2, 2]), torch.tensor([1, 1, 1, 2, 3])
-    attention = torch.nn.functional.one_hot(owners, 4).mT
-    model = SimpleNamespace(up=lambda _: (None, [attention]), config=SimpleNamespace(layers=(4, 2)))
-    monkeypatch.setattr(scores.measures, "batches", lambda *_: [None])
-    ones = Digits(torch.zeros(2, 1, 28, 28, dtype=torch.uint8), torch.ones(2, dtype=torch.long))
-    assert scores.part_sizes(model, ones) == {"parts": 2.5, "single_tiles": 0.4, "plain_ones": 0.5}
+    assert scores.part_sizes(owners, torch.ones(2)) == {"parts": 2.5, "single_tiles": 0.4, "plain_ones": 0.5}

@@ -76,15 +76,15 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
 
 @needs_clothes
 def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(tmp_path, monkeypatch, capsys):
-    without = [tiny_run(), plan.overlapping()[0]]
-    runs = [*without, plan.base()[0].twin, plan.tree()[0], plan.other_data()["Fashion-MNIST"][0]]
+    without = [tiny_run(), plan.OVERLAPPING[0]]
+    runs = [*without, plan.BASE[0].twin, plan.TREE[0], plan.CLOTHES[0]]
     assert commands.trainable(runs) == runs
     monkeypatch.setenv("APN_FASHION", str(tmp_path))
     assert commands.trainable(runs) == without and "3 runs keep their records" in capsys.readouterr().out
 
 
 def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
-    store, runs = profile("full").store, plan.base()
+    store, runs = profile("full").store, plan.BASE
     trained, untrained = (runs, "mse"), (tables.twins(runs), "mse")
     assert [tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))] == ["Yes", "No"]
     more = [*runs, replace(runs[0], config=replace(runs[0].config, seed=99))]

@@ -18,7 +18,6 @@ from apn_lab.studies.digit_trees import runs as plan
 from apn_lab.sweep import sweep
 from apn_lab.system import weights
 from apn_lab.train.muon import orthogonalised
-from apn_lab.train.tree_objective import matching_loss
 
 CPU = torch.device("cpu")
 
@@ -97,7 +96,7 @@ def test_pieces_are_whole_objects_and_pasting_makes_some_touch():
 
 
 @pytest.mark.parametrize(
-    ("tree", "stop"), [(apn.Tree(), 2), (apn.Tree(), 3), (apn.Tree(objects=2), 1), (plan.strokes()[0].config.tree, 2)]
+    ("tree", "stop"), [(apn.Tree(), 2), (apn.Tree(), 3), (apn.Tree(objects=2), 1), (plan.STROKES[0].config.tree, 2)]
 )
 def test_it_learns_and_a_resumed_run_ends_with_the_same_weights(digits, tmp_path, tree, stop):
     pixels = digits[0].pixels[:96] if tree.objects == 1 else scenes.two_digits(digits[0].pixels, 64, side=42).pixels
@@ -118,7 +117,7 @@ def test_it_learns_and_a_resumed_run_ends_with_the_same_weights(digits, tmp_path
 
 def test_every_ablation_changes_the_weights(digits):
     pixels = digits[0].pixels[:32]
-    options = [apn.Tree(), *(run.config.tree for run in plan.ablations().values())]
+    options = [apn.Tree(), *(run.config.tree for run in plan.ABLATIONS.values())]
     models = [apn.train(tiny_tree(dim=32, epochs=2, tree=tree), pixels, pixels, CPU)[0] for tree in options]
     assert len({model.layers.ups[0].queries.detach().numpy().tobytes() for model in models}) == len(options)
 
@@ -137,8 +136,8 @@ def test_fit_trains_a_tree_on_your_own_images(digits, tmp_path):
 
 def test_only_final_models_meet_the_test_set_and_a_study_is_part_of_the_key():
     tested = [run for run in plan.runs() if run.study == "digits-final" and run.config.epochs]
-    assert [run for run in plan.runs() if run.study == "strokes" and run.config.epochs] == plan.strokes()
-    assert tested == plan.finals() and len({run.key for run in plan.runs()}) == len(plan.runs())
+    assert [run for run in plan.runs() if run.study == "strokes" and run.config.epochs] == plan.STROKES
+    assert tested == plan.FINALS and len({run.key for run in plan.runs()}) == len(plan.runs())
     assert all(Run.from_dict(run.to_dict()) == run for run in plan.runs())
     assert Run(apn.tree_config()).study == "digits"
 
@@ -163,4 +162,4 @@ def test_a_sweep_records_a_study_and_its_controls(tmp_path, study, changes, scor
 def test_one_parent_for_all_pieces_is_charged():
     ink = torch.eye(2)[None] / 2
     apart, together = torch.eye(2).flip(0)[None], torch.tensor([[[1.0, 1.0], [0.0, 0.0]]])
-    assert matching_loss(apart, ink) < 0.01 and matching_loss(together, ink) > 3
+    assert objectives.matching_loss(apart, ink) < 0.01 and objectives.matching_loss(together, ink) > 3

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -14,15 +15,10 @@ FOREGROUND = 0.25  # the brightness above which a pixel belongs to something
 NOBODY = -1  # the owner of the background, and of pixels that two things share
 
 # Each shape's strokes, as segments in a square from -1 to 1.
-SHAPES = {
-    "triangle": [((-1, 0.8), (1, 0.8)), ((1, 0.8), (0, -1)), ((0, -1), (-1, 0.8))],
-    "square": [
-        ((-0.8, -0.8), (0.8, -0.8)),
-        ((0.8, -0.8), (0.8, 0.8)),
-        ((0.8, 0.8), (-0.8, 0.8)),
-        ((-0.8, 0.8), (-0.8, -0.8)),
-    ],
-    "zigzag": [((-0.9, -0.9), (0.9, -0.9)), ((0.9, -0.9), (-0.9, 0.9)), ((-0.9, 0.9), (0.9, 0.9))],
+SHAPES: dict[str, list] = {
+    "triangle": list(pairwise([(-1, 0.8), (1, 0.8), (0, -1), (-1, 0.8)])),
+    "square": list(pairwise([(-0.8, -0.8), (0.8, -0.8), (0.8, 0.8), (-0.8, 0.8), (-0.8, -0.8)])),
+    "zigzag": list(pairwise([(-0.9, -0.9), (0.9, -0.9), (-0.9, 0.9), (0.9, 0.9)])),
     "aitch": [((-0.8, -1), (-0.8, 1)), ((0.8, -1), (0.8, 1)), ((-0.8, 0), (0.8, 0))],
 }
 

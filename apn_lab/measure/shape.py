@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 from apn_core.config import Config
 from apn_core.patches import patchify
+from apn_lab.measure.grouping import blots
 
 INKED = 0.05  # the mean brightness above which a tile counts
 
 # For each measure, its target and whether that is a floor (1) or a ceiling (-1). Those by level must hold at each.
 TARGETS = {
-    "crisp": (0.9, 1),
-    "branches": (0.9, 1),
-    "coherent": (0.85, 1),
-    "depends": (0.5, 1),
-    "in_use": (0.5, -1),
-    "ever_used": (0.5, 1),
+    "crisp": (0.9, 1),  # the share of a child's attention that goes to its parent. Uniform attention fails
+    "branches": (0.9, 1),  # images with 3 parts of 2 tiles or more, and fewer nodes at each level up. A stick fails
+    "coherent": (0.85, 1),  # parts whose tiles touch. A random network fails, as does a codebook of tiles
+    "depends": (0.5, 1),  # how often two images with ink at one tile give it different ancestors. A fixed grid fails
+    "in_use": (0.5, -1),  # the share of a layer that is above the inked tiles of one image
+    "ever_used": (0.5, 1),  # the share of a layer that is in use in at least 1% of the images
 }
 
 
@@ -45,7 +45,7 @@ def coherence(nodes: Tensor, ink: Tensor, counts: Tensor, grid: tuple[int, int])
     """The share of parts whose tiles touch, corners included. Parts of one tile cannot fail, so they are left out."""
     images, parts = (counts >= 2).nonzero().T
     masks = ((nodes[images] == parts[:, None]) & ink[images]).view(-1, *grid).numpy()
-    return float(np.mean([ndimage.label(mask, np.ones((3, 3)))[1] == 1 for mask in masks])) if len(masks) else 0.0
+    return float(np.mean([blots(mask).max() == 1 for mask in masks])) if len(masks) else 0.0
 
 
 def dependence(nodes: Tensor, ink: Tensor, size: int) -> float:
@@ -57,7 +57,7 @@ def dependence(nodes: Tensor, ink: Tensor, size: int) -> float:
 
 
 def measure(attention: Sequence[Tensor], ink: Tensor, grid: tuple[int, int]) -> dict[str, float]:
-    """The measures of docs/trees.md, from one (batch, parents, children) tensor a level and (batch, tiles) `ink`."""
+    """Those of `TARGETS`, from one (batch, parents, children) tensor a level and (batch, tiles) `ink`."""
     if not ink.any():
         raise ValueError("no tile holds ink, so there is no tree to measure")
     attention, ink = [level.detach().cpu() for level in attention], ink.cpu()
@@ -86,9 +86,5 @@ def target(name: str) -> tuple[float, int]:
 
 def misses(measures: dict[str, float]) -> list[str]:
     """The names of those measures that miss their target."""
-    return [
-        name
-        for name, value in measures.items()
-        for kind, (limit, sign) in TARGETS.items()
-        if name.endswith(kind) and not sign * (value - limit) >= 0
-    ]
+    targets = {name: target(name) for name in measures if name.endswith(tuple(TARGETS))}
+    return [name for name, (limit, sign) in targets.items() if not sign * (measures[name] - limit) >= 0]

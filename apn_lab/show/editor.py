@@ -1,7 +1,5 @@
 """The widget that removes and swaps subtrees. It uses only what ipywidgets 7.7 and 8 have in common."""
 
-from collections.abc import Callable
-
 import ipywidgets as widgets
 from torch import Tensor
 
@@ -9,62 +7,55 @@ from apn_core.model import APN
 from apn_lab.show.screens import png, screen
 from apn_lab.show.subtrees import ImageTree
 
+SIDE = 224  # of a picture on the screen, in pixels. Its caption wraps to the same width
+CAPTIONS = {"Keep": "from its whole tree", "Remove": "without that subtree", "Swap": "with the other's subtree instead"}
+HELP = "Choose a subtree of each digit, then press Remove or Swap: only that subtree's tiles change."
+
 
 class Side:
-    """One digit, a subtree of it, and its two pictures."""
+    """One of `images`, a subtree of it, and its two pictures."""
 
-    def __init__(self, model: APN, images: Tensor, start: int, changed: Callable[[], None]) -> None:
-        self.model, self.images, self.changed, self.setting = model, images, changed, False
+    def __init__(self, model: APN, images: Tensor, start: int) -> None:
         self.digit = widgets.IntSlider(start, max=len(images) - 1, description="Example")
         self.subtree = widgets.Dropdown(description="Subtree")
-        self.parsed, self.redrawn = screen(), screen()
-        self.parse()
-        self.digit.observe(self._new_digit, "value")
-        self.subtree.observe(lambda _: None if self.setting else changed(), "value")
-        controls = widgets.VBox([self.digit, self.subtree], layout={"min_width": "320px"})
-        self.caption = widgets.Label()
-        parsed = widgets.VBox([widgets.Label("Its parts, with the chosen subtree bright"), self.parsed])
-        self.view = widgets.HBox([parsed, widgets.VBox([self.caption, self.redrawn]), controls])
+        self.parsed, self.redrawn, self.caption = screen(SIDE), screen(SIDE), widgets.HTML()
+        pairs = (self.parsed, widgets.HTML("Its parts, with the chosen subtree bright")), (self.redrawn, self.caption)
+        pictures = [widgets.VBox(pair, layout={"width": f"{SIDE + 8}px"}) for pair in pairs]
+        controls = widgets.VBox([self.digit, self.subtree])
+        self.view = widgets.HBox([*pictures, controls], layout={"flex_flow": "row wrap"})
+        self.digit.observe(lambda change: self.show(ImageTree(model, images[change.new])), "value")
+        self.show(ImageTree(model, images[start]))
 
-    def parse(self) -> None:
-        self.tree = tree = ImageTree(self.model, self.images[self.digit.value])
-        depth = len(tree.lineage)
+    def show(self, tree: ImageTree) -> None:
+        """Offer the subtrees of `tree`: the lowest first, and of those the largest."""
+        self.tree, depth = tree, len(tree.lineage)
         names = ["part", *(f"layer {level + 1} node" for level in range(1, depth - 1)), "root"]
-        nodes = [(level, node) for level in range(depth) for node in tree.nodes(level)]
-        sizes = {node: int(tree.tiles(node).sum()) for node in nodes}
-        nodes.sort(key=lambda node: (node[0], -sizes[node]))
-        self.setting = True
+        sizes = {(level, n): int(tree.tiles((level, n)).sum()) for level in range(depth) for n in tree.nodes(level)}
+        nodes = sorted(sizes, key=lambda node: (node[0], -sizes[node]))
         self.subtree.options = [(f"{names[n[0]]} {n[1]}: {sizes[n]} tile{'s' * (sizes[n] > 1)}", n) for n in nodes]
         self.subtree.index = 0 if nodes else None
-        self.setting = False
-
-    def _new_digit(self, _: object) -> None:
-        self.parse()
-        self.changed()
 
 
 class SubtreeEditor:
     """Two of `images`, each beside its redrawing with the chosen subtree kept, removed or swapped. Display `view`."""
 
     def __init__(self, model: APN, images: Tensor) -> None:
-        self.sides = [Side(model, images, min(start, len(images) - 1), self.redraw) for start in (0, 1)]
-        self.action = widgets.ToggleButtons(options=["Keep", "Remove", "Swap"], value="Keep")
-        self.status = widgets.Label()
-        self.action.observe(lambda _: self.redraw(), "value")
-        self.view = widgets.VBox([self.action, *(side.view for side in self.sides), self.status])
+        self.sides = [Side(model, images, min(start, len(images) - 1)) for start in (0, 1)]
+        self.action, self.status = widgets.ToggleButtons(options=list(CAPTIONS)), widgets.HTML()
+        for control in (self.action, *(it for side in self.sides for it in (side.digit, side.subtree))):
+            control.observe(lambda _: self.redraw(), "value")
+        self.view = widgets.VBox([self.status, self.action, *(side.view for side in self.sides)])
         self.redraw()
 
     def redraw(self) -> None:
         blank = any(side.subtree.value is None for side in self.sides)
+        action = "Keep" if blank else self.action.value
         for side, other in (self.sides, self.sides[::-1]):
             tree, node = side.tree, side.subtree.value
-            if blank or self.action.value == "Keep":
-                image, side.caption.value = tree.drawn(), "Redrawn from its whole tree"
-            elif self.action.value == "Remove":
-                image, side.caption.value = tree.without(node), "Redrawn without that subtree"
-            else:
+            if action == "Swap":
                 image = tree.grafted(node, other.tree, other.subtree.value)
-                side.caption.value = "Redrawn with the other's subtree in its place"
+            else:
+                image = tree.without(node) if action == "Remove" else tree.drawn()
             side.parsed.value, side.redrawn.value = png(tree.coloured(only=node)), png(image)
-        explanation = "Choose a subtree of each digit, then press Remove or Swap: only that subtree's tiles change."
-        self.status.value = "A blank image has no subtree: choose another." if blank else explanation
+            side.caption.value = f"Redrawn {CAPTIONS[action]}"
+        self.status.value = "A blank image has no subtree: choose another." if blank else HELP

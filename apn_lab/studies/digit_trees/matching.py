@@ -12,7 +12,6 @@ from torch.nn import functional as F
 
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import Pixels
-from apn_lab.measure.axes import principal
 from apn_lab.studies.digit_trees import clusters
 
 SIDE, CELLS, DIRECTIONS, AXES = 28, 7, 8, 64
@@ -84,7 +83,9 @@ def best_matches(pixels: Pixels, count: int, among: Pixels | None = None) -> Ten
     """(images, count): those of `among`, or the other images, that match each one best. The best comes first."""
     vectors, outlines = described(pixels)
     known, theirs = (vectors, outlines) if among is None else described(among)
-    vectors, known, itself = *(principal(some, known[:SAMPLE], AXES) for some in (vectors, known)), int(among is None)
+    sample, itself = known[:SAMPLE], int(among is None)
+    axes = torch.linalg.eigh(sample.double().T.cov()).eigenvectors.flip(1)[:, :AXES].float()
+    vectors, known = ((some - sample.mean(dim=0)) @ axes for some in (vectors, known))
     shortlists = clusters.nearest(vectors, known, max(SHORTLIST, count) + itself)[:, itself:]
     distances = [
         elastic_distance(own.repeat_interleave(others.shape[1], dim=0), theirs[others.flatten()]).view_as(others)

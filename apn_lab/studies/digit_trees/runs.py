@@ -1,4 +1,4 @@
-"""The runs behind the tables of parse trees."""
+"""The runs behind the tables of parse trees. Seed 0 is shipped because it is the first, whatever its scores."""
 
 from dataclasses import replace
 
@@ -7,76 +7,35 @@ from apn_core.tree.options import Tree
 from apn_lab.data.digits import Data
 from apn_lab.runs.run import SEEDS, Run, with_controls
 
-SCENES = ("two-digits", "two-shapes")
-SCENE_DATA = Data(10_000, 1_000)
-SCENE_SIDE = 48
+DIGIT_DATA, SCENE_DATA = Data(), Data(10_000, 1_000)
+LARGER_PARTS = Tree(scales=3, matches=6, roots=10, strokes=3, rent=0.1, branching=0, warp=0.8)
+SCENE_RECIPE = tree_config(image_size=48, patch=3, layers=(32, 10), batch_size=64, tree=Tree(objects=2))
+SCENE_THESIS = Config(dim=32, layers=SCENE_RECIPE.layers, image_size=SCENE_RECIPE.image_size)
 
-# For each ingredient, the field of `Tree` that switches it off at 0.
-ABLATIONS = {
-    "stroke loss": "strokes",
-    "branching loss": "branching",
-    "crispness loss": "crispness",
-    "variety loss": "variety",
-    "edge loss": "edges",
-    "contrast loss": "contrast",
-    "root loss": "roots",
-    "choosing again": "rounds",
-    "kinship": "kinship",
-    "context": "context",
-    "warps": "warp",
-    "smudges": "smudge",
-    "neighbours": "neighbours",
-    "Muon": "muon_rate",
-}
-SCENE_ABLATIONS = {"stroke loss": "strokes", "separation loss": "roots"}
+# The fields of `Tree` that switch an ingredient off at 0.
+LOSSES = ("strokes", "branching", "crispness", "variety", "edges", "contrast", "roots")
+INGREDIENTS = (*LOSSES, "rounds", "kinship", "context", "warp", "smudge", "neighbours", "muon_rate")
 
 
-def finals() -> list[Run]:
-    """The recipe on single digits. Seed 0 is shipped because it is the first, whatever its scores."""
-    return [Run(tree_config(seed=seed), keep_as=None if seed else "tree", study="digits-final") for seed in SEEDS]
+def seeded(config: Config, data: Data, study: str, name: str, count: int = len(SEEDS)) -> list[Run]:
+    return [Run(replace(config, seed=s), data, keep_as=None if s else name, study=study) for s in range(count)]
 
 
-def thesis() -> Run:
-    """The shipped model "tuned", on the same measures."""
-    return Run(Config(dim=128), study="digits-thesis")
+FINALS = seeded(tree_config(), DIGIT_DATA, "digits-final", "tree")
+THESIS = Run(Config(dim=128), study="digits-thesis")  # the shipped model "tuned", on the same measures
+ABLATIONS = {field: FINALS[0].without(field, "digits") for field in INGREDIENTS}  # they never see the test set
 
+STROKES = seeded(tree_config(tree=LARGER_PARTS, epochs=10), DIGIT_DATA, "strokes", "tree-strokes", count=5)
+TREE_AS_STROKES = Run(tree_config(), study="strokes-tree")  # the shipped model "tree", on the same measures
 
-def ablations() -> dict[str, Run]:
-    """Seed 0 without each ingredient, at full length. They never see the test set."""
-    return {name: finals()[0].without(field, "digits") for name, field in ABLATIONS.items()}
-
-
-def strokes() -> list[Run]:
-    """Five seeds of the recipe whose parts are larger and whose classes come from matching. Seed 0 is shipped."""
-    tree = Tree(scales=3, matches=6, roots=10, strokes=3, rent=0.1, branching=0, warp=0.8)
-    names = {0: "tree-strokes"}
-    return [Run(tree_config(tree=tree, epochs=10, seed=s), keep_as=names.get(s), study="strokes") for s in range(5)]
-
-
-def beside_strokes() -> list[Run]:
-    """The shipped model "tree" on the same measures, then the controls of seed 0."""
-    return [Run(tree_config(), study="strokes-tree"), *strokes()[0].controls]
-
-
-def on_scenes(study: str) -> list[Run]:
-    """The recipe on scenes: a larger canvas with finer tiles and more parts, and two objects an image."""
-    config = tree_config(image_size=SCENE_SIDE, patch=3, layers=(32, 10), batch_size=64, tree=Tree(objects=2))
-    names = {0: f"tree-{study}"}
-    return [Run(replace(config, seed=seed), SCENE_DATA, keep_as=names.get(seed), study=study) for seed in SEEDS]
-
-
-def thesis_on_scenes(study: str) -> Run:
-    """The thesis's model, trained on scenes with the tree's layers."""
-    return Run(Config(dim=32, layers=(32, 10), image_size=(SCENE_SIDE, SCENE_SIDE)), SCENE_DATA, study=study)
-
-
-def scene_ablations() -> dict[str, Run]:
-    return {name: on_scenes("two-shapes")[0].without(field, "two-shapes") for name, field in SCENE_ABLATIONS.items()}
+SCENES = {study: seeded(SCENE_RECIPE, SCENE_DATA, study, f"tree-{study}") for study in ("two-digits", "two-shapes")}
+THESIS_ON_SCENES = {study: Run(SCENE_THESIS, SCENE_DATA, study=study) for study in SCENES}
+SCENE_ABLATIONS = {field: SCENES["two-shapes"][0].without(field, "two-shapes") for field in ("strokes", "roots")}
 
 
 def runs() -> list[Run]:
-    """Every run and control. The controls on scenes learn nothing, so they have one seed."""
-    found = [*with_controls(finals()), thesis(), *strokes(), *beside_strokes()]
-    for study in SCENES:
-        found += [*on_scenes(study), *on_scenes(study)[0].controls, thesis_on_scenes(study)]
-    return [*found, *scene_ablations().values(), *ablations().values()]
+    """Every run and control. Only the controls of the main recipe have more than one seed."""
+    found = [*with_controls(FINALS), THESIS, *STROKES, TREE_AS_STROKES, *STROKES[0].controls]
+    for study, seeds in SCENES.items():
+        found += [*seeds, *seeds[0].controls, THESIS_ON_SCENES[study]]
+    return [*found, *SCENE_ABLATIONS.values(), *ABLATIONS.values()]

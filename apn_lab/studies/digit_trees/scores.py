@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,16 +19,14 @@ from apn_lab.studies.digit_trees import clusters, matching
 
 TRAINING_SEED, VALIDATION_SEED = 0, 2  # of the scenes. Settings were chosen on seed 1, with training digits
 STROKES = 7  # a scene has 6 to 8; k-means on ink looks for this many parts
-Parts = dict[str, Digits]  # held-out images, by the prefix of their scores
+MATCHES = 6  # of the rule that teaches "tree-strokes" its classes
 
 
 def along_edges(model: APN, top: Tensor, parents: Sequence[Tensor]) -> Tensor:
     """The down pass with each child reading its parent alone."""
     if model.config.tree:
         return model.draw(top, parents)
-    levels = [
-        F.one_hot(edges, nodes).to(top)[:, None] for edges, nodes in zip(parents, model.config.layers, strict=True)
-    ]
+    levels = [F.one_hot(*level).to(top)[:, None] for level in zip(parents, model.config.layers, strict=True)]
     cut = copy.deepcopy(model)
     cut.layers.routing = lambda scores: levels.pop().expand_as(scores)  # the down pass asks from the top down
     return cut.down(top)
@@ -42,7 +40,10 @@ def from_another_image(model: APN, top: Tensor) -> Tensor:
 
 @torch.no_grad()
 def parse_scores(model: APN, pixels: Tensor) -> tuple[Scores, list[Tensor]]:
-    """The six measures that need no labels, and each tile's ancestor at every level."""
+    """`shape.measure`, and each tile's ancestor at every level.
+
+    Also the error from the top alone, along the edges ("faithful"), and along them from another image's top.
+    """
     config, attention = model.config, []
     errors = dict.fromkeys(("mse", "faithful_mse", "faithful_swapped_mse"), 0.0)
     for chunk in pixels.split(256):
@@ -57,56 +58,56 @@ def parse_scores(model: APN, pixels: Tensor) -> tuple[Scores, list[Tensor]]:
     return found | errors, shape.ancestors([level.argmax(dim=1) for level in levels])
 
 
-@torch.no_grad()
-def on_digits(model: APN | None, train: Digits, parts: Parts, seed: int, device: torch.device) -> Scores:
-    """Every single-digit measure. With no model, those that raw pixels have."""
-    features = features_of(model, torch.cat([digits.pixels for digits in (train, *parts.values())]), device)
-    scores = {f"{name}mean_image_mse": measures.mean_image_error(train.pixels, it.pixels) for name, it in parts.items()}
-    scores |= held_out_scores(features, train, {f"{prefix}top": digits for prefix, digits in parts.items()}, seed)
-    if model is None:
-        return scores | by_graph(features, train, parts, seed)
-    for prefix, digits in parts.items():
-        found, lineage = parse_scores(model, digits.pixels)
-        ink = shape.inked(digits.images(), model.config)
-        roots = shape.tiles_under(lineage[-1], ink, model.config.layers[-1]).argmax(dim=1)
-        found["root_classes"] = matched_accuracy(roots.numpy(), digits.labels.numpy())
-        scores |= {prefix + name: value for name, value in found.items()}
-    return scores
-
-
-@torch.no_grad()
-def part_sizes(model: APN, digits: Digits) -> Scores:
-    """How many parts a digit has and how many are single tiles. Every tile off the ground counts, however faint."""
-    owners = torch.cat(
-        [model.up(images)[1][0].argmax(dim=1) for images in measures.batches(model, digits.pixels)]
-    ).cpu()
-    sizes = shape.tiles_under(owners, owners != GROUND, model.config.layers[0])
+def part_sizes(owners: Tensor, labels: Tensor) -> Scores:
+    """From each tile's part: how many parts a digit has, and how many are single tiles. Even faint tiles count."""
+    sizes = shape.tiles_under(owners, owners != GROUND, int(owners.max()) + 1)
     parts = (sizes > 0).sum(dim=1).float()
     return {
         "parts": parts.mean().item(),
         "single_tiles": (sizes == 1).sum().item() / parts.sum().item(),
-        "plain_ones": (parts[digits.labels == 1] <= 2).float().mean().item(),
+        "plain_ones": (parts[labels == 1] <= 2).float().mean().item(),
     }
 
 
-def by_vote(classes: Tensor, neighbours: Tensor, digits: Digits) -> float:
-    """The accuracy when each held-out digit joins the cluster that most of its training `neighbours` are in."""
-    return matched_accuracy(classes[neighbours].mode(dim=1).values.numpy(), digits.labels.numpy())
+def digit_scores(model: APN, digits: Digits, strokes: bool = False) -> Scores:
+    """`parse_scores`, and the accuracy of the root with most inked tiles, when each root is matched with one digit."""
+    found, lineage = parse_scores(model, digits.pixels)
+    roots = shape.tiles_under(lineage[-1], shape.inked(digits.images(), model.config), model.config.layers[-1])
+    found["root_classes"] = matched_accuracy(roots.argmax(dim=1).numpy(), digits.labels.numpy())
+    return found | (part_sizes(lineage[0], digits.labels) if strokes else {})
 
 
-def by_graph(features: Tensor, train: Digits, parts: Parts, seed: int) -> Scores:
-    """The control for roots: the same cut of the neighbour graph, on principal components."""
-    seen, *unseen = principal_components(features, len(train)).split([len(train), *map(len, parts.values())])
-    classes = clusters.cut_graph(clusters.neighbours_of(seen), len(train.labels.unique()), seed)
-    nearest = dict(zip(parts, (clusters.nearest(points, seen) for points in unseen), strict=True))
-    return {f"{prefix}graph_classes": by_vote(classes, nearest[prefix], digits) for prefix, digits in parts.items()}
+def class_controls(points: Tensor, train: Digits, held: dict[str, Digits], seed: int, strokes: bool) -> Scores:
+    """Clusters with no network: the same graph cut on `points`, and with `strokes` the rule that teaches the roots.
+
+    A held-out digit joins the cluster that most of its training neighbours are in.
+    """
+    count, (seen, *unseen) = len(train.labels.unique()), points.split([len(train), *map(len, held.values())])
+    classes = clusters.cut_graph(clusters.neighbours_of(seen), count, seed)
+    votes = {"graph": [classes[clusters.nearest(some, seen)] for some in unseen]}
+    if strokes:
+        classes = matching.classes(train.pixels, count, MATCHES, seed)
+        votes["matched"] = [classes[matching.best_matches(it.pixels, MATCHES, train.pixels)] for it in held.values()]
+    return {
+        f"{prefix}{rule}_classes": matched_accuracy(cast.mode(dim=1).values.numpy(), digits.labels.numpy())
+        for rule, each in votes.items()
+        for (prefix, digits), cast in zip(held.items(), each, strict=True)
+    }
 
 
-def by_matching(train: Digits, parts: Parts, seed: int, matches: int = 6) -> Scores:
-    """The control for roots taught by `matches`: their teacher itself."""
-    classes = matching.classes(train.pixels, len(train.labels.unique()), matches, seed)
-    best = {prefix: matching.best_matches(digits.pixels, matches, train.pixels) for prefix, digits in parts.items()}
-    return {f"{prefix}matched_classes": by_vote(classes, best[prefix], digits) for prefix, digits in parts.items()}
+@torch.no_grad()
+def on_digits(
+    model: APN | None, train: Digits, held: dict[str, Digits], seed: int, device: torch.device, strokes: bool = False
+) -> Scores:
+    """Every single-digit measure of each `held` set, whose key prefixes its scores. With no model, those of pixels."""
+    features = features_of(model, torch.cat([digits.pixels for digits in (train, *held.values())]), device)
+    scores = {f"{name}mean_image_mse": measures.mean_image_error(train.pixels, it.pixels) for name, it in held.items()}
+    scores |= held_out_scores(features, train, {f"{prefix}top": digits for prefix, digits in held.items()}, seed)
+    if model is None:
+        return scores | class_controls(principal_components(features, len(train)), train, held, seed, strokes)
+    for prefix, digits in held.items():
+        scores |= {prefix + name: value for name, value in digit_scores(model, digits, strokes).items()}
+    return scores
 
 
 def ari_scores(prefix: str, objects: Tensor, parts: Tensor | None, scenes: Scenes) -> Scores:
@@ -135,24 +136,15 @@ def on_scenes(model: APN | None, scenes: Scenes) -> Scores:
     }
 
 
-def of_digits(run: Run, test: bool = False, strokes: bool = False) -> Study:
-    """A parser of single digits, on the validation split and perhaps on MNIST's `test` set.
-
-    `strokes` adds the sizes of parts, and the teacher of `Tree.matches` as a control.
-    """
-    (train, held), seed = run.data.load(), run.config.seed
-    parts = {"": held} | ({"test_": load_mnist(test=True)} if test else {})
+def of_digits(run: Run, test: bool = True, strokes: bool = False, shipped: str = "") -> Study:
+    """A parser of single digits, on the validation split and perhaps on MNIST's `test` set."""
+    (train, validation), seed = run.data.load(), run.config.seed
+    held = {"": validation} | ({"test_": load_mnist(test=True)} if test else {})
 
     def score(model: APN | None, device: torch.device) -> Scores:
-        scores = on_digits(model, train, parts, seed, device)
-        if strokes and model:
-            for prefix, digits in parts.items():
-                scores |= {prefix + name: value for name, value in part_sizes(model, digits).items()}
-        elif strokes:
-            scores |= by_matching(train, parts, seed)
-        return scores
+        return on_digits(model, train, held, seed, device, strokes)
 
-    return Study(train.pixels, held.pixels, score)
+    return Study(train.pixels, validation.pixels, score, shipped)
 
 
 def of_scenes(run: Run, digits: bool) -> Study:
@@ -166,11 +158,11 @@ def of_scenes(run: Run, digits: bool) -> Study:
 
 
 STUDIES: dict[str, Callable[[Run], Study]] = {
-    "digits": of_digits,
-    "digits-final": lambda run: of_digits(run, test=True),
-    "digits-thesis": lambda run: replace(of_digits(run, test=True), shipped="tuned"),
-    "strokes": lambda run: of_digits(run, test=True, strokes=True),
-    "strokes-tree": lambda run: replace(of_digits(run, test=True, strokes=True), shipped="tree"),
-    "two-digits": lambda run: of_scenes(run, digits=True),
-    "two-shapes": lambda run: of_scenes(run, digits=False),
+    "digits": partial(of_digits, test=False),
+    "digits-final": of_digits,
+    "digits-thesis": partial(of_digits, shipped="tuned"),
+    "strokes": partial(of_digits, strokes=True),
+    "strokes-tree": partial(of_digits, strokes=True, shipped="tree"),
+    "two-digits": partial(of_scenes, digits=True),
+    "two-shapes": partial(of_scenes, digits=False),
 }

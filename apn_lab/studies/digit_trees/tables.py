@@ -1,6 +1,6 @@
-"""From the records of `plan` to the tables of parse trees."""
+"""The measures of a parse tree, with their targets and controls, and the table that holds the records to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -22,18 +22,6 @@ SHAPE = {
     "level2_in_use": "Sparse: roots in use",
     "level1_ever_used": "Parts ever used",
     "level2_ever_used": "Roots ever used",
-}
-STROKES = {
-    "root_classes": "classes",
-    "top_kmeans": "k-means",
-    "top_linear": "linear probe",
-    "parts": "parts a digit",
-    "single_tiles": "single tiles",
-    "plain_ones": "ones in 1 or 2 parts",
-    "branches": "branches",
-    "level1_ever_used": "parts ever used",
-    "coherent": "coherent",
-    "faithful_mse": "MSE, edges",
 }
 
 
@@ -81,7 +69,7 @@ def measures() -> list[Measure]:
     ]
 
 
-def scores(store: Store, runs: Sequence[Run]) -> pd.DataFrame:
+def scores(store: Store, runs: Iterable[Run]) -> pd.DataFrame:
     """One row a run. Each must have a record."""
     return pd.DataFrame([store.record(run)["scores"] for run in runs])
 
@@ -92,8 +80,8 @@ def main_table(store: Store, prefix: str = "") -> pd.DataFrame:
     for measure in measures():
         if measure.scenes and prefix:
             continue
-        runs = plan.on_scenes(measure.scenes) if measure.scenes else plan.finals()
-        thesis = plan.thesis_on_scenes(measure.scenes) if measure.scenes else plan.thesis()
+        runs = plan.SCENES.get(measure.scenes, plan.FINALS)
+        thesis = plan.THESIS_ON_SCENES.get(measure.scenes, plan.THESIS)
         twins, pixels = zip(*(run.controls for run in (runs[:1] if measure.scenes else runs)), strict=True)
         ours, means = scores(store, runs)[prefix + measure.score], scores(store, pixels).mean()
         value, control = max(((means[prefix + it], name) for name, it in measure.controls), default=(float("nan"), ""))
@@ -106,46 +94,3 @@ def main_table(store: Store, prefix: str = "") -> pd.DataFrame:
             | {"control": control, "control_value": value}
         )
     return pd.DataFrame(rows).astype({"seeds_that_meet_it": "Int64"})
-
-
-def ablation_table(store: Store) -> pd.DataFrame:
-    """Every seed of the recipe, then seed 0 without each ingredient, with the single-digit targets that each misses."""
-    runs = {f"nothing (seed {run.config.seed})": run for run in plan.finals()} | plan.ablations()
-    table, pixels = scores(store, list(runs.values())), store.record(plan.finals()[0].controls[1])["scores"]
-    single = [measure for measure in measures() if not measure.scenes]
-    controls = {one: max((pixels[score] for _, score in one.controls), default=0.0) for one in single}
-    missed = [
-        "; ".join(one.name for one in single if not one.is_met(row[one.score], controls[one])) or "none"
-        for _, row in table.iterrows()
-    ]
-    table = table[[measure.score for measure in single]].assign(misses=missed)
-    return table.set_axis(pd.Index(runs, name="without")).reset_index()
-
-
-def strokes_table(store: Store, prefix: str = "test_") -> pd.DataFrame:
-    """Every seed of "tree-strokes", their mean, and the controls. With the prefix "", on the validation split."""
-    seeds = {f"tree-strokes, seed {run.config.seed}": run for run in plan.strokes()}
-    others = dict(zip(("tree", "untrained", "pixels"), plan.beside_strokes(), strict=True))
-    table = pd.DataFrame({name: store.record(run)["scores"] for name, run in (seeds | others).items()})
-    classes, teacher = prefix + "root_classes", "its teacher: elastic matching"
-    table["mean of the seeds"] = table[list(seeds)].mean(axis=1)
-    table.loc[classes, [teacher, "pixels"]] = table.pixels[[prefix + "matched_classes", prefix + "graph_classes"]].array
-    models = [*seeds, "mean of the seeds", "tree", "untrained", teacher, "pixels"]
-    table = table.loc[[prefix + score for score in STROKES], models]
-    return table.set_axis(list(STROKES.values())).T.rename_axis("model").reset_index()
-
-
-def scene_table(store: Store) -> pd.DataFrame:
-    """ARI on both kinds of scene, for every seed, ablation and control."""
-    columns, rows = ["objects_ari", "objects_touching_ari", "parts_ari", "parts_touching_ari"], []
-    for study in plan.SCENES:
-        seeds = plan.on_scenes(study)
-        twin, pixels = seeds[0].controls
-        runs = {f"tree, seed {run.config.seed}": run for run in seeds}
-        runs |= {f"without the {name}": run for name, run in plan.scene_ablations().items() if run.study == study}
-        runs |= {"untrained tree": twin, "tuned APN": plan.thesis_on_scenes(study)}
-        methods = [(name, run, "") for name, run in runs.items()]
-        for name, run, prefix in methods + [(name, pixels, f"{prefix}_") for prefix, name in CONTROLS.items()]:
-            found = store.record(run)["scores"]
-            rows.append({"scenes": study, "method": name} | {column: found.get(prefix + column) for column in columns})
-    return pd.DataFrame(rows)

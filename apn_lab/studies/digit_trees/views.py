@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
 from apn_lab.data.pixel_file import Pixels
+from apn_lab.measure import grouping
 
 MOST_PIECES = 20_000
 
@@ -60,7 +60,7 @@ def cut_pieces(pixels: Pixels, objects: int) -> Tensor:
     pieces = []
     for image in (image for chunk in pixels.split(256) for image in chunk.cpu().numpy()):
         ink = image.max(axis=0)
-        blots = ndimage.label(ink > 0, np.ones((3, 3)))[0]
+        blots = grouping.blots(ink > 0)
         shares = np.bincount(blots.ravel(), ink.ravel()) / max(int(ink.sum()), 1)
         large = np.flatnonzero(shares > 0.2 / objects)
         if len(large) == objects and shares[large].sum() > 0.99:

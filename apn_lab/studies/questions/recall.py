@@ -23,9 +23,8 @@ def damaged(images: Tensor, damage: str, seed: int) -> Tensor:
     random, height = torch.Generator().manual_seed(seed), images.shape[2]
     if damage == "noisy":
         return (images + 0.3 * torch.randn(images.shape, generator=random)).clamp(0, 1)
-    below = torch.arange(height)[:, None] - torch.randint(
-        height // 4, height // 2, (len(images), 1, 1, 1), generator=random
-    )
+    first = torch.randint(height // 4, height // 2, (len(images), 1, 1, 1), generator=random)
+    below = torch.arange(height)[:, None] - first
     return images * ((below < 0) | (below >= height // 4))
 
 
@@ -36,9 +35,7 @@ def hopfield(stored: Tensor, beta: float) -> Pass:
     """
     patterns = stored.flatten(1)
     lengths = patterns.square().sum(dim=1) / 2
-    return lambda images: ((beta * (images.flatten(1) @ patterns.T - lengths)).softmax(dim=1) @ patterns).view_as(
-        images
-    )
+    return lambda state: ((beta * (state.flatten(1) @ patterns.T - lengths)).softmax(dim=1) @ patterns).view_as(state)
 
 
 def through(model: APN) -> Pass:
@@ -69,10 +66,7 @@ def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> S
         state = damaged(clean, damage, seed)
         found[f"{damage}0_mse"] = (state - clean).square().mean().item()
         if model is None:
-            stored = as_images(train)
-            found[f"{damage}_beta"] = beta = chosen_beta(stored, damage, seed)
-            one_pass = hopfield(stored, beta)
-        else:
-            one_pass = through(model)
+            found[f"{damage}_beta"] = chosen_beta(as_images(train), damage, seed)
+        one_pass = through(model) if model else hopfield(as_images(train), found[f"{damage}_beta"])
         found |= {f"{damage}{count}_mse": error for count, error in errors(one_pass, clean, state).items()}
     return found

@@ -1,7 +1,7 @@
 """What the runs behind the open questions train on and are scored by."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -34,7 +34,7 @@ def seams(run: Run) -> Study:
     return Study(train.pixels, held.pixels, lambda model, _: seam_scores(model, train, held) if model else {})
 
 
-def questions(run: Run) -> Study:
+def questions(run: Run, shipped: str = "") -> Study:
     """Questions 1, 2, 4 and 5, of one model trained on digits."""
     (train, held), clothes, seed = run.data.load(), images.clothes(run.data), run.config.seed
     wardrobe = torch.cat([side.pixels for side in clothes])
@@ -48,12 +48,12 @@ def questions(run: Run) -> Study:
             **recall.scores(model, train.pixels, held.pixels, seed),
         }
 
-    return Study(train.pixels, held.pixels, score)
+    return Study(train.pixels, held.pixels, score, shipped)
 
 
 STUDIES: dict[str, Callable[[Run], Study]] = {
     "questions": questions,
-    "questions-tree": lambda run: replace(questions(run), shipped="tree"),
+    "questions-tree": partial(questions, shipped="tree"),
     "seams": seams,
     "clothes": lambda run: probed(*images.clothes(run.data), run.config.seed),
     "outlines": lambda run: probed(*images.outlines(run.data), run.config.seed),
