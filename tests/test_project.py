@@ -110,11 +110,6 @@ def test_the_committed_tree_table_is_that_of_the_records():
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
-def test_the_committed_strokes_table_is_that_of_the_records():
-    computed = tree_tables.strokes_table(FULL.store)
-    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
-
-
 def test_the_committed_kanji_table_is_that_of_the_records():
     computed = kanji_tables.main_table(FULL.store)
     pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "kanji.csv"), computed, rtol=1e-4)

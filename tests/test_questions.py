@@ -59,6 +59,11 @@ def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
     assert recall.errors(recall.hopfield(stored, 4), stored, state)[1] < (state - stored).square().mean() / 2
 
 
+def test_an_unknown_damage_is_named(digits):
+    with pytest.raises(ValueError, match="damage must be one of .* not 'noise'"):
+        recall.damaged(digits[0].images(2), "noise", seed=0)
+
+
 def test_outlines_are_the_same_each_time_and_validation_is_new():
     (train, validation), (again, _) = images.outlines(apn.Data(40, 32)), images.outlines(apn.Data(32, 32))
     assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10

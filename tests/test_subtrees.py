@@ -39,6 +39,7 @@ def test_swapping_the_roots_swaps_the_digits(model, images):
 def test_every_control_redraws_and_a_blank_image_is_explained(model, images):
     editor = SubtreeEditor(model, torch.cat([images, torch.zeros_like(images[:1])]))
     upper, lower = editor.sides
+    assert editor.action.value == "Keep" and bytes(upper.redrawn.value) == png(ImageTree(model, images[0]).drawn())
     upper.digit.value, upper.subtree.index, editor.action.value = 3, 1, "Remove"
     first, second = ImageTree(model, images[3]), ImageTree(model, images[1])
     assert bytes(upper.redrawn.value) == png(first.without(upper.subtree.value)) != png(first.drawn())

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 from helpers import store_in, tiny_tree
@@ -12,11 +13,12 @@ from apn_core.tree import geometry, losses
 from apn_core.tree.layers import Choice, Layer
 from apn_lab.data import scenes
 from apn_lab.measure.scoring import matched_accuracy
+from apn_lab.runs.profiles import profile
 from apn_lab.runs.run import Run
-from apn_lab.studies.digit_trees import clusters, objectives, views
+from apn_lab.studies.digit_trees import clusters, objectives, tables, views
 from apn_lab.studies.digit_trees import runs as plan
 from apn_lab.sweep import sweep
-from apn_lab.system import weights
+from apn_lab.system import paths, weights
 from apn_lab.train.muon import orthogonalised
 
 CPU = torch.device("cpu")
@@ -140,6 +142,14 @@ def test_only_final_models_meet_the_test_set_and_a_study_is_part_of_the_key():
     assert tested == plan.FINALS and len({run.key for run in plan.runs()}) == len(plan.runs())
     assert all(Run.from_dict(run.to_dict()) == run for run in plan.runs())
     assert Run(apn.tree_config()).study == "digits"
+
+
+def test_the_committed_strokes_table_is_that_of_the_records():
+    committed = pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv", index_col="model")
+    found = tables.scores(profile("full").store, [*plan.STROKES, plan.STROKES[0].controls[1]])
+    means = committed.loc["mean of the seeds", ["classes", "parts a digit", "single tiles"]].tolist()
+    assert means == pytest.approx(found[["test_root_classes", "test_parts", "test_single_tiles"]].mean().tolist(), 1e-4)
+    assert committed.classes["its teacher: elastic matching"] == pytest.approx(found.test_matched_classes.iloc[-1])
 
 
 @pytest.mark.slow

@@ -20,6 +20,8 @@ Pass = Callable[[Tensor], Tensor]
 
 def damaged(images: Tensor, damage: str, seed: int) -> Tensor:
     """With a random band of a quarter of the rows blank, or with Gaussian noise of deviation 0.3."""
+    if damage not in DAMAGES:
+        raise ValueError(f"damage must be one of {DAMAGES}, not {damage!r}")
     random, height = torch.Generator().manual_seed(seed), images.shape[2]
     if damage == "noisy":
         return (images + 0.3 * torch.randn(images.shape, generator=random)).clamp(0, 1)
