@@ -69,8 +69,8 @@ verify: ## Train one run again and compare it with its record; RUN=name chooses 
 compare: ## Compare the tables and figures that `make reproduce` wrote under APN_OUTPUT with the committed ones
 	@$(call python,training) scripts/compare_outputs.py
 
-report: ## Write the replication article and the executed notebooks as HTML, into build/report/
-	@$(lab) report
+report: ## Build the book in build/report/: the article, the executed lessons and the manual (Chromium pictures the widgets)
+	@$(call python,book$(cluster)) -m apn_lab report
 
 train: ## Train on your own images, or with SET=recipe=grammar on sentences or InkML: DATA=path, and if you like OUT=folder, LABEL=column, SCALE=white and SET="recipe=tree epochs=20"
 	@$(training) train --output="$$OUT" --set="$$SET" --label="$$LABEL" --scale="$$SCALE" -- "$$DATA"

@@ -1,4 +1,4 @@
-# What `make reproduce` and `make test` need, from conda-forge. Activate it, and `make` uses it in place of .venv.
+# What `make reproduce`, `make report` and `make test` need, from conda-forge. Activate it, and `make` uses it in place of .venv.
 name: apn
 channels:
   - conda-forge
@@ -12,6 +12,7 @@ dependencies:
   - distributed>=2025.1
   - filelock>=3.12
   - fonttools>=4.40
+  - furo>=2024.8
   - hypothesis>=6.100
   - ipykernel>=6.17
   - ipywidgets>=7.7
@@ -19,8 +20,7 @@ dependencies:
   - joblib>=1.3
   - jupyterlab>=4
   - matplotlib-base>=3.9
-  - mistune>=3
-  - nbconvert>=7.16
+  - myst-nb>=1.1
   - nbstripout>=0.7
   - nbval>=0.11
   - nltk>=3.9
@@ -37,8 +37,10 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.13
   - seaborn>=0.13
+  - sphinx>=7.3
   - svgelements>=1.9
   - tabulate>=0.9
   - pip
   - pip:
       - kanjivg>=20260714
+      - playwright>=1.45

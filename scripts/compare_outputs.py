@@ -1,6 +1,8 @@
 """Compare the tables and figures that `make reproduce` wrote under APN_OUTPUT with the committed ones.
 
-docs/records.md states the tolerances.
+A missing or an extra file fails. In a table, words and whole numbers must be equal, and decimals within 0.1%. In
+Markdown and LaTeX a decimal may also move by 1 in its last digit, though not to or from 0. A figure's width and height
+must be within 2%, and, averaged over cells of 8x8 pixels, at most 5% of its ink may differ.
 """
 
 import math
