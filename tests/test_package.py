@@ -6,6 +6,8 @@ import sys
 import pytest
 from helpers import finish
 
+from apn_lab.system import paths
+
 pytestmark = pytest.mark.slow
 USE = """
 import sys
@@ -28,6 +30,19 @@ assert apn.parse_tree("M0 5h10M5 0v10", "pen").root.tokens == [0, 1]
 assert Path(sys.argv[1], "apn_lab/own/pad.js").exists()
 assert apn.parse_tree("The dog chased a cat.", "english").root.label == "The dog chased a cat ."
 
+character = Image.new("L", (200, 200), 255)
+for stroke in ((30, 95, 170, 95), (100, 20, 100, 180)):
+    ImageDraw.Draw(character).line(stroke, fill=0, width=8)
+character.save("ten.png")
+assert sum(node.kind == "stroke" for node in apn.parse_tree("ten.png", "kanji").root) == 2
+
+from apn_lab.system import paths  # what the notebooks read
+
+def files(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if not {"tables", "tomoe"} & set(path.parts)}
+
+assert paths.TOMOE.is_file() and files(paths.RESULTS) == files(Path(sys.argv[2]))
+
 np.savez("mine.npz", x=np.random.rand(30, 12, 12), y=np.arange(30) % 2)
 fit = apn.fit("mine.npz", dim=16, epochs=1)
 assert fit.probes and apn.load(fit.folder / "weights.safetensors").config == fit.model.config
@@ -40,14 +55,16 @@ def succeed(*command, **options):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_package_loads_parses_generates_and_fits(repository, tmp_path, origin):
+def test_an_installed_package_parses_a_picture_a_character_and_a_sentence_and_fits(repository, tmp_path, origin):
     wanted, site = f"git+{repository}", tmp_path / "site"
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("APN_", "PYTHONPATH"))}
     if origin == "wheel":
         succeed("git", "clone", "--quiet", repository, tmp_path / "clone")
         succeed(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone", env=environment, cwd=tmp_path)
         (wanted,) = tmp_path.glob("*.whl")
-    succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wanted, env=environment)
+    succeed(
+        sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", site, wanted, env=environment
+    )
     for extra in ("seaborn", "ipywidgets", "anywidget", "IPython", "nltk"):  # a user may lack these
         (site / f"{extra}.py").write_text("raise ImportError")
-    succeed(sys.executable, "-c", USE, site, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})
+    succeed(sys.executable, "-c", USE, site, paths.RESULTS, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})
