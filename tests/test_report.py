@@ -56,7 +56,11 @@ def test_without_a_browser_a_widget_gives_way_to_a_note(monkeypatch, capsys):
     monkeypatch.delenv("CHROMIUM", raising=False)
     monkeypatch.setattr(stills, "BROWSERS", ())
     output = nbformat.v4.new_output("display_data", {stills.VIEW: {"model_id": "a"}, "text/plain": "VBox(children="})
-    stills.replace_widgets([nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("view", outputs=[output])])])
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("view", outputs=[output])])
+    with pytest.raises(ValueError, match="did not save the state"):
+        stills.replace_widgets([notebook])
+    notebook.metadata.widgets = {stills.STATE: {"state": {"a": {}}}}
+    stills.replace_widgets([notebook])
     assert output.data == {"text/html": f"<em>{stills.NO_STILL}</em>"} and "CHROMIUM" in capsys.readouterr().out
 
 

@@ -30,7 +30,7 @@ BROWSERS = (
 )
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SCALE = 2  # pixels of a picture to one of the page
-DRAWN = "() => ![...document.images].some(it => !it.complete) && document.fonts.status == 'loaded'"
+WIDGET = ".jp-CodeCell .jp-OutputArea-output:has(> *):not(:has(.jupyter-widgets-error-widget))"  # once it is drawn
 CLEAN = ".jupyter-widgets-disconnected::before, .Toastify { display: none !important }"  # marks of no kernel, and news
 NO_STILL = "Run the notebook to see this widget."
 
@@ -80,10 +80,10 @@ def photograph(views: list[nbformat.NotebookNode], state: dict, browser: str) ->
         page.set_default_timeout(120_000)
         page.goto(url)
         page.add_style_tag(content=CLEAN)
-        for index in range(len(views)):
-            output = page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea-output").first
-            output.locator(".lm-Widget .jupyter-widgets, .jupyter-widgets.lm-Widget").first.wait_for()
-            page.wait_for_function(DRAWN)
+        page.locator(WIDGET).nth(len(views) - 1).wait_for()
+        page.wait_for_timeout(2000)  # a widget draws its children after itself, and says nothing when they are done
+        page.wait_for_function("[...document.images].every(it => it.complete) && document.fonts.status == 'loaded'")
+        for output in page.locator(WIDGET).all():
             picture = Image.open(io.BytesIO(output.screenshot())).convert("RGB")
             yield ImageOps.expand(picture.crop(ImageOps.invert(picture).getbbox()), 4 * SCALE, "white")
 
@@ -94,6 +94,8 @@ def replace_widgets(notebooks: list[nbformat.NotebookNode]) -> None:
     views, state = [output for output in outputs if VIEW in output.get("data", {})], {}
     for notebook in notebooks:
         state |= notebook.metadata.pop("widgets", {}).get(STATE, {}).get("state", {})
+    if any(view.data[VIEW]["model_id"] not in state for view in views):
+        raise ValueError("a notebook did not save the state of its widgets: it must run to its end")
     browser = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
     if views and not browser:
         say_now("The widgets get no pictures: install Chromium or Chrome, or give its path in CHROMIUM.")
