@@ -28,6 +28,7 @@ READINGS: dict[str, dict[str, Any]] = {
     "full leak": {"leaky": True},
     "full leak, batch 64": {"leaky": True, "batch_size": 64},
     "full leak, batch 32": {"leaky": True, "batch_size": 32},
+    "full leak, batch 32, 7 epochs": {"leaky": True, "batch_size": 32, "epochs": 7},
 }
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
@@ -44,10 +45,12 @@ def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "no
 
 
 def runs() -> list[Run]:
-    """One run of each reading shows its pictures and its top layer. Only a full leak goes on to other cells."""
-    leaky = [reading for reading, settings in READINGS.items() if "leaky" in settings]
-    further = [run(reading, layers, name) for reading in leaky for name in CONSTRAINTS for layers in SIZES]
-    return list(dict.fromkeys([*map(run, READINGS), *further]))
+    """Three rounds: where the leak is, how long a full leak trains under symmetry, and all cells of the best."""
+    names = list(READINGS)
+    leaks = [*map(run, names[:4]), run("full leak", SIZES[0])]
+    steps = [run(reading, layers, "symmetry") for reading in names[3:] for layers in SIZES]
+    best = [run(names[-1], layers, constraints) for constraints in CONSTRAINTS for layers in SIZES]
+    return list(dict.fromkeys(leaks + steps + best))
 
 
 @torch.no_grad()
