@@ -137,7 +137,7 @@ def test_a_browser_reads_and_searches_the_book_offline_at_a_desktops_and_a_phone
 
         for path in LESSONS:
             page.goto((book / "notebooks" / f"{path.stem}.html").as_uri())
-            solutions = page.locator("article details")
+            solutions = page.locator("article details:has(> summary:text-is('Solution'))")
             assert solutions.count() == path.read_text(encoding="utf-8").count("<summary>Solution"), path
             for solution in solutions.all():
                 assert not solution.locator("pre").first.is_visible()

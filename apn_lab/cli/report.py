@@ -60,6 +60,8 @@ def lesson(path: Path) -> nbformat.NotebookNode:
     for cell in notebook.cells:
         if cell.source.startswith("# Set-up.") or "injected-parameters" in cell.metadata.get("tags", []):
             cell.metadata.tags = ["remove-cell"]
+        elif cell.metadata.get("jupyter", {}).get("source_hidden"):
+            cell.metadata.tags = ["hide-input"]
         elif cell.cell_type == "markdown":
             cell.source = unlinked(cell.source)
     links = f"{{download}}`Download this notebook <../to_run/{path.name}>`"
