@@ -2,13 +2,13 @@
 
 import os
 import sys
+import tomllib
 
 import pytest
 from helpers import finish
 
 from apn_lab.system import paths
 
-pytestmark = pytest.mark.slow
 USE = """
 import sys
 from pathlib import Path
@@ -54,6 +54,14 @@ def succeed(*command, **options):
     assert status == 0, output
 
 
+def test_every_listed_package_exists():
+    """Else no install works."""
+    for name in tomllib.loads((paths.ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]:
+        folder = name.replace("apn_core.shipped.tomoe", "data.tomoe").replace("apn_core.shipped", "results")
+        assert paths.ROOT.joinpath(*folder.split(".")).is_dir(), name
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_package_parses_a_picture_a_character_and_a_sentence_and_fits(repository, tmp_path, origin):
     wanted, site = f"git+{repository}", tmp_path / "site"
