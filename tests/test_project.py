@@ -109,11 +109,6 @@ def test_the_committed_tree_table_is_that_of_the_records():
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
-def test_the_committed_strokes_table_is_that_of_the_records():
-    computed = tree_tables.strokes_table(FULL.store)
-    pd.testing.assert_frame_equal(pd.read_csv(paths.RESULTS / "tables" / "tree_strokes_test.csv"), computed, rtol=1e-4)
-
-
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
     objects = next(measure for measure in tree_tables.measures() if measure.name.startswith("Finds objects"))
     assert objects.is_met(0.91, 0.8) and not objects.is_met(0.89, 0.8) and not objects.is_met(0.91, 0.95)

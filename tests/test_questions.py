@@ -59,6 +59,11 @@ def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
     assert recall.errors(recall.hopfield(stored, 4), stored, state)[1] < (state - stored).square().mean() / 2
 
 
+def test_an_unknown_damage_is_named(digits):
+    with pytest.raises(ValueError, match="damage must be one of .* not 'noise'"):
+        recall.damaged(digits[0].images(2), "noise", seed=0)
+
+
 def test_outlines_are_the_same_each_time_and_validation_is_new():
     (train, validation), (again, _) = images.outlines(apn.Data(40, 32)), images.outlines(apn.Data(32, 32))
     assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10
@@ -76,15 +81,15 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
 
 @needs_clothes
 def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(tmp_path, monkeypatch, capsys):
-    without = [tiny_run(), plan.overlapping()[0]]
-    runs = [*without, plan.base()[0].twin, plan.tree()[0], plan.other_data()["Fashion-MNIST"][0]]
+    without = [tiny_run(), plan.OVERLAPPING[0]]
+    runs = [*without, plan.BASE[0].twin, plan.TREE[0], plan.CLOTHES[0]]
     assert commands.trainable(runs) == runs
     monkeypatch.setenv("APN_FASHION", str(tmp_path))
     assert commands.trainable(runs) == without and "3 runs keep their records" in capsys.readouterr().out
 
 
 def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
-    store, runs = profile("full").store, plan.base()
+    store, runs = profile("full").store, plan.BASE
     trained, untrained = (runs, "mse"), (tables.twins(runs), "mse")
     assert [tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))] == ["Yes", "No"]
     more = [*runs, replace(runs[0], config=replace(runs[0].config, seed=99))]
