@@ -15,7 +15,7 @@ from PIL import Image
 import apn_core as apn
 from apn_lab.cli import fit as commands
 from apn_lab.cli.fit import settings
-from apn_lab.own import fitting, pictures, probes
+from apn_lab.own import fitting, outputs, pictures
 from apn_lab.system import paths
 
 SMALL = {"dim": 16, "layers": (6, 4), "epochs": 2, "say": lambda text: None}
@@ -48,7 +48,7 @@ def fitted(folder, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def brief_probes(monkeypatch):
     """`fitted` is made before this, and has the real ones."""
-    monkeypatch.setattr(probes, "LEAST_STEPS", 1)
+    monkeypatch.setattr(outputs, "LEAST_STEPS", 1)
 
 
 def test_it_learns_and_probes_beside_controls(fitted):
@@ -159,7 +159,7 @@ def stated_splits(folder):
 
 
 def test_a_stated_split_is_held_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "probe_table", lambda *arguments: [])
+    monkeypatch.setattr(outputs, "probe_table", lambda *arguments: [])
     for data in stated_splits(tmp_path):
         table = pd.read_csv(apn.fit(data, runs=tmp_path / "runs", **SMALL | {"epochs": 0}).folder / "features.csv")
         assert list(table.split) == ["training"] * 7 + ["held out"] * 5

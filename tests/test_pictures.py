@@ -103,7 +103,8 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, cause):
 
 def test_the_largest_phone_photo_is_within_the_limit(tmp_path):
     (tmp_path / "phone.png").write_bytes(header_only(16_320, 12_240))
-    assert pictures.shape_of(tmp_path / "phone.png") == (1, 12_240, 16_320)
+    with pictures.opened(tmp_path / "phone.png", "") as picture:
+        assert pictures.surveyed(picture) == ((1, 12_240, 16_320), None)
 
 
 def test_bad_arguments_are_named(tmp_path):

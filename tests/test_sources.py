@@ -139,6 +139,7 @@ SAVED = {
     "pixels in one cell": lambda table: saved(packed(table)),
     "a list in one cell": lambda table: saved(packed(table, str), header=False),
     "one cell and a title": lambda table: "My digits, 2024\n" + saved(packed(table), sep=";"),
+    "one cell, a title and no header": lambda table: "My digits\n" + saved(packed(table), sep="\t", header=False),
     "savetxt": lambda table: "# " + saved((table / 127.5 - 1).assign(label=1.0 * table.label), sep=" "),
 }
 
@@ -403,6 +404,9 @@ def scatter(folder, pattern, sheets):
         ("{b}/i{n}.png", {"labels.csv": "file,label\n{b}\\I{n}.PNG,{c}"}, 0),
         ("{b}/{a}.png", {"index.tsv": "class\tpath\n{c}\t/home/me/{b}/{a}.png"}, 0),
         ("{a}.png", {"list.txt": "{a}.png {c}"}, 0),
+        ("{m}.png", {"labels.txt": "{m} {c}"}, 0),
+        ("{n}.png", {"labels.csv": "My labels, 2024\n{c}"}, 0),
+        ("{n}.png", {"labels.csv": "0\n{c}"}, 0),
         ("train/{n}.png", {"train.csv": "filename,label\n{n}.png,{c}"}, 0),
         ("{s}/{k}.png", {"{s}.csv": "id,digit\n{k},{c}", "sample_submission.csv": "id,digit\n{k},0"}, 4),
         ("{s}/{k}.png", {"{s}/labels.csv": "{c}"}, 4),
@@ -433,6 +437,7 @@ def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, h
         ("{s}/{k}.png", {"labels.csv": "file,label\n{k}.png,{c}"}, "could mean test/0.png or train/0.png", None),
         ("{n}.png", {"a.csv": "file,label\n{n}.png,{c}", "b.csv": "file,label\n{n}.png,0"}, "two labels", None),
         ("{n}.png", {"labels.csv": "file,age,kind\n{n}.png,{k},{c}"}, "give one as label=", "Kind"),
+        ("{m}.png", {"labels.csv": "kind,width\n{c},44"}, "give one as label=", "kind"),
         ("{c}/{n}.png", {"credits.csv": "file,author\n{n}.png,{b}"}, "label=1 for the folders", 1),
         ("{b}/{n}.png", {"labels.xlsx": "{c}"}, "save them as CSV", None),
     ],
@@ -453,6 +458,11 @@ def test_a_list_of_labels_needs_pictures_in_one_plain_order(tmp_path):
     by_name.to_json(tmp_path / "bare" / "labels.json")
     for label in (None, by_name, dict(enumerate(CLASSES))):
         assert (found := quietly(tmp_path / "bare", label)).labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+
+
+def test_a_sheet_may_begin_with_a_gap(tmp_path):
+    (scatter(tmp_path, "{n}.png", {}) / "labels.csv").write_text("label\n#DIV/0!\n" + "1\n2\n" * 5 + "1\n")
+    assert quietly(tmp_path).labels.tolist()[:2] == ["", "1"]
 
 
 def test_the_frames_that_a_gif_loses_are_reported(tmp_path):

@@ -4,7 +4,8 @@ import ast
 import itertools
 import os
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +52,25 @@ def train(data: str, output: str | None, set: str, label: str = "", scale: str =
     fit(data, config, output=output, label=literal(label or "None"), scale=literal(scale or "None"), **chosen)
 
 
-def set_aside(results: list[Path], folder: Path) -> dict[Path, Path]:
-    """Move those `results` that exist to a new folder earlier-1, earlier-2 and so on. Returns where each went."""
+@contextmanager
+def set_aside(results: list[Path], folder: Path) -> Iterator[None]:
+    """Earlier `results` move to earlier-1, earlier-2 and so on, so that none stands as current however the block ends.
+
+    Those that it writes again just as they were are not kept twice.
+    """
     aside = next(place for number in itertools.count(1) if not (place := folder / f"earlier-{number}").exists())
     moved = {result: aside / result.relative_to(folder) for result in results if result.exists()}
     for result, place in moved.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        result.rename(place)
-    return moved
+        os.renames(result, place)  # which makes the folders that it needs, and removes those that it empties
+    try:
+        yield
+    finally:
+        for result, place in moved.items():
+            if result.exists() and result.read_bytes() == place.read_bytes():
+                result.unlink()
+                os.renames(place, result)
+        if aside.exists():
+            say_now(f"Earlier results that differ are kept in {aside}")
 
 
 def entries_of(data: str, model: str) -> tuple[str, dict[str, Any]]:
@@ -92,9 +104,7 @@ def parse(data: str, output: str | None, model: str) -> None:
         raise ValueError("say which pictures to parse: make parse DATA=path")
     (kind, entries), folder, refused = entries_of(data, model), as_path("OUT", output or TREES), 0
     results = {name: [folder / f"{name}{pictures.TREE_SUFFIX}.{it}" for it in ("json", "png")] for name in entries}
-    # Earlier results leave first, so that none stands as if it were current, however this call ends.
-    earlier = set_aside([result for pair in results.values() for result in pair], folder)
-    try:
+    with set_aside([result for pair in results.values() for result in pair], folder):
         network = weights.load(model or MODELS[kind])
         for name, entry in entries.items():
             try:
@@ -102,17 +112,10 @@ def parse(data: str, output: str | None, model: str) -> None:
             except ValueError as error:
                 refused += 1
                 say_now(str(error))
-                continue
-            for result, content in zip(results[name], (f"{tree.to_json()}\n".encode(), tree.to_png()), strict=True):
-                write_atomically(result, content)
-                if result in earlier and earlier[result].read_bytes() == content:
-                    os.renames(earlier.pop(result), result)  # which removes the folders that it empties
-            say_now(f"{name}: {tree}")
-    finally:
-        if earlier:
-            say_now(
-                f"Earlier results that differ are kept in {os.path.commonpath([it.parent for it in earlier.values()])}"
-            )
+            else:
+                write_atomically(results[name][0], f"{tree.to_json()}\n")
+                write_atomically(results[name][1], tree.to_png())
+                say_now(f"{name}: {tree}")
     if refused < len(entries):
         say_now(f"The trees are in {folder}")
     if refused:

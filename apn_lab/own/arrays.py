@@ -1,5 +1,6 @@
 """Named arrays, in one file or in several: which hold images, how these lie, and which hold their labels."""
 
+import csv
 import gzip
 import json
 import math
@@ -8,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,53 +17,59 @@ import pandas as pd
 import scipy.io
 
 from apn_lab.own import labels, levels, tables, words
-from apn_lab.own.image_sets import Listing, Source, source_of, surveyed
 
+TABLE = re.compile(r"\.(csv|tsv|txt|tab|data?)(\.gz)?$", re.IGNORECASE)
 IDX = re.compile(r"(idx\d?|ubyte)(\.gz)?$", re.IGNORECASE)
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-DATA = re.compile(rf"\.(np[yz]|mat)$|{IDX.pattern}|{tables.TABLE.pattern}", re.IGNORECASE)
+DATA = re.compile(rf"\.(np[yz]|mat)$|{IDX.pattern}|{TABLE.pattern}", re.IGNORECASE)
 EMNIST = re.compile(r"(?i)\bemnist([^/\\]*([/\\][^/\\]*)?ubyte|-\w+-(train|test)\.csv|-\w+\.mat)")  # stored transposed
+TEXT_FAULTS = (EOFError, OSError, ValueError, csv.Error, zlib.error)
+FAULTS = (*TEXT_FAULTS, LookupError, RuntimeError, TypeError, zipfile.BadZipFile, scipy.io.matlab.MatReadError)
 CLEARLY = 0.8  # a reading wins if its images are at most this rough beside another's
 
-Part = tuple[np.ndarray, Listing]  # (images, channels, height, width) values
+Part = tuple[np.ndarray, labels.Listing]  # (images, channels, height, width) values
 
 
 @contextmanager
-def reading(path: Path | str) -> Iterator[None]:
-    faults = (EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+def reading(path: Path | str, what: str = "plain arrays", faults: Any = FAULTS) -> Iterator[None]:
     try:
         yield
-    except (*faults, scipy.io.matlab.MatReadError) as error:
-        raise ValueError(f"{path} is damaged, or holds no plain arrays ({error})") from None
+    except UnicodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8, which Excel calls CSV UTF-8") from None
+    except faults as error:
+        raise ValueError(f"{path} is damaged, or cannot be read as {what}: {str(error).strip()}") from None
 
 
-def load(path: Path, of_images: bool = True) -> Any:
+def load(path: Path, as_text: bool = False) -> Any:
     """A table, an array or a mapping of arrays. An .npy file is mapped into memory, and nothing is unpickled."""
     if not DATA.search(path.name):
         raise ValueError(f"data must be a folder, or a .zip, .csv, .tsv, .txt, .npy, .npz, .mat or IDX file: {path}")
-    if tables.TABLE.search(path.name):
-        return tables.read_table(path, of_images)
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    if TABLE.search(path.name):
+        with reading(path, "a table", TEXT_FAULTS), opener(path, "rt", encoding="utf-8-sig") as file:
+            return tables.read_table(file, as_text)
     with reading(path):
         if path.suffix.lower() == ".mat":
             return {key: it for key, it in scipy.io.loadmat(path, simplify_cells=True).items() if key[:2] != "__"}
         if not IDX.search(path.name):
             return np.load(path, mmap_mode="r", allow_pickle=False)
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        with opener(path, "rb") as file:
             _, _, kind, axes = file.read(4)
-            shape, dtype = np.frombuffer(file.read(4 * axes), ">u4").tolist(), np.dtype(IDX_TYPES[kind])
-            return np.frombuffer(file.read(), dtype).reshape(shape)
+            shape = np.frombuffer(file.read(4 * axes), ">u4").tolist()
+            return np.frombuffer(file.read(), IDX_TYPES[kind]).reshape(shape)
 
 
 def load_labels(path: Path) -> Any:
     if path.suffix.lower() == ".json":
-        with reading(path):
+        with reading(path, "JSON"):
             return json.loads(path.read_bytes())
     if not DATA.search(path.name):
         raise ValueError(f"the labels in {path} cannot be read: save them as CSV, or give label=")
-    if not isinstance(found := load(path, of_images=False), Mapping):
+    if isinstance(found := load(path, as_text=True), pd.DataFrame):
+        return found.replace(r"^[`\s]*$", np.nan, regex=True).dropna(how="all").dropna(how="all", axis=1)
+    if not isinstance(found, Mapping):
         return found
-    keys = [key for key in found if len(found) == 1 or words.is_labels(key)]
-    if len(keys) != 1:
+    if len(keys := [key for key in found if len(found) == 1 or words.is_labels(key)]) != 1:
         raise ValueError(f"{path} holds {list(found)}: give the array of labels itself as label=")
     with reading(path):
         return found[keys[0]]
@@ -95,7 +101,7 @@ def roughness(images: np.ndarray) -> float:
 
 
 def laid_out(values: np.ndarray, name: str, count: int | None = None) -> np.ndarray:
-    """The one reading of `values` as images, of which there are `count` if that is known."""
+    """The one reading of `values` as images, `count` of them if that is known. Of two, the clearly smoother wins."""
     if values.dtype.kind not in "buif":
         raise ValueError(f"{name} holds {values.dtype}, not numbers")
     one = values.shape[2:] in ((1,), (3,), (4,)) or (values.ndim == 2 and len(values) == values.shape[1] > 16)
@@ -131,7 +137,7 @@ def part_of(images: Any, name: str, label: Any = None, sheets: Mapping[str, Any]
         values = laid_out(values, name, len(values) if listing.origin else None)
     elif label is None or label is False:
         values = laid_out(images, name, count)
-        listing = Listing.of(range(len(values)))
+        listing = labels.Listing.of(range(len(values)))
     else:
         raise ValueError(f"label={label!r} is not a file, and {name} has no such column or key")
     if not listing.origin:
@@ -192,11 +198,3 @@ def files_in(files: list[Path], folder: Path) -> dict[str, Path]:
     """The tables and arrays among `files`, by name. A file and its gzipped copy are one."""
     found = (file for file in sorted(files, reverse=True) if DATA.search(file.name))
     return {file.relative_to(folder).as_posix().removesuffix(".gz"): file for file in found}
-
-
-def joined(name: str, parts: list[Part], scale: Any) -> Source:
-    rows = pd.concat([listing.rows for _, listing in parts], ignore_index=True)
-    listing = Listing(rows, parts[0][1].origin, [note for _, listing in parts for note in listing.left_out])
-    survey = [surveyed(values, name) for values, _ in parts]
-    batches = [batch for values, _ in parts for batch in levels.pieces(values)]
-    return replace(source_of(name, listing, survey, lambda enough: batches, scale), largest=math.inf)

@@ -4,24 +4,21 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageSequence
 
-from apn_lab.own import arrays, labels, pictures, tables, words
-from apn_lab.own.image_sets import Listing, Source, source_of, surveyed
+from apn_lab.own import arrays, labels, pictures, words
 
 SUBFILE = 254  # the TIFF tag whose lowest bit marks a thumbnail
 NEVER_A_CLASS = r"test(ing)?|val(idation)?"
 NO_CLASS = re.compile(r"unknown|unlabell?ed", re.IGNORECASE)
 
-T = TypeVar("T")
 
-
-def pages(file: Path, look: Callable[[Image.Image], T]) -> Iterator[T]:
+def pages(file: Path, look: Callable[[Image.Image], Any]) -> Iterator[Any]:
     """A `look` at each page of a TIFF, or at the first frame of any other picture."""
-    with pictures._opened(file, str(file)) as picture:
+    with pictures.opened(file, str(file)) as picture:
         for page in ImageSequence.Iterator(picture) if picture.format == "TIFF" else [picture]:
             if page.format != "TIFF" or not page.getexif().get(SUBFILE, 0) & 1:
                 yield look(page)
@@ -49,10 +46,10 @@ def subfolders(names: list[str]) -> tuple[pd.DataFrame, pd.Series]:
     return pd.DataFrame([path + (path[-1:] or [""]) * (depth - len(path)) for path in paths], split.index), split
 
 
-def listing_of(folder: Path, names: list[str], others: list[Path], label: Any) -> Listing:
+def listing_of(folder: Path, names: list[str], others: list[Path], label: Any) -> labels.Listing:
     """A sheet's labels come before those of the folders. `label` may be a sheet's column, or a level of folders."""
     classes, split = subfolders(names)
-    listing = Listing.of(names, key=names, split=split)
+    listing = labels.Listing.of(names, key=names, split=split)
     listing.ordered, level = False, label - 1 if type(label) is int else 0
     if type(label) is int and level not in classes:
         raise ValueError(f"label={label} is no level of folders: {folder} has {classes.shape[1]}, counted from 1")
@@ -63,10 +60,10 @@ def listing_of(folder: Path, names: list[str], others: list[Path], label: Any) -
         where = file.relative_to(folder).as_posix()
         if words.is_labels(file.name) and not isinstance(label, int):
             sheets[where] = arrays.load_labels(file)
-        elif tables.TABLE.search(where) and where.rpartition(".")[0] not in stems and "submission" not in where.lower():
+        elif arrays.TABLE.search(where) and where.rpartition(".")[0] not in stems and "submission" not in where.lower():
             with suppress(ValueError):  # it may be anything, and the summary says that it is left out
                 sheets[where] = arrays.load_labels(file)
-    used = labels.attach(listing, sheets, "" if isinstance(label, int) else label, given=False)
+    used = labels.attach(listing, sheets, False if isinstance(label, int) else label, given=False)
     if rest := [file for file in others if file.relative_to(folder).as_posix() not in used]:
         listing.left_out.append(pictures.strangers(rest))
     if isinstance(label, str) and listing.origin in ("", "the subfolders"):
@@ -76,26 +73,3 @@ def listing_of(folder: Path, names: list[str], others: list[Path], label: Any) -
             choices = (f"label={n + 1} for {sorted(set(classes[n]))[-3:]}" for n in (0, lower))
             raise ValueError(f"which level of folders in {folder} holds the classes? Give {' or '.join(choices)}")
     return listing
-
-
-def from_pictures(folder: Path, files: list[Path], others: list[Path], label: Any, scale: Any) -> Source:
-    names, survey, is_animated = [], [], lambda page: getattr(page, "is_animated", False)
-    for file in files:
-        found = list(pages(file, lambda page: surveyed(page, "it")))
-        survey += found if len(found) != 1 else [(pictures.shape_of(file), found[0][1])]  # which heeds EXIF
-        names += [file.relative_to(folder).as_posix()] * len(found)
-    listing = listing_of(folder, names, others, label)
-    if moving := [file for file in files if file.suffix.lower() == ".gif" and any(pages(file, is_animated))]:
-        listing.left_out.append(f"all but the first frame of {len(moving)} GIF file(s)")
-    page = listing.rows.groupby("key").cumcount() + 1
-    listing.rows.loc[listing.rows.key.duplicated(keep=False), "name"] += " page " + page.astype(str)
-
-    def content(enough: int) -> Iterator[Image.Image]:
-        def decoded(page: Image.Image) -> Image.Image:
-            page.draft(None, (enough, enough))
-            page.load()
-            return ImageOps.exif_transpose(page)
-
-        return (page for file in files for page in pages(file, decoded))
-
-    return source_of(folder.resolve().name, listing, survey, content, scale)

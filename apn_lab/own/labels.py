@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,23 @@ import pandas as pd
 from torch import Tensor
 
 from apn_lab.own import words
-from apn_lab.own.image_sets import Listing
 
-NO_NUMBER = re.compile(r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.I)  # as programs write a gap
+GAP = re.compile(r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.IGNORECASE)  # as programs write one
 GIVEN = "label="  # where labels are said to be that came as an argument
+
+
+@dataclass
+class Listing:
+    """What is known of a set without its pixels."""
+
+    rows: pd.DataFrame  # one an image: its name, label, split, and the key by which a sheet can name it; "" for none
+    origin: str = ""  # of the labels
+    left_out: list[str] = field(default_factory=list)
+    ordered: bool = True  # whether the data states the order of the images, as an array does and a folder does not
+
+    @classmethod
+    def of(cls, names: Iterable[Any], origin: str = "", **columns: Any) -> "Listing":
+        return cls(pd.DataFrame({"name": list(map(str, names)), "label": "", "split": "", "key": ""} | columns), origin)
 
 
 def text(label: Any) -> str:
@@ -30,36 +44,28 @@ def text(label: Any) -> str:
 def texts(labels: Iterable[Any]) -> list[str]:
     """Among labels that are mostly numbers, a cell such as n/a is no label. Elsewhere it may be a class."""
     found = list(map(text, labels))
-    gaps = set(filter(NO_NUMBER.fullmatch, set(found)))
+    gaps = set(filter(GAP.fullmatch, set(found)))
     if any(map(words.is_word, set(found) - gaps)) or 2 * sum(it in gaps for it in found if it) >= len(found):
         return found
     return ["" if label in gaps else label for label in found]
 
 
-def one_hot(block: pd.DataFrame) -> list[str] | None:
-    """The class of each row, if each has one 1 among 0s: its column's title, or else its place."""
+def classes_in(block: pd.DataFrame) -> list[str] | None:
+    """The labels in one column, or in one-hot columns, whose titles or else places are the classes. Otherwise None."""
+    if block.shape[1] == 1:
+        return texts(block.iloc[:, 0])
     ones, zeros = (block.isin(spellings).to_numpy() for spellings in ([1, "1", "True"], [0, "0", "False"]))
-    if block.shape[1] < 2 or (ones.sum(1) != 1).any() or not (ones | zeros).all():
-        return None
     titles = [re.sub(r"^\D+(?=\d+$)", "", it) if words.is_word(str(it)) else str(n) for n, it in enumerate(block)]
-    return [titles[place] for place in ones.argmax(1)]
+    return [titles[place] for place in ones.argmax(1)] if (ones.sum(1) == 1).all() and (ones | zeros).all() else None
 
 
-def counts(cells: Sequence[str] | pd.Series) -> bool:
-    """Whether a column only numbers the rows, from 0 or 1."""
+def counts(cells: Collection[str]) -> bool:
+    """Whether these are only the numbers from 0 or 1 on."""
     return any(list(cells) == [str(n) for n in range(start, start + len(cells))] for start in (0, 1))
 
 
-def is_title(column: list[str], spare: bool) -> bool:
-    """Whether the first cell is a title and no label. `spare` says that there is one row more than images."""
-    cell, below = column[0], set(column[1:])
-    known = len(cell) > 1 and any(it.fullmatch(words.plain(cell)) for it in (words.LABEL, words.ID, words.SPLIT_COLUMN))
-    odd = words.is_word(cell) and not NO_NUMBER.fullmatch(cell) and (spare or not any(map(words.is_word, below)))
-    return bool(below) and (((known or odd) and cell not in below) or (spare and cell == "0"))  # as pandas names one
-
-
 def sheet_of(given: Any, count: int) -> pd.DataFrame:
-    """Labels in any form as a table of text. A column without a title has its place as one."""
+    """Labels for `count` images, in any form, as a table of text. A column without a title has its place as one."""
     if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.index.inferred_type == "string"):
         return pd.DataFrame([(str(name), text(label)) for name, label in given.items()], columns=["name", "label"])
     cells = np.asarray(given.tolist() if isinstance(given, Tensor) else given, object)
@@ -67,11 +73,9 @@ def sheet_of(given: Any, count: int) -> pd.DataFrame:
         raise ValueError(f"label= must be a column, a key, a file, a label for each image or False, not {given!r:.99}")
     sheet = pd.DataFrame(cells.T if len(cells) < count == cells.shape[-1] else cells, dtype=object).map(text)
     titles = list(given.columns) if isinstance(given, pd.DataFrame) else []
-    if isinstance(given, pd.DataFrame) and given.index.name == "line":  # from a file, whose titles are still rows
-        columns, titles = sheet.T.to_numpy().tolist(), []
-        for top in range(min(3, len(sheet) - 1)):
-            if any(is_title(column[top:], not top and cells.shape == (count + 1, 1)) for column in columns):
-                sheet, titles = sheet.loc[top + 1 :], [column[top] for column in columns]
+    if titles == [0] and given.index.name == "line" and len(sheet) == count + 1:  # a file's spare row may be a title
+        first, *below = sheet[0]
+        sheet = sheet[1:] if first == "0" or (words.is_word(first) and first not in below) else sheet  # pandas writes 0
     return sheet.rename(columns={n: title for n, title in enumerate(titles) if title and titles.count(title) == 1})
 
 
@@ -115,13 +119,19 @@ class Names:
         return self.near([key for key in keys if f"/{key}".endswith(f"/{cell}")] or keys, where)
 
     def by_name(self, sheet: pd.DataFrame, where: str) -> pd.Series | None:
-        """A key for each row, from the column that is most like names. Mere row numbers must fit exactly."""
+        """A key for each row, from the column that is most like names: by its suffixes, its title, and what it names.
+
+        Mere row numbers must fit exactly. Bare numbers that repeat, and miss some images, are taken for classes.
+        """
         ranked, nearby = defaultdict(list), len(self.near(self.split, where))
         for title, cells in sheet.items() if self.keys else ():
             meant = cells.map({cell: self.meant(cell, where) for cell in set(cells)}.get)
-            count = len(set(map(tuple, filter(None, meant))))
-            if count > min(len(sheet), len(self.split)) / 2 and (not counts(cells) or len(sheet) == count > nearby / 2):
-                ranked[cells.str.contains(r"\.[A-Za-z]").any(), words.is_id(title), count].append(meant)
+            count = len(set(map(tuple, hits := list(filter(None, meant)))))
+            signs = cells.str.contains(r"\.[A-Za-z]").any(), words.kind_of(title) == "id"
+            like_classes = count < 0.9 * len(hits) and len(set().union(*hits)) < nearby and not any(signs)
+            fits = len(sheet) == count > nearby / 2 if counts(cells) else not like_classes
+            if fits and count > min(len(sheet), len(self.split)) / 2:
+                ranked[*signs, count].append(meant)
         if not ranked:
             return None
         best, *rivals = ranked[max(ranked)]
@@ -153,33 +163,41 @@ class Names:
 
 
 def read_sheet(sheet: pd.DataFrame, names: Names, where: str, column: Any, given: bool) -> pd.DataFrame | None:
-    """The `row`, `label` and `split` of each image that a sheet is about. None if it is about other things."""
-    rows, wanted = names.rows, words.LABEL if column is None else re.compile(words.plain(column))
-    splits = [title for title in sheet if words.SPLIT_COLUMN.fullmatch(words.plain(title))]
-    titled = [title for title in sheet if wanted.fullmatch(words.plain(title))]
+    """The `row`, `label` and `split` of each image that a sheet is about. None if it is about other things.
+
+    `column` is the title of the labels, None to find it, or False if only splits are wanted.
+    """
+    rows, kinds = names.rows, {title: words.kind_of(title) for title in sheet}
+    splits = [title for title in sheet if kinds[title] == "split"]
+    wanted = words.TITLES["label"] if column is None else words.plain(column)
+    titled = [title for title in sheet if re.fullmatch(wanted, words.plain(title))]
     rest = [title for title in sheet if title not in splits + titled and sheet[title].any()]
-    if column == "" and not (splits or words.split_of(where)):  # only splits are wanted
+    if column is False and not (splits or words.split_of(where)):
         return None
+
+    # A sheet counts if it names the images, or if it is sure to hold their labels in order.
     lists_classes = 1 < names.classes <= len(sheet) <= names.classes + 1 < len(rows)
     sure = given or (words.is_labels(where) and not lists_classes) or (titled and len(sheet) == len(rows))
-    sure = sure and column != ""
+    sure = sure and column is not False
     keys = None if sure and sheet.shape[1] == 1 else names.by_name(sheet[rest], where)
-    if keys is None and not sure:
-        return None
     if keys is not None:
         rest.remove(keys.name)
+    elif not sure:
+        return None
+
     if len(titled + rest) > 1:
         rest = [title for title in rest if not counts(sheet[title])]
-    ids = [title for title in rest if words.is_id(title) or (keys is None and title == 0 and len(titled + rest) == 2)]
+    ids = [title for title in rest if kinds[title] == "id" or (keys is None and title == 0 and len(titled + rest) == 2)]
     if keys is None and ids and (names.keys or counts(sorted(sheet[ids[0]], key=padded))):
         raise ValueError(f"{where} has ids such as {sheet[ids[0]].iloc[0]!r}, which do not name the images in order")
     free = titled or [title for title in rest if title not in ids and column is None]
-    labels = texts(sheet[free[0]]) if len(free) == 1 else one_hot(sheet[free]) if free else ""
+    labels = classes_in(sheet[free]) if free else ""
     if labels is None or (free and names.classes and not (sure or titled or words.split_of(where))):
         folders = ", or label=1 for the folders" * bool(names.classes)
         raise ValueError(f"the labels could be any of {free} in {where}: give one as label= or call it label{folders}")
     if words.is_labels(where) and not given and column is None and not any(labels):
         raise ValueError(f"{where} has no labels: fill it in, or give label=False")
+
     split = sheet[splits[0]].map(words.split_of) if splits else words.split_of(where)
     found = pd.DataFrame({"label": labels, "split": split, "sheet": where}, sheet.index)
     if keys is None:
@@ -191,6 +209,8 @@ def read_sheet(sheet: pd.DataFrame, names: Names, where: str, column: Any, given
 
 def attach(listing: Listing, sheets: Mapping[str, Any], column: Any = None, given: bool = True) -> list[str]:
     """Put the labels and splits of `sheets`, by their paths, in `listing`. Returns the paths of those that fit."""
+    if not sheets:
+        return []
     names, rows = Names(listing), listing.rows
     read = {at: read_sheet(sheet_of(it, len(rows)), names, at, column, given) for at, it in sheets.items()}
     if not (used := [where for where, found in read.items() if found is not None]):

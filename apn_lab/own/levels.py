@@ -8,7 +8,6 @@ import numpy as np
 from torch import Tensor
 
 WHITES = (1, 16, 255, 1023, 4095, 16383, 65535)  # fractions, scikit-learn's digits, and 8 to 16 bits
-BYTES = (0.0, 255.0)
 
 Span = tuple[float, float]  # the values that stand for black and white
 Extremes = tuple[float, float, float, bool]  # least, greatest, greatest but for hot pixels, and whether all are whole
@@ -54,6 +53,8 @@ def white_for(value: float) -> int:
 
 def span_of(found: list[Extremes], name: str, scale: Any = None, strict: bool = False) -> Span:
     """The `scale`, else the narrowest usual range that holds all that was `found`. If `strict`, not for hot pixels."""
+    if not found:  # as in 8-bit pictures
+        return given(scale) or (0.0, 255.0)
     lows, highs, bulks, wholes = zip(*found, strict=True)
     low, high, bulk = min(lows), max(highs), max(bulks)
     if span := given(scale):

@@ -32,6 +32,8 @@ MAX_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 
 File = Path | bytes
+Shape = tuple[int, int, int]  # channels, height, width
+Survey = tuple[Shape, levels.Extremes | None]  # an 8-bit picture needs no extremes
 
 
 def listing(path: Path) -> tuple[list[Path], list[Path]]:
@@ -62,21 +64,15 @@ def strangers(others: list[Path]) -> str:
     return f"{len(others)} with another suffix, such as {others[0].name}"
 
 
-def some(path: Path, pictures: list[Path], others: list[Path]) -> list[Path]:
-    """The `pictures` of a listing, if there are any."""
-    if not pictures:
-        raise ValueError(
-            f"{path} holds no {', '.join(FORMATS)} file" + (f", only {strangers(others)}" if others else "")
-        )
-    return pictures
-
-
 def find(path: Path) -> list[Path]:
     """The pictures of `listing`, with a warning about any other files."""
-    pictures, others = listing(path)
-    if some(path, pictures, others) and others:
+    found, others = listing(path)
+    if not found:
+        only = f", only {strangers(others)}" if others else ""
+        raise ValueError(f"{path} holds no {', '.join(FORMATS)} file{only}")
+    if others:
         warnings.warn(f"of the files in {path}, these are left out: {strangers(others)}", stacklevel=2)
-    return pictures
+    return found
 
 
 def formats_for(header: bytes) -> tuple[str, ...]:
@@ -92,7 +88,7 @@ def formats_for(header: bytes) -> tuple[str, ...]:
 
 
 @contextmanager
-def _opened(file: File, name: str) -> Iterator[Image.Image]:
+def opened(file: File, name: str) -> Iterator[Image.Image]:
     """A picture of which only the header has been read. Whatever goes wrong with it is a `ValueError`."""
     usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS  # Pillow takes its limit in no other way
     with warnings.catch_warnings():
@@ -116,47 +112,51 @@ def _opened(file: File, name: str) -> Iterator[Image.Image]:
             Image.MAX_IMAGE_PIXELS = usual
 
 
-def shape_of(file: Path) -> tuple[int, int, int]:
-    """The (channels, height, width) that `read` would give, from the header alone."""
-    with _opened(file, str(file)) as picture:
-        # Pillow turns a TIFF itself, and would decode a whole PNG to look for its EXIF.
-        exif = picture.getexif() if "exif" in picture.info and picture.format != "TIFF" else Image.Exif()
-        width, height = picture.size[:: -1 if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1]
-        return 1 if picture.mode in GREY_MODES else 3, height, width
-
-
 def is_deep(picture: Image.Image) -> bool:
     return picture.mode.startswith(("I", "F"))
 
 
+def surveyed(part: Image.Image | np.ndarray, name: str = "it", by_exif: bool = True) -> Survey:
+    """The shape of an image and the range of values, in a batch or a picture. 8 bits need only the header."""
+    if isinstance(part, np.ndarray):
+        return part.shape[1:], levels.extremes(part, name)
+    # Pillow turns a TIFF itself, and would decode a whole PNG to look for its EXIF.
+    exif = part.getexif() if by_exif and "exif" in part.info and part.format != "TIFF" else Image.Exif()
+    width, height = part.size[:: -1 if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1]
+    shape = 1 if part.mode in GREY_MODES else 3, height, width
+    return shape, levels.extremes(np.asarray(part), name) if is_deep(part) else None
+
+
 def span_of(files: list[Path]) -> Span | None:
     """One range for all the files of more than 8 bits. None if there are no such files."""
-    found = []
+    found: list[levels.Extremes] = []
     for file in files:
-        with _opened(file, str(file)) as picture:
-            values = np.asarray(picture) if is_deep(picture) else None
-        found += [] if values is None else [levels.extremes(values, str(file))]
+        with opened(file, str(file)) as picture:
+            found += filter(None, [surveyed(picture)[1]])
     return levels.span_of(found, f"the folder of {files[0]}") if found else None
 
 
+def decoded(picture: Image.Image, enough: int) -> Image.Image:
+    """An open picture, loaded and upright. A JPEG may come smaller, but with `enough` pixels a side."""
+    picture.draft(None, (enough, enough))
+    picture.load()
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
+
+
 def read(file: File, name: str, enough: int = 4096, span: Span | None = None) -> Image.Image:
-    """The first frame of a file, upright and opaque. A JPEG may come smaller, but with `enough` pixels a side.
+    """The first frame of a file, `decoded` and `plain`."""
+    with opened(file, name) as picture:
+        return plain(decoded(picture, enough), span)
+
+
+def plain(picture: Image.Image, span: Span | None = None) -> Image.Image:
+    """A copy in mode L or RGB. Pillow's own conversion would clip 16 bits, and lose ink on a transparent ground.
 
     `span` is the range of a picture of more than 8 bits.
     """
-    with _opened(file, name) as picture:
-        picture.draft(None, (enough, enough))
-        picture.load()
-        ImageOps.exif_transpose(picture, in_place=True)
-        if span and is_deep(picture):
-            return as_picture(np.asarray(picture), span, name)
-        return plain(picture)
-
-
-def plain(picture: Image.Image) -> Image.Image:
-    """A copy in mode L or RGB. Pillow's own conversion would clip 16 bits, and lose ink on a transparent ground."""
     if is_deep(picture):
-        return as_picture(values := np.asarray(picture), levels.value_range(values, "it"), "it")
+        return as_picture(values := np.asarray(picture), span or levels.value_range(values, "it"), "it")
     mode = "L" if picture.mode in GREY_MODES else "RGB"
     if not picture.has_transparency_data:
         return picture.convert(mode)
@@ -176,11 +176,15 @@ def as_picture(values: np.ndarray, span: Span, name: str) -> Image.Image:
     if values.ndim == 3 and values.shape[0] in (1, 3, 4) and values.shape[2] not in (1, 3):
         values = np.moveaxis(values, 0, 2)
     if values.ndim not in (2, 3) or np.atleast_3d(values).shape[2] not in (1, 3, 4):
-        raise ValueError(
-            f"an image of {name} has shape {values.shape}: it needs a height, a width and 1, 3 or 4 channels"
-        )
+        raise ValueError(f"{name} has shape {values.shape}: an image needs a height, a width and 1, 3 or 4 channels")
     pixels = np.atleast_3d(levels.as_bytes(values, span))
     return plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+
+
+def within(shape: Shape, longest: float) -> Shape:
+    """`shape`, scaled down in proportion until no side passes `longest`."""
+    height, width = (max(1, round(side * min(1, longest / max(shape[1:])))) for side in shape[1:])
+    return shape[0], height, width
 
 
 def fitted(picture: Image.Image, channels: int, size: tuple[int, int]) -> np.ndarray:

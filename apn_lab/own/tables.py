@@ -1,96 +1,87 @@
-"""Tables with one image a row. Pandas parses them; this decides where they begin and what each column is."""
+"""Tables. Pandas parses them; this decides where they begin and, with one image a row, what each column is."""
 
 import csv
-import gzip
 import io
 import itertools
 import math
 import re
 import warnings
-import zlib
 from collections import Counter
-from pathlib import Path
 from statistics import median_high
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from apn_lab.own import labels, words
-from apn_lab.own.image_sets import Listing
 
-TABLE = re.compile(r"\.(csv|tsv|txt|tab|data?)(\.gz)?$", re.IGNORECASE)
-SEPARATORS = ("\t", ";", ",", "|", " ")  # commas can be decimal marks among the first two, and spaces pad them all
 HEAD = 60  # lines that decide the layout
-LONGEST_LINE = 2**24  # characters
-MANY_NUMBERS = re.compile(r"[\[(\s]*([-+.\de]+[\s,;]+){8}[-+.\de\s,;()\[\]]+")  # a whole image in one cell
+SPACED = re.compile(r'^\S+\.\w+ |\d"? +"?-?\d')  # a line whose spaces part its columns, and not the words of a label
+PACKED = re.compile(r"[\[(\s]*([-+.\de]+[\s,;]+){8}[-+.\de\s,;()\[\]]+")  # a whole image in one cell
+DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 
 
-def header_of(cells: list[str]) -> list[str]:
-    """The columns' names if this row is mostly words, or counts its columns. An image's row gives none."""
-    numbers = {n: float(cell.replace(",", ".")) for n, cell in enumerate(cells) if cell and not words.is_word(cell)}
-    if sum(map(words.is_word, cells)) > len(cells) / 2:
-        return [] if any(map(MANY_NUMBERS.fullmatch, cells)) else cells
-    counting = any(list(numbers.values()) == list(range(n, n + len(numbers))) for n in range(1 + (len(cells) > 9)))
-    named = [f"{numbers[place]:.0f}" if place in numbers else cell for place, cell in enumerate(cells)]
-    return named if counting and len(numbers) > 1 else []
+def is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row counts its columns, or is mostly words, of which one is a known title or stands above numbers."""
+
+    def is_title(cell: str, *others: str) -> bool:
+        above_numbers = bool(others) and all(not words.is_word(it) or PACKED.fullmatch(it) for it in others)
+        known = len(cell) > 1 and words.kind_of(cell)
+        return cell not in others and bool(known or above_numbers) and not labels.GAP.fullmatch(cell)
+
+    columns = itertools.zip_longest(row, *below, fillvalue="")
+    titled = any(is_title(*column) for column in columns if words.is_word(column[0]))
+    numbers = [labels.text(cell.replace(",", ".")) for cell in row if cell and not words.is_word(cell)]
+    if labels.counts(numbers) and len(numbers) > (3 if "0" in numbers else 9):
+        return True
+    return titled and (labels.counts(numbers) or 2 * len(numbers) <= len(row)) and not any(map(PACKED.fullmatch, row))
 
 
-def layout_of(head: dict[int, str], of_images: bool) -> tuple[dict[str, Any], list[str], list[str]]:
-    """From the first lines by number: the arguments for pandas, the columns' names, and what is left out."""
-    spaces = of_images or any(re.match(r"\S+\.\w+ |[01] [01]", line) for line in head.values())  # else in a label
-    for separator in SEPARATORS if spaces else SEPARATORS[:3]:
-        split = csv.reader(head.values(), delimiter=separator, skipinitialspace=True)
-        lines = {number: list(map(str.strip, cells)) for number, cells in zip(head, split, strict=False)}
-        filled = {number: count for number, cells in lines.items() if (count := len(cells) - cells.count(""))}
-        usual, cells = median_high(filled.values() or [0]), set().union(*lines.values())
-        if usual >= 4 or (usual >= 2 and (not of_images or any(map(MANY_NUMBERS.fullmatch, cells)))):
+def split(head: list[str]) -> tuple[str, dict[int, list[str]], int]:
+    """The separator of some lines, the cells of those that have any by number, and how many they usually fill."""
+    spaced = 2 * len(list(filter(SPACED.search, head))) >= len(list(filter(None, head)))
+    for separator in "\t;,|" + (" " if spaced else ","):  # with the first two, commas can be decimal marks
+        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        lines = {number: list(map(str.strip, row)) for number, row in enumerate(rows) if "".join(row).strip()}
+        if (usual := median_high([len(row) - row.count("") for row in lines.values()] or [0])) > 1:
             break
-    else:
-        if of_images or not usual:
-            raise ValueError(f"it has {usual} columns, and an image needs 4 or more")
-    first = next(number for number, count in filled.items() if count > usual / 2 or not of_images)
-    if of_images and usual < 4:  # a title is as wide as these rows
-        first = max([first, *itertools.takewhile(lambda number: header_of(lines[number]), filled)])
-    names = header_of(lines[first]) if of_images else []
-    if not (rows := {number: lines[number] for number in filled if number >= first + bool(names)}):
-        raise ValueError("it has a header and no images")
-    width, start = max(map(len, rows.values())), min(rows)
-    if len(names) == width - 1 and rows[start][-1]:  # R names no column for its row names
-        names = ["", *names]
-    padded = set(filter(re.compile(r"0\d+").fullmatch, cells))  # a label such as 007 stays text
-    as_text = {row.index(cell): str for row in rows.values() for cell in padded.intersection(row)}
+    return separator, lines, usual
+
+
+def read_table(file: IO[str], as_text: bool) -> pd.DataFrame:
+    """The rows by line number, under the header's titles or else their places. attrs["left out"] has the rest."""
+    head = [line.removeprefix("# ").strip(" \n") for line in itertools.islice(file, HEAD)]
+    separator, lines, usual = split(head)
+    # A heading above the table is narrower than its rows, unless these are narrow too.
+    numbers = [number for number, row in lines.items() if usual < 4 or len(row) - row.count("") > usual / 2]
+    rows = [lines[number] for number in numbers]
+    tops = range(min(len(rows), 3 if usual < 4 else 1))
+    start = max((top + 1 for top in tops if is_header(rows[top], rows[top + 1 :])), default=0)
+    if start == len(rows):
+        raise ValueError(f"it has {usual} columns, and no rows of data")
+    width, skipped = max(map(len, rows[start:])), numbers[start - 1] + 1 if start else numbers[0]
+    titles = list(map(labels.text, rows[start - 1])) if start and 2 * len(rows[start - 1]) > width else []
+    if titles and len(titles) == width - 1 and rows[start][-1]:  # R names no column for its row names
+        titles = ["", *titles]
+    cells = {cell for row in rows[start:] for cell in enumerate(row)}
+    padded = {place: str for place, cell in cells if re.fullmatch(r"0\d+", cell)}  # a label such as 007 stays text
+
+    file.seek(0)
     options = {
         "sep": separator.replace(" ", r"\s+"),
-        "names": range(max(width, len(names))),
-        "skiprows": start - 1,
-        "skipinitialspace": any(f"{separator} " in line for line in head.values()),
-        "decimal": "," if any(map(re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?").fullmatch, cells)) else ".",
-        "dtype": as_text or None if of_images else str,
+        "names": range(max(width, len(titles))),
+        "skiprows": skipped,
+        "skipinitialspace": any(f"{separator} " in line for line in head),
+        "decimal": "," if any(DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else ".",
+        "dtype": str if as_text else padded or None,
     }
-    left_out = ["the lines above the table"] * (first > min(filled))
-    return options, names, left_out + [f"line {first}, which numbers the columns"] * ("2" in names)
-
-
-def read_table(path: Path, of_images: bool = True) -> pd.DataFrame:
-    """The rows by line number. A table that is not `of_images` is all text, and keeps its header as a row."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            lines = enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), start=1)
-            head = itertools.islice(((number, line.strip("# \n")) for number, line in lines if line.strip()), HEAD)
-            options, names, left_out = layout_of(dict(head), of_images)
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            table = pd.read_csv(path, skip_blank_lines=False, keep_default_na=False, na_values=[""], **options)
-    except UnicodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except (EOFError, OSError, ValueError, csv.Error, zlib.error) as error:
-        raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-    table.index = pd.RangeIndex(start := options["skiprows"] + 1, start + len(table), name="line")
-    table.columns = [*names, *[""] * (table.shape[1] - len(names))] if names else table.columns
-    table.attrs["left out"] = left_out
-    if of_images:
-        return table
-    return table.mask(table.map(lambda cell: not str(cell).strip("` "))).dropna(how="all").dropna(how="all", axis=1)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        table = pd.read_csv(file, skip_blank_lines=False, keep_default_na=False, na_values=[""], **options)
+    table.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(table), name="line")
+    table.columns = [*titles, *[""] * (width - len(titles))] if titles else table.columns
+    table.attrs["left out"] = ["the lines above the table"] * (sum(it < skipped for it in lines) > bool(titles))
+    table.attrs["left out"] += [f"line {skipped}, which numbers the columns"] * ("2" in titles)
+    return table
 
 
 def is_square(count: int) -> bool:
@@ -104,7 +95,7 @@ def odd_end(table: pd.DataFrame, places: list[int], name: str) -> list[int]:
     if not is_square(len(places) - 1):
         extras = (extra for extra in range(2, min(len(places) // 2, 200)) if is_square(len(places) - extra))
         ends = (end for extra in extras for end in (slice(-extra, None), slice(extra)))
-        return next((places[end] for end in ends if labels.one_hot(sample.iloc[:, end])), [])
+        return next((places[end] for end in ends if labels.classes_in(sample.iloc[:, end])), [])
     background = sample.iloc[:, 1:-1].stack().mode().get(0)
 
     def oddness(column: pd.Series) -> float:
@@ -119,32 +110,29 @@ def odd_end(table: pd.DataFrame, places: list[int], name: str) -> list[int]:
     return [places[0 if first > last else -1]]
 
 
-def named_column(names: list[str], label: Any, name: str) -> int:
-    """The place of the column that the argument `label` gives by its name, its number, "first" or "last"."""
-    if isinstance(label, str) and words.plain(label) in names:
-        return names.index(words.plain(label))
-    place = {"first": 0, "last": -1}.get(label, label)
-    if not isinstance(place, int) or not -len(names) <= place < len(names):
+def named_column(titles: list[str], label: Any, name: str) -> int:
+    """The place of the column that the argument `label` gives by its title, its number, "first" or "last"."""
+    places = {"first": 0, "last": -1} | {title: place for place, title in reversed(list(enumerate(titles)))}
+    place = places.get(words.plain(label)) if isinstance(label, str) else label
+    if not isinstance(place, int) or not -len(titles) <= place < len(titles):
         raise ValueError(f"label={label!r} is neither a file nor a column of {name}")
-    return place % len(names)
+    return place % len(titles)
 
 
 def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], list[int]]:
     """The places of the pixels, in order, and of the columns that could hold labels."""
-    names = list(map(words.plain, table.columns))
-    chosen = [] if label is None or label is False else [named_column(names, label, name)]
-    used = [n for n, kind in enumerate(table.dtypes) if kind.kind in "bui" or table.iloc[:, n].notna().any()]
-    others = [n for n, title in enumerate(names) if words.LABEL.fullmatch(title)]
-    pixels = [n for n in used if n not in chosen + others and names[n] and not words.SPLIT_COLUMN.fullmatch(names[n])]
-    pixels = [place for place in pixels if not words.is_id(names[place])]
-    forms = {place: re.sub(r"\d+", "#", names[place]) for place in pixels}
-    form, count = (Counter(forms.values()).most_common(1) or [("", 0)])[0]
-    if count > len(pixels) / 2:  # such as pixel0, pixel1 and so on
-        others = others or [place for place in pixels if forms[place] != form]
-        pixels = [place for place in pixels if forms[place] == form]
-        if all(len(re.findall(r"\d+", str(table.columns[place]))) == 1 for place in pixels):
-            pixels.sort(key=lambda place: int(re.sub(r"\D", "", names[place])))
-    others = chosen or others
+    titles = list(map(words.plain, table.columns))
+    chosen = [] if label is None or label is False else [named_column(titles, label, name)]
+    others = chosen or [place for place, title in enumerate(titles) if words.kind_of(title) == "label"]
+    used = np.flatnonzero(table.count()).tolist()
+    pixels = [place for place in used if titles[place] and not words.kind_of(titles[place]) and place not in chosen]
+    forms = {place: re.sub(r"\d+", "#", titles[place]) for place in pixels}
+    for form, count in Counter(forms.values()).items():
+        if count > len(forms) / 2:  # such as pixel0, pixel1 and so on
+            others = others or [place for place in forms if forms[place] != form]
+            pixels = [place for place in forms if forms[place] == form]
+            if all(len(re.findall(r"\d+", str(table.columns[place]))) == 1 for place in pixels):
+                pixels.sort(key=lambda place: labels.padded(titles[place]))
     if not is_square(len(pixels)) and len(pixels) > 4 and (start := table.iloc[:, pixels[0]]).is_unique:
         no_label = others or (len(table) > 10 and start.is_monotonic_increasing)
         if (no_label and is_square(len(pixels) - 1)) or (not others and is_square(len(pixels) - 2)):
@@ -153,10 +141,8 @@ def roles(table: pd.DataFrame, label: Any, name: str) -> tuple[list[int], list[i
         others = odd_end(table, pixels, name)
         pixels = [place for place in pixels if place not in others]
     if not is_square(len(pixels)):
-        raise ValueError(
-            f"{name} has {len(pixels)} columns for pixels, which is not a square number. Give the label's column "
-            "as label=, and other shapes as an array of (images, height, width)"
-        )
+        advice = "Give the label's column as label=, and other shapes as an array of (images, height, width)"
+        raise ValueError(f"{name} has {len(pixels)} columns for pixels, which is not a square number. {advice}")
     return pixels, others
 
 
@@ -164,7 +150,7 @@ def spread(table: pd.DataFrame) -> pd.DataFrame:
     """The table with a column for each pixel, if it has whole images in single cells."""
     for title, cells in table.items() if table.shape[1] < 16 else ():
         lines = [" ".join(map(str, np.ravel(cell))) for cell in cells.astype(object).fillna("")]
-        if sum(map(bool, map(MANY_NUMBERS.fullmatch, lines[:HEAD]))) > cells[:HEAD].count() / 2:
+        if sum(map(bool, map(PACKED.fullmatch, lines[:HEAD]))) > cells[:HEAD].count() / 2:
             lines = [line.translate(str.maketrans(",;()[]\r\n", " " * 8)) for line in lines]
             names = [f"pixel{n}" for n in range(max(len(line.split()) for line in lines))]
             text = io.StringIO("\n".join(lines) + "\n")
@@ -179,40 +165,39 @@ def numbers_in(table: pd.DataFrame, pixels: list[int], name: str) -> np.ndarray:
         cells = cells.apply(pd.to_numeric, errors="coerce")
     if all(isinstance(kind, np.dtype) and kind.kind in "ui" for kind in cells.dtypes):
         return cells.to_numpy()
-    if len(faults := np.argwhere(~np.isfinite(values := cells.to_numpy(np.float32, na_value=np.nan)))):
-        row, place = faults[0][0], pixels[faults[0][1]]
-        what = "is empty" if pd.isna(cell := table.iat[row, place]) else f"holds {str(cell)!r:.40}"
+    if not np.isfinite(values := cells.to_numpy(np.float32, na_value=np.nan)).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        what = "is empty" if pd.isna(cell := table.iat[row, pixels[column]]) else f"holds {str(cell)!r:.40}"
         where = f"{table.index.name or 'row'} {table.index[row]} of {name}"
-        raise ValueError(f"{where} has a pixel that is not a number: column {place + 1} {what}")
+        raise ValueError(f"{where} has a pixel that is not a number: column {pixels[column] + 1} {what}")
     return values
 
 
-def images_of(table: pd.DataFrame, label: Any, name: str) -> tuple[np.ndarray, Listing]:
+def images_of(table: pd.DataFrame, label: Any, name: str) -> tuple[np.ndarray, labels.Listing]:
     """The flat images of a table, and what its other columns say of them."""
     unit, left_out = table.index.name or "row", list(table.attrs.get("left out", ()))
     table = spread(table)
-    filled = table.iloc[:, :: 1 + table.shape[1] // 16].notna().to_numpy().sum(axis=1)  # tells an image from a note
+    filled = table.iloc[:, :: 1 + table.shape[1] // 16].count(axis=1)  # tells an image from a note
     spare = (filled < 2) | table.iloc[:, :1].isin(["Total", "TOTAL", "total"]).any(axis=1)
     if len(notes := table[spare].dropna(how="all").index):
         left_out.append(f"{len(notes)} {unit}(s) with no image, from {unit} {notes[0]}")
     if (table := table[~spare] if spare.any() else table).empty:
-        raise ValueError(f"{name} has no images")
+        raise ValueError(f"{name} has no images: each needs a row of 4 or more pixels")
     pixels, others = roles(table, label, name)
-    listing = Listing.of(f"{unit} {row}" for row in table.index)
+    listing = labels.Listing.of(f"{unit} {row}" for row in table.index)
     for place in sorted(set(range(table.shape[1])) - set(pixels)):
         title, cells = table.columns[place], table.iloc[:, place]
         called = f"column {title!r}" if words.is_word(str(title)) else f"column {place + 1}"
         if place in others and label is not False:
             listing.origin = called if len(others) == 1 else f"{len(others)} one-hot columns"
-        elif words.SPLIT_COLUMN.fullmatch(words.plain(title)):
+        elif words.kind_of(title) == "split":
             listing.rows["split"] = list(map(words.split_of, cells))
-        elif cells.notna().any():
+        elif cells.count():
             left_out.append(called)
-            if words.is_id(title) and cells.is_unique:
+            if words.kind_of(title) == "id" and cells.is_unique:
                 listing.rows["key"] = list(map(labels.text, cells))
-    if others and label is not False:
-        found = labels.texts(table.iloc[:, others[0]]) if len(others) == 1 else labels.one_hot(table.iloc[:, others])
-        if found is None:
+    if listing.origin:
+        if not (found := labels.classes_in(table.iloc[:, others])):
             raise ValueError(f"the labels of {name} could be any of {list(table.columns[others])}: give one as label=")
         listing.rows["label"] = found
     listing.left_out = left_out

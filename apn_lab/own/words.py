@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
-LABEL = re.compile(r"y|(true|digit|class|target)?(label|class|target|digit|category|character|letter)(e?s|id|name)?")
-ID = re.compile(r"(image|img|row|sample|file|f)?(id|index|idx|no|name|path)|row|file|image|img|unnamed\d+")
-SPLIT_COLUMN = re.compile(r"split|usage|(sub|data)?set|partition|phase")
+TITLES = {  # of columns
+    "label": r"y|(true|digit|class|target)?(label|class|target|digit|category|character|letter)(e?s|id|name)?",
+    "id": r"(image|img|row|sample|file|f)?(id|index|idx|no|name|path)|row|file|image|img|unnamed\d+",
+    "split": r"split|usage|(sub|data)?set|partition|phase",
+}
 IMAGES = ("images", "x", "data", "arr0", "image", "imgs", "pixels", "features")  # the first of these wins
 LABELS = ("labels", "label", "y", "targets", "target", "arr1", "gnd")
 SPLIT = re.compile(
@@ -43,8 +45,9 @@ def is_labels(name: Any) -> bool:
     return role(name)[0] in LABELS
 
 
-def is_id(title: Any) -> bool:
-    return bool(ID.fullmatch(plain(title)))
+def kind_of(title: Any) -> str:
+    """What a column of this title holds: one of `TITLES`, or ""."""
+    return next((kind for kind, pattern in TITLES.items() if re.fullmatch(pattern, plain(title))), "")
 
 
 def is_word(cell: str) -> bool:
