@@ -112,6 +112,11 @@ def test_the_best_tree_has_the_largest_sum_of_posteriors():
     assert all(node.query == posteriors[node.start, node.end].argmax() for node in nodes)
 
 
+@pytest.mark.parametrize(("second", "query"), [(0.5 - 1e-6, 0), (0.5 + 1e-6, 0), (0.501, 2)])
+def test_rounding_does_not_choose_between_members_that_are_equally_sure(second, query):
+    assert best_tree(torch.tensor([[[0, 0, 0], [1 - second, 0, second]]])).query == query
+
+
 @torch.no_grad()
 def test_trees_are_drawn_as_often_as_up_says():
     model = Grammar(grammar_config(members=1, inner=2, leaves=6, dim=8, vocabulary=2))

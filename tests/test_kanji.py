@@ -1,5 +1,6 @@
 """Kanji's true trees, the scores against them, and the rules that learn nothing."""
 
+import re
 from importlib import metadata
 
 import numpy as np
@@ -41,10 +42,10 @@ def test_the_pieces_of_a_split_group_are_joined_but_two_like_groups_are_not():
     def piece(part, **more):
         return group(line(0, 0, 9, 9), element="box", part=part, **more)
 
-    assert character(piece("1"), PLUS, piece("2")).tree == ((0, 1), (2, 3))
+    assert character(piece("1"), PLUS, piece("2")).tree == ((0, 3), (1, 2))
     assert character(piece("1"), piece("2"), piece("1"), piece("2")).tree == ((0, 1), (2, 3))
     crossed = character(*(piece(part, number=number) for part in "12" for number in "12"))
-    assert crossed.tree == ((0, 1), (2, 3))
+    assert crossed.tree == ((0, 2), (1, 3))
     assert character(group(PLUS, element="box"), group(PLUS, element="box")).tree == ((0, 1), (2, 3))
 
 
@@ -92,14 +93,14 @@ def test_the_splits_share_nothing_and_the_test_set_is_every_fifth_code_point():
     assert splits["test"] == {text for text in everything if ord(text) % 5 == 0}
 
 
-def test_a_real_box_that_is_closed_last_is_one_component():
-    country = kanji.from_svg("国", kanji.files("train")["国"].read_bytes())
-    assert list(map(len, country.components)) == [3, 5]
+def test_a_box_that_is_closed_last_is_one_component_and_its_last_stroke_stays_last():
+    country = kanji.find("国")
+    assert country.components == [{0, 1, 7}, {2, 3, 4, 5, 6}]
+    in_file = re.findall(r'\sd="([^"]*)"', kanji.files("train")["国"].read_text("utf-8"))
+    np.testing.assert_equal(country.strokes, tuple(map(kanji.points_of, in_file)))
 
 
-def test_as_written_that_box_keeps_its_last_stroke_last():
-    country, joined = kanji.find("国"), kanji.from_svg("国", kanji.files("train")["国"].read_bytes())
-    assert country.components == [{0, 1, 7}, {2, 3, 4, 5, 6}] and np.array_equal(country.strokes[7], joined.strokes[2])
+def test_what_kanjivg_lacks_is_refused():
     for text in ("", "国国", "ж"):
         with pytest.raises(ValueError, match="no character"):
             kanji.find(text)

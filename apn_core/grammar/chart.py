@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+TIE = 1e-4  # posteriors within this share of each other are equal, so that rounding does not choose a node's query
 DOUBT = 3.0  # the variety, in nats, that a span loses as its posterior falls to 0. Chosen on validation characters
 
 
@@ -142,6 +143,6 @@ def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
         split, span, found = splits[start, end], min(spans[start][end], 1.0), posteriors[start, end]
         children = (branch(start, split), branch(split, end)) if split else ()
         is_part = variety is None or not split or float(found @ variety) > span * DOUBT * (1 - span)
-        return Branch(int(found.argmax()), start, end, children, span, is_part)
+        return Branch(int((found >= (1 - TIE) * found.max()).byte().argmax()), start, end, children, span, is_part)
 
     return branch(0, len(spans))

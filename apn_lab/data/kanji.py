@@ -117,14 +117,13 @@ def points_of(path: str) -> np.ndarray:
     return np.array(points) / CANVAS
 
 
-def from_svg(text: str, svg: bytes, as_written: bool = False) -> Character:
+def from_svg(text: str, svg: bytes) -> Character:
     """Sibling groups that `kvg:part` splits are joined, and an only child stands for its parent.
 
-    Unless `as_written`, a joined group's strokes are put next to each other, as the shipped models had them. That
-    order owes something to the true tree: the frame of 国 is then closed before its inside is written.
+    The strokes stay in writing order, whatever the tree. So a joined group, such as the frame of 国, is no run of them.
     """
     root = ElementTree.fromstring(svg)[0]
-    paths = [element for element in root.iter() if "d" in element.attrib and as_written]
+    paths = [element for element in root.iter() if "d" in element.attrib]
     names: dict[frozenset[int], str] = {}
 
     def node(elements: list[ElementTree.Element]) -> Node:
@@ -143,14 +142,9 @@ def from_svg(text: str, svg: bytes, as_written: bool = False) -> Character:
                 children.append(members := list(element))
                 if "part" in about:
                     split[name] = members
-        nodes = tuple(node(child) if isinstance(child, list) else stroke(child) for child in children)
+        nodes = tuple(node(child) if isinstance(child, list) else paths.index(child) for child in children)
         names.update({strokes_under(nodes[place]): name for place, name in called.items() if name})
         return nodes[0] if len(nodes) == 1 else nodes
-
-    def stroke(element: ElementTree.Element) -> int:
-        if element not in paths:
-            paths.append(element)
-        return paths.index(element)
 
     tree = node(list(root))
     return Character(text, tuple(points_of(path.attrib["d"]) for path in paths), tree, names)
@@ -172,13 +166,13 @@ def files(split: str) -> dict[str, Path]:
     return {text: path for text, path in found.items() if path.exists()}
 
 
-def load(split: str, count: int | None = None, as_written: bool = False) -> list[Character]:
+def load(split: str, count: int | None = None) -> list[Character]:
     """The first `count` characters of a split, or all of them."""
-    return [from_svg(text, path.read_bytes(), as_written) for text, path in list(files(split).items())[:count]]
+    return [from_svg(text, path.read_bytes()) for text, path in list(files(split).items())[:count]]
 
 
 def find(text: str) -> Character:
-    """One character of any split, as it is written."""
+    """One character of any split."""
     if len(text) != 1 or not (path := folder() / f"{ord(text):05x}.svg").exists():
         raise ValueError(f"KanjiVG has no character {text!r:.20}: give a single one, such as 謎")
-    return from_svg(text, path.read_bytes(), as_written=True)
+    return from_svg(text, path.read_bytes())
