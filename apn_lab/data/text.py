@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import charset_normalizer
+from charset_normalizer import from_path
 
 LETTER = r"[\w\u0300-\u036f\u0900-\u0963]"  # with the combining accents and vowel signs that \w lacks
 TOKEN = re.compile(
@@ -13,6 +13,7 @@ TOKEN = re.compile(
     | \.\.\. | -- | `` | '' | \S""",
     re.IGNORECASE | re.VERBOSE,
 )
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 NOT_PROSE = (".csv", ".tsv", ".json", ".jsonl", ".html", ".rtf", ".pdf", ".conllu")
 SENTENCE_END = re.compile(r"""(?<!\bMrs)(?<!\bProf)(?<=[^\WA-Z]{2})([.!?]["”’')]?)\s+(?=["“‘'(]?[A-Z])""")
 PROSE = 0.2  # the share of lines with a sentence's end inside them, above which a file is running text
@@ -25,8 +26,7 @@ def split(sentence: str) -> list[str]:
 
 def sentences_in(file: Path) -> tuple[dict[int, str], bool]:
     """A file's lines by number or, if it is running text, its sentences. Also whether it is."""
-    text = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or file.suffix.lower() in NOT_PROSE:
+    if file.suffix.lower() in NOT_PROSE or (text := from_path(file, cp_isolation=ENCODINGS).best()) is None:
         raise ValueError(f"{file} is not plain text: save it as UTF-8 in a .txt file, with one sentence a line")
     lines = str(text).splitlines()
     is_prose = sum(bool(SENTENCE_END.search(line)) for line in lines) > PROSE * sum(map(bool, map(str.strip, lines)))

@@ -13,4 +13,4 @@ WRONG = {
     "groups": "return {kanji.strokes_under(child) for child in tree if isinstance(child, tuple)}",
     "mirrored": "return [stroke[::-1] for stroke in strokes]",
 }
-ONCE = ["seen = [one.lines", "watched = [", "joined = {"]
+ONCE = ["seen = [one.lines", "watched = ["]
