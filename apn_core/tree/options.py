@@ -73,4 +73,4 @@ class Tree(Settings):
         """`value` itself, or the options that a mapping spells out."""
         if not isinstance(value, cls | Mapping):
             raise ValueError(f"tree must be a Tree, a dict of its fields or None, not {value!r}")
-        return value if isinstance(value, cls) else cls.from_dict(value)
+        return cls.from_dict(value) if isinstance(value, Mapping) else value

@@ -8,7 +8,7 @@ from apn_lab.show.screens import png, screen
 from apn_lab.show.subtrees import ImageTree
 
 SIDE = 224  # of a picture on the screen, in pixels. Its caption wraps to the same width
-CAPTIONS = {"Keep": "from its whole tree", "Remove": "without that subtree", "Swap": "with the other's subtree instead"}
+CAPTIONS = {"Keep": "from its whole tree", "Remove": "without that subtree", "Swap": "with the other's subtree"}
 HELP = "Choose a subtree of each digit, then press Remove or Swap: only that subtree's tiles change."
 
 
@@ -19,7 +19,7 @@ class Side:
         self.digit = widgets.IntSlider(start, max=len(images) - 1, description="Example")
         self.subtree = widgets.Dropdown(description="Subtree")
         self.parsed, self.redrawn, self.caption = screen(SIDE), screen(SIDE), widgets.HTML()
-        pairs = (self.parsed, widgets.HTML("Its parts, with the chosen subtree bright")), (self.redrawn, self.caption)
+        pairs = (self.parsed, widgets.HTML("The chosen subtree is bright")), (self.redrawn, self.caption)
         pictures = [widgets.VBox(pair, layout={"width": f"{SIDE + 8}px"}) for pair in pairs]
         controls = widgets.VBox([self.digit, self.subtree])
         self.view = widgets.HBox([*pictures, controls], layout={"flex_flow": "row wrap"})
