@@ -1,7 +1,7 @@
 """Imitations of photographed pages, each with its text, and pictures that hold no number."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import matplotlib
@@ -24,7 +24,7 @@ MARKS = {  # the room that each takes, and its strokes, in digits' heights
     " ": (1.2, []),
 }
 PATTERNS = ("00.00", "0,000", "-000", "00/00/00", "00:00", "000-0000", "00?00", "000 00")
-Cases = Iterator[tuple[Image.Image, str]]
+Cases = Iterable[tuple[Image.Image, str]]
 
 
 def skeletons(digits: Digits, text: str, random: RandomState) -> Iterator[np.ndarray]:
@@ -75,9 +75,8 @@ def photographed(ink: np.ndarray, random: RandomState, paper: str = "plain") -> 
     turn = random.normal(0, 2.5)
     if paper == "desk":
         grain = ndimage.gaussian_filter(random.normal(0, 90, (picture.height + 260, picture.width + 260)), (1, 12))
-        desk = Image.fromarray(
-            np.uint8((grain[..., None] + random.uniform(0.4, 1.2) * np.array([130, 90, 55])).clip(0))
-        )
+        wood = random.uniform(0.4, 1.2) * np.array([130, 90, 55])
+        desk = Image.fromarray(np.uint8((grain[..., None] + wood).clip(0)))
         sheet = picture.convert("RGBA").rotate(turn, Image.Resampling.BICUBIC, expand=True)
         desk.paste(sheet, (random.randint(110), random.randint(110)), sheet)
         picture = desk

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
@@ -32,7 +31,7 @@ from apn_lab.system.files import write_atomically
 from benchmarks.pages import PATTERNS, Cases, pages, photographed, typeset, written
 
 NUMBERS = ("000", "00000", "0000000")
-BETWEEN = "\n\nPer cent of single digits that each reader names rightly by itself:\n\n"
+PAPERS = ("plain", "ruled", "squared", "desk")
 WORDS = "hello cat sum total Monday the box is go Sol bill zoo".split()  # noqa: SIM905
 
 
@@ -77,8 +76,8 @@ def alone(cases: Cases, tree: apn.APN) -> dict[str, float]:
     images, truth = np.stack([image for image, _ in found]), [int(text) for _, text in found]
     known, untrained = naming.examples()[0], apn.APN(tree.config)
     scores = {
-        "APN": naming.namer_of(tree).scores(naming.roots(tree, images)),
-        "untrained": naming.namer_of(untrained).scores(naming.roots(untrained, images)),
+        "APN": naming.namer_of(tree).scores(naming.up(tree, images)[0]),
+        "untrained": naming.namer_of(untrained).scores(naming.up(untrained, images)[0]),
         "pixels": naming.Namer(known.reshape(len(known), -1)).scores(images.reshape(len(images), -1)),
         "proofreader": proofreader.chances(images)[:, : proofreader.SIGN],
     }
@@ -100,16 +99,10 @@ def seconds(digits: Digits) -> dict[str, float]:
 
 def measure(photos: Path) -> dict[str, Any]:
     digits, tree, of_kanji = load_mnist(test=True), apn.load("tree"), apn.load("kanji")
-    singles = {
-        "real photos of one digit": [
-            (pictures.read(file, ""), file.parent.name) for file in pictures.listing(photos)[0]
-        ],
-        "one digit": list(enlarged(digits.pixels[-500:], list(map(str, digits.labels[-500:].tolist())))),
-    }
-    sets = {name: iter(cases) for name, cases in singles.items()}
-    sets |= {
-        f"3 to 7 digits, {paper}": pages(digits, NUMBERS, 90, paper) for paper in ("plain", "ruled", "squared", "desk")
-    }
+    real = [(pictures.read(file, ""), file.parent.name) for file in pictures.listing(photos)[0]]
+    imitated = list(enlarged(digits.pixels[-500:], list(map(str, digits.labels[-500:].tolist()))))
+    singles = {"real photos of one digit": real, "one digit": imitated}
+    sets = singles | {f"3 to 7 digits, {paper}": pages(digits, NUMBERS, 90, paper) for paper in PAPERS}
     sets |= {
         "3 to 7 digits that touch": pages(digits, NUMBERS, 90, gaps=(-0.12, 0.05)),
         "marks and spaces": pages(digits, PATTERNS, 96),
@@ -121,15 +114,9 @@ def measure(photos: Path) -> dict[str, Any]:
         "clothes": enlarged(clothes(apn.Data(32, 50))[1].pixels, [""] * 50),
     }
     record: dict[str, Any] = {"rows": {name: score(cases, tree) for name, cases in sets.items()}}
-    record["alone"] = {name: alone(iter(cases), tree) for name, cases in singles.items()}
-    others = {"a kanji": characters(100), "a digit": iter(singles["real photos of one digit"]), "scenery": scenery()}
+    record["alone"] = {name: alone(cases, tree) for name, cases in singles.items()}
+    others = {"a kanji": characters(100), "a digit": real, "scenery": scenery()}
     return record | {"kanji doubts": {name: score(cases, of_kanji)["doubted"] for name, cases in others.items()}}
-
-
-def report(record: dict[str, Any]) -> str:
-    """The tables of docs/your_images.md."""
-    frames = (pd.DataFrame(record[part]).T.rename_axis("pictures") for part in ("rows", "alone"))
-    return BETWEEN.join(frame.round(1).to_markdown() for frame in frames)
 
 
 if __name__ == "__main__":
@@ -138,4 +125,4 @@ if __name__ == "__main__":
     photos, machine = parser.parse_args().photos, {"commit": commit(), "device": devices.describe(torch.device("cpu"))}
     found = machine | (measure(photos) if photos else seconds(load_mnist(test=True)))
     write_atomically(paths.RESULTS / ("reading.json" if photos else "reading_speed.json"), json.dumps(found, indent=1))
-    print(report(found) if photos else found)
+    print(json.dumps(found, indent=1))

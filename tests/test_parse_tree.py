@@ -1,6 +1,7 @@
 """`apn.parse_tree` and `make parse`."""
 
 import json
+from unittest.mock import Mock
 
 import networkx
 import numpy as np
@@ -90,3 +91,19 @@ def test_the_command_parses_a_folder_and_goes_on_past_a_bad_file(tmp_path, capsy
         output = "".join(capsys.readouterr())
         assert "a blank.png is blank" in output and "seven.png: Reads 7" in output and "1 of 2 pictures" in output
     assert json.loads((tmp_path / "seven.png.tree.json").read_text())["root"]["label"] == 7
+
+
+def test_each_digit_goes_through_the_network_once(monkeypatch):
+    model, picture = apn.load("tree"), written([(50, 100), (50, 310)], SEVEN)
+    apn.parse_tree(picture, model)  # which also passes the labelled examples
+    monkeypatch.setattr(model, "up", up := Mock(wraps=model.up))
+    assert apn.parse_tree(picture, model).root.label == "17"
+    assert [len(call.args[0]) for call in up.call_args_list] == [2]
+
+
+def test_the_figure_has_each_node_above_its_children_and_each_part_in_its_own_place():
+    tree = apn.parse_tree(written([(50, 100), (50, 310)], SEVEN))
+    parts = [node for node in tree.root if node.kind == "part"]
+    texts = [(text.get_text(), *text.get_position()) for text in tree.figure().axes[1].texts]
+    assert [text for text, _, y in sorted(texts, key=lambda it: (-it[2], it[1])) if y] == ["17", "1", "7"]
+    assert [(text, x) for text, x, y in texts if not y] == [(str(len(it.children)), x) for x, it in enumerate(parts)]

@@ -62,7 +62,7 @@ def test_a_fine_pen_gives_strokes_as_bright_as_mnists(tmp_path):
 
 def label(images):
     model = apn.load("tree")
-    return torch.tensor(naming.namer_of(model).scores(naming.roots(model, images[:, 0].numpy())).argmax(axis=1))
+    return torch.tensor(naming.namer_of(model).scores(naming.up(model, images.numpy())[0]).argmax(axis=1))
 
 
 @pytest.mark.slow

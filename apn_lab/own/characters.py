@@ -13,10 +13,10 @@ from PIL import Image
 from apn_core.grammar.chart import Branch
 from apn_core.grammar.model import Grammar
 from apn_lab.own import pen_files, pictures
-from apn_lab.own.trees import Node, ParseTree, Sheet
+from apn_lab.own.trees import Node, ParseTree
 from apn_lab.own.writing import proofreader
 from apn_lab.own.writing.forms import character_form
-from apn_lab.own.writing.ink import Blot, find_ink, united
+from apn_lab.own.writing.ink import Blot, Sheet, find_ink, united
 from apn_lab.tracing.skeleton import SIDE
 from apn_lab.tracing.tracer import shared_out
 
@@ -57,7 +57,7 @@ def by_grammar(model: Grammar, whole: Blot, sheet: Sheet) -> list[Node]:
 
 def of_character(picture: Image.Image, name: str, components: Callable[[Blot, Sheet], list[Node]]) -> ParseTree:
     ink = find_ink(picture, name)
-    whole, sheet = united(ink.blots), Sheet(ink.shape, ink.box, picture.size)
+    whole, sheet = united(ink.blots), ink.sheet
     root = Node("character", sheet, np.array(whole.core), components(whole, sheet))
     root.confidence = round(proofreader.kanji_chance(whole) * ink.plainness, 3)
     return ParseTree(root, picture, [Node("dirt", sheet, np.array(blot.core)) for blot in ink.dirt])

@@ -1,7 +1,6 @@
 """Picture files as the tensor that a model expects."""
 
 import os
-from contextlib import suppress
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from apn_core.tree.options import Tree
 from apn_lab.data.digits import SIDE
 from apn_lab.own import levels, pictures
 from apn_lab.own.writing.forms import character_form, digit_form
-from apn_lab.own.writing.ink import BlankError, find_ink, united
+from apn_lab.own.writing.ink import BlankError, Ink, find_ink, united
 from apn_lab.system.files import as_path
 
 CHARACTERS = Config(image_size=(64, 64), layers=(40, 8, 4), tree=Tree(pieces=1))  # the form of pictures for "kanji"
@@ -37,16 +36,14 @@ def knows_characters(config: Config) -> bool:
     return config.objective == "pieces"
 
 
-def whole(picture: Image.Image, config: Config) -> np.ndarray:
+def whole(picture: Image.Image, config: Config, ink: Ink | None = None) -> np.ndarray:
     """(channels, height, width) floats: all of a picture, scaled to fit. Paper turns black for a model of ink."""
     if knows_ink(config) and np.quantile(np.asarray(picture.convert("L")), 0.6) > 32:  # the ground is not black
-        page = Image.new("L", picture.size)
-        with suppress(BlankError):
-            ink = find_ink(picture, "the picture")
-            (left, top, right, bottom), values, all_of_it = ink.box, np.zeros(ink.shape, np.uint8), united(ink.blots)
-            values[all_of_it.rows, all_of_it.columns] = 255 * all_of_it.values
-            page.paste(Image.fromarray(values).resize((right - left, bottom - top)), ink.box)
-        picture = page
+        try:
+            blot = united((ink := ink or find_ink(picture, "the picture")).blots)
+            picture = Image.fromarray(ink.sheet.spread(blot.rows, blot.columns, (255 * blot.values).astype(np.uint8)))
+        except BlankError:
+            picture = Image.new("L", picture.size)
     return pictures.fitted(picture, config.channels, config.image_size) / np.float32(255)
 
 
@@ -54,17 +51,16 @@ def load_image(
     file: pictures.File, name: str, config: Config, digit: bool | None = None, span: levels.Span | None = None
 ) -> Tensor:
     """One (channels, height, width) image in [0, 1], from a path or from a file's bytes."""
-    if digit is None and knows_characters(config):
-        ink = united(find_ink(pictures.read(file, name), name).blots)
-        return torch.tensor(character_form(ink, config.image_size).image)[None]
-    if not (knows_digits(config) if digit is None else digit):
-        picture = pictures.read(file, name, 4 * max(config.image_size), span)
-        if digit is None:
-            return torch.tensor(whole(picture, config))
-        return torch.tensor(pictures.fitted(picture, config.channels, config.image_size)) / 255
-    if (config.channels, *config.image_size) != (1, SIDE, SIDE):
+    if digit and (config.channels, *config.image_size) != (1, SIDE, SIDE):
         raise ValueError(f"digit=True needs a model of grey {SIDE}x{SIDE} images")
-    return torch.tensor(digit_form(united(find_ink(pictures.read(file, name), name).blots)).image)[None]
+    is_character = digit is None and knows_characters(config)
+    if digit or is_character or digit is None and knows_digits(config):
+        ink = united(find_ink(pictures.read(file, name), name).blots)
+        return torch.tensor((character_form(ink, config.image_size) if is_character else digit_form(ink)).image)[None]
+    picture = pictures.read(file, name, 4 * max(config.image_size), span)
+    if digit is None:
+        return torch.tensor(whole(picture, config))
+    return torch.tensor(pictures.fitted(picture, config.channels, config.image_size)) / 255
 
 
 def load_images(path: str | os.PathLike[str], like: APN | Grammar, *, digit: bool | None = None) -> Tensor:

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,6 @@ import torch
 from PIL import Image, ImageOps
 from scipy import ndimage
 
-from apn_core.base import in_mode
-from apn_core.config import Config
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
 from apn_core.patches import patchify
@@ -22,10 +19,10 @@ from apn_core.tree.model import BLANK
 from apn_lab.own import levels, loading, pen_files, pictures
 from apn_lab.own.characters import by_grammar, is_picture, of_character
 from apn_lab.own.token_parsing import names_a_file, parse_tokens
-from apn_lab.own.trees import SURE, Node, ParseTree, Sheet
+from apn_lab.own.trees import SURE, Node, ParseTree
 from apn_lab.own.writing import naming, proofreader, reading
 from apn_lab.own.writing.forms import Form, character_form
-from apn_lab.own.writing.ink import BlankError, Blot, find_ink, united
+from apn_lab.own.writing.ink import BlankError, Blot, Sheet, find_ink, united
 from apn_lab.own.writing.numbers import Glyph
 from apn_lab.system import weights
 from apn_lab.system.files import as_path
@@ -55,19 +52,9 @@ def joined(kind: str, children: list[Node]) -> Node:
     return Node(kind, children[0].sheet, np.hstack([child.pixels for child in children]), children)
 
 
-@torch.no_grad()
-def edges_of(model: APN, forms: list[Form]) -> Iterator[list[list[int]]]:
-    """For each image and each level, the parent that every child attends to most."""
-    config = model.config
-    images = torch.tensor(np.array([form.image for form in forms])).view(-1, config.channels, *config.image_size)
-    for batch in images.split(256):
-        with in_mode(model, training=False):
-            found = [matrix.argmax(dim=1).tolist() for matrix in model.up(batch.to(model.embedding))[1]]
-        yield from map(list, zip(*found, strict=True))
-
-
-def grown(config: Config, form: Form, edges: list[list[int]], pixels: np.ndarray, sheet: Sheet) -> list[Node]:
+def grown(model: APN, form: Form, pixels: np.ndarray, sheet: Sheet, edges: naming.Edges = ()) -> list[Node]:
     """The network's roots for an image. Each of the (2, pixels) rows and columns goes to the tile that it lies in."""
+    config, edges = model.config, edges or naming.up(model, form.image)[1][0]
     image = torch.tensor(form.image).view(1, config.channels, *config.image_size)
     inked = (patchify(image, config)[0].amax(dim=1) > BLANK).view(config.grid).numpy()
     nearest = ndimage.distance_transform_edt(~inked, return_distances=False, return_indices=True)
@@ -84,22 +71,18 @@ def grown(config: Config, form: Form, edges: list[list[int]], pixels: np.ndarray
     return nodes
 
 
-def of_page(picture: Image.Image, name: str, model: APN, namer: naming.Namer) -> ParseTree:
+def of_page(picture: Image.Image, name: str, model: APN) -> ParseTree:
     ink = find_ink(picture, name)
-    page, dirt = reading.read(ink, lambda images: namer.scores(naming.roots(model, images)))
-    sheet = Sheet(ink.shape, ink.box, picture.size)
-
-    forms = {glyph: glyph.form for line in page for number in line for glyph in number if glyph.form}
-    edges = dict(zip(forms, edges_of(model, list(forms.values())), strict=True))
+    page, dirt = reading.read(ink, model)
 
     def leaf(glyph: Glyph) -> Node:
         pixels, sure = np.array(glyph.blot.core), round(glyph.confidence * ink.plainness, 3)
         if not (glyph.form and glyph.text.isdigit()):
-            return Node("mark", sheet, pixels, label=glyph.text, confidence=sure)
-        found = grown(model.config, glyph.form, edges[glyph], pixels, sheet)  # nearly always there is one
-        index = max(found, key=lambda one: one.pixels.size).index
-        parts = [part for one in found for part in one.children]
-        return Node("digit", sheet, pixels, parts, int(glyph.text), sure, index)
+            return Node("mark", ink.sheet, pixels, label=glyph.text, confidence=sure)
+        roots = grown(model, glyph.form, pixels, ink.sheet, glyph.edges)  # nearly always there is one
+        index = max(roots, key=lambda root: root.pixels.size).index
+        parts = [part for root in roots for part in root.children]
+        return Node("digit", ink.sheet, pixels, parts, int(glyph.text), sure, index)
 
     def level(kind: str, between: str, children: list[Node]) -> Node:
         if len(children) == 1:
@@ -112,7 +95,7 @@ def of_page(picture: Image.Image, name: str, model: APN, namer: naming.Namer) ->
     root = level("page", "\n", lines)
     is_kanji = (root.confidence or 0) < SURE and proofreader.kanji_chance(united(ink.blots)) * ink.plainness > SURE
     hint = 'It looks like a kanji: try the model "kanji".' * is_kanji
-    return ParseTree(root, picture, [Node("dirt", sheet, np.array(blot.core)) for blot in dirt], hint)
+    return ParseTree(root, picture, [Node("dirt", ink.sheet, np.array(blot.core)) for blot in dirt], hint)
 
 
 def by_network(model: APN, whole: Blot, sheet: Sheet) -> list[Node]:
@@ -125,13 +108,14 @@ def by_network(model: APN, whole: Blot, sheet: Sheet) -> list[Node]:
         only = children[0] if len(children) == 1 else replace(node, children=children)
         return replace(only, kind="component", index=node.index) if node.kind == "object" and only.children else only
 
-    form = character_form(whole, model.config.image_size)
-    return list(map(pruned, grown(model.config, form, next(edges_of(model, [form])), np.array(whole.core), sheet)))
+    return list(map(pruned, grown(model, character_form(whole, model.config.image_size), np.array(whole.core), sheet)))
 
 
 def of_whole(picture: Image.Image, name: str, model: APN) -> ParseTree:
     """For a model of other images, which gets the whole picture. Its ink is whatever that model sees as not black."""
-    image = loading.whole(picture, model.config)
+    is_of_scenes = loading.knows_ink(model.config) and not loading.knows_digits(model.config)
+    ink = find_ink(picture, name) if is_of_scenes else None
+    image = loading.whole(picture, model.config, ink)
     pixel = max(picture.height / image.shape[1], picture.width / image.shape[2])
     height, width = (max(1, round(side / pixel)) for side in picture.size[::-1])
     top, left = (image.shape[1] - height) // 2, (image.shape[2] - width) // 2
@@ -139,10 +123,8 @@ def of_whole(picture: Image.Image, name: str, model: APN) -> ParseTree:
     if not pixels.size:
         raise BlankError(name)
     sheet = Sheet((height, width), (0, 0, *picture.size), picture.size)
-    form = Form(image, -left, -top, 1)
-    root = joined("picture", grown(model.config, form, next(edges_of(model, [form])), pixels, sheet))
-    if loading.knows_ink(model.config) and not loading.knows_digits(model.config):  # a model of scenes
-        ink = find_ink(picture, name)
+    root = joined("picture", grown(model, Form(image, -left, -top, 1), pixels, sheet))
+    if ink:
         root.confidence = round(ink.plainness * float(np.interp(len(ink.blots), [5, 9], [1, 0])), 3)
     return ParseTree(root, picture)
 
@@ -163,9 +145,9 @@ def model_of(model: Any) -> weights.Model:
 def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) -> Any:
     """The tree of a picture (a path, a file's bytes, a Pillow image or an array) under a model, or its name or path.
 
-    A model of digits reads the page: lines, numbers, digits and marks, parts, tiles. Under "kanji", or any grammar
-    of strokes, the root's children are a character's components, and the leaves are its strokes. A blank picture raises
-    `ValueError`, which calls it `name`.
+    A model of digits reads the page: lines, numbers, digits and marks, parts, tiles. A tree counts as one only if its
+    roots tell labelled digits apart. Under "kanji", or any grammar of strokes, the root's children are a character's
+    components, and the leaves are its strokes. A blank picture raises `ValueError`, which calls it `name`.
 
     Tokens give a `TokenTree`. "english" takes a sentence or a list of words. "pen" takes (points, 2) arrays in
     writing order with y down, an InkML or SVG file or its content, or the data of SVG paths.
@@ -179,8 +161,6 @@ def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) ->
         return of_character(image, name, functools.partial(by_grammar, network))
     if loading.knows_characters(config := network.config):
         return of_character(image, name, functools.partial(by_network, network))
-    if loading.knows_digits(config):
-        namer = naming.namer_of(network)
-        if not config.tree or namer.skill > SKILL:
-            return of_page(image, name, network, namer)
+    if loading.knows_digits(config) and (not config.tree or naming.namer_of(network).skill > SKILL):
+        return of_page(image, name, network)
     return of_whole(image, name, network)

@@ -1,6 +1,7 @@
 """The parse tree of a picture, as an object, and the exports that all trees share."""
 
 import io
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
-from apn_lab.own.writing.ink import Box
+from apn_lab.own.writing.ink import Box, Sheet
 
 SURE = 0.5  # the confidence below which a reading is shown as doubtful
 MOST_DRAWN = 48  # leaves in a figure
@@ -41,6 +44,17 @@ class BaseTree:
     def figure(self) -> Figure:
         raise NotImplementedError
 
+    def links(self, axes: Axes, leaves: dict[Any, float], gap: float) -> dict[Any, tuple[float, int]]:
+        """Draw the edges above `leaves`, each at its x, `gap` short of every node. Returns where the nodes are."""
+        found, lines = {leaf: (x, 0) for leaf, x in leaves.items()}, []
+        for node in reversed(list(self.root)):
+            if below := [found[child] for child in node.children if child in found]:
+                x, y = found[node] = (min(below)[0] + max(below)[0]) / 2, 1 + max(end for _, end in below)
+                lines += [[(x, y - gap), (x, y - 0.5), (to, y - 0.5), (to, end + gap)] for to, end in below]
+        axes.add_collection(LineCollection(lines, colors="0.6", linewidths=1, zorder=0))
+        axes.set(ylim=(-0.6, found[self.root][1] + 0.6), xticks=[], yticks=[], frame_on=False)
+        return found
+
     def to_networkx(self) -> Any:
         """A `DiGraph` from parents to children. Nodes are numbered from 0, the root, and `node` holds each object."""
         import networkx
@@ -55,15 +69,6 @@ class BaseTree:
         return content.getvalue()
 
     _repr_png_ = to_png
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The pixels that nodes own. They cover a part of the picture, perhaps at a lower resolution."""
-
-    shape: tuple[int, ...]
-    box: Box
-    size: tuple[int, int]  # the picture's width and height
 
 
 @dataclass(eq=False)
@@ -84,11 +89,7 @@ class Node(BaseNode):
     @property
     def mask(self) -> np.ndarray:
         """Boolean (height, width): this node's ink, in the picture's own pixels."""
-        left, top, right, bottom = self.sheet.box
-        whole, part = np.zeros(self.sheet.size[::-1], bool), np.zeros(self.sheet.shape, bool)
-        part[*self.pixels] = True
-        whole[top:bottom, left:right] = Image.fromarray(part).resize((right - left, bottom - top))
-        return whole
+        return self.sheet.spread(self.pixels[0], self.pixels[1], np.array(True))
 
     @property
     def box(self) -> Box:
@@ -146,9 +147,10 @@ class ParseTree(BaseTree):
             ends = [node for node in self.root if node.kind in ("digit", "mark")]
         if len(ends) > MOST_DRAWN and self.root.kind == "page":
             ends = self.root.children
+        colours = dict(zip(ends, itertools.cycle(COLOURS)))
         tint = np.zeros((*sheet.shape, 4), np.float32)
-        for number, end in enumerate(ends):
-            tint[*end.pixels] = (*COLOURS[number % len(COLOURS)], 1)
+        for end, colour in colours.items():
+            tint[*end.pixels] = (*colour, 1)
         figure = Figure(figsize=(min(7 + 0.25 * len(ends), 16), 3.6), layout="constrained")
         photo, graph = figure.subplots(1, 2, width_ratios=[4, 3 + 0.2 * min(len(ends), MOST_DRAWN)])
         (left, top, right, bottom), (width, height) = self.root.box, self.picture.size
@@ -157,28 +159,14 @@ class ParseTree(BaseTree):
         shown = self.picture.reduce(max(1, (view[2] - view[0]) // 600), view).convert("RGB")
         for image, box in ((np.asarray(shown), view), (tint, sheet.box)):
             photo.imshow(image, extent=(box[0], box[2], box[3], box[1]))
-        photo.set(xlim=view[::2], ylim=view[::-2])
-
-        def place(node: Node, depth: int) -> float:
-            below = [] if node in ends else [place(child, depth + 1) for child in node.children]
-            x = float(np.mean(below or [ends.index(node)]))
-            for other in below:
-                graph.plot([x, other], [-depth, -depth - 1], color="0.6", linewidth=1, zorder=0)
-            colour = "white" if below else COLOURS[ends.index(node) % len(COLOURS)]
-            words = (node.kind if below else len(node.children) or " ") if node.label is None else node.label
-            words = node.kind if len(str(words)) > 12 or node.kind == "page" else words
-            style = {"boxstyle": "round", "facecolor": colour, "edgecolor": "0.3"}
-            turn = 90 * (not below and len(str(words)) > 3)
-            graph.text(
-                x, -depth, str(words), ha="center", va="center", size=13 if below else 9, rotation=turn, bbox=style
-            )
-            return x
-
-        place(self.root, 0)
-        graph.margins(0.08, 0.25)
-        graph.set_xlabel(CAPTIONS.get(ends[0].kind, ""))
-        for axes in (photo, graph):
-            axes.set(xticks=[], yticks=[], frame_on=False)
+        photo.set(xlim=view[::2], ylim=view[::-2], xticks=[], yticks=[], frame_on=False)
+        for node, (x, y) in self.links(graph, {end: x for x, end in enumerate(ends)}, 0).items():
+            words = str((node.kind if y else len(node.children) or " ") if node.label is None else node.label)
+            words = node.kind if len(words) > 12 or node.kind == "page" else words
+            style = {"boxstyle": "round", "facecolor": colours.get(node, "white"), "edgecolor": "0.3"}
+            size, turn = (13, 0) if y else (9, 90 * (len(words) > 3))
+            graph.text(x, y, words, ha="center", va="center", size=size, rotation=turn, bbox=style)
+        graph.set(xlim=(-1, len(ends)), xlabel=CAPTIONS.get(ends[0].kind, ""))
         title = str(self)
         figure.suptitle(title if len(title) < 160 else f"{title[:60]} ... {title[-90:]}", wrap=True)
         return figure

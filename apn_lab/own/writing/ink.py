@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -73,18 +74,29 @@ def typical(values: list, blots: list[Blot]) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-@dataclass(frozen=True)
-class Ink:
+class Sheet(NamedTuple):
+    """The pixels that blots lie in. They cover a box of the picture, perhaps at a lower resolution."""
+
+    shape: tuple[int, ...]
+    box: Box
+    size: tuple[int, int]  # the picture's width and height
+
+    def spread(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Booleans or bytes at some of these pixels, in an array of the picture's own size."""
+        left, top, right, bottom = self.box
+        whole, part = np.zeros(self.size[::-1], values.dtype), np.zeros(self.shape, values.dtype)
+        part[rows, columns] = values
+        whole[top:bottom, left:right] = Image.fromarray(part).resize((right - left, bottom - top))
+        return whole
+
+
+class Ink(NamedTuple):
     blots: list[Blot]
     dirt: list[Blot]  # specks, smudges, and what comes in from the edge
     pen: float  # its width
     plainness: float  # 1 if the paper is otherwise bare, and near 0 in a photo of other things
-    edges: np.ndarray  # for each of the pixels that blots lie in, whether it is by the edge of the sheet or a shadow
-    box: Box  # the part of the picture that those cover, perhaps with fewer pixels
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.edges.shape
+    edges: np.ndarray  # for each pixel of the sheet, whether it is by the edge of the paper or a shadow
+    sheet: Sheet
 
 
 def sorted_out(blots: list[Blot], page: Page) -> tuple[list[Blot], list[Blot], float]:
@@ -146,7 +158,9 @@ def look(picture: Image.Image, box: Box, step: int, name: str) -> Ink:
     found = blots_in(darkness, level, max(5 * page.noise, 1.2 * ruling), pen, name)
     crowded = sum(blot.rows.size for blot in found) / np.count_nonzero(page.sheet) * (len(found) > 6)
     plainness = np.interp(page.noise / level, [0.06, 0.14], [1, 0]) * np.interp(crowded, [0.28, 0.42], [1, 0])
-    return Ink(*sorted_out(found, page), float(plainness), page.rim | page.steps, box)
+    return Ink(
+        *sorted_out(found, page), float(plainness), page.rim | page.steps, Sheet(darkness.shape, box, picture.size)
+    )
 
 
 def find_ink(picture: Image.Image, name: str) -> Ink:

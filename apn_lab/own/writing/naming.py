@@ -16,6 +16,7 @@ from apn_core.model import APN
 from apn_lab.system.weights import digest
 
 EXAMPLES = Path(__file__).with_name("examples.npz")  # from scripts/teach_reader.py
+Edges = tuple[list[int], ...]  # for each level, the parent that every child attends to most
 
 
 @functools.cache
@@ -25,12 +26,15 @@ def examples() -> tuple[np.ndarray, np.ndarray]:
 
 
 @torch.no_grad()
-def roots(model: APN, images: np.ndarray) -> np.ndarray:
-    """The top activations for (images, 28, 28) floats."""
-    batches = torch.tensor(images)[:, None].to(model.embedding).split(256)
-    with in_mode(model, training=False):
-        top = torch.cat([model.up(batch)[0][-1] for batch in batches])
-    return (top.sum(dim=1) if model.config.tree else top.flatten(1)).cpu().float().numpy()
+def up(model: APN, images: np.ndarray) -> tuple[np.ndarray, list[Edges]]:
+    """The top activations of images, as (images, features) floats, and the edges of each."""
+    tops, edges = [], list[Edges]()
+    for batch in torch.tensor(images).view(-1, model.config.channels, *model.config.image_size).split(256):
+        with in_mode(model, training=False):
+            (*_, top), attention = model.up(batch.to(model.embedding))
+        tops.append(top.sum(dim=1) if model.config.tree else top.flatten(1))
+        edges += zip(*(matrix.argmax(dim=1).tolist() for matrix in attention), strict=True)
+    return torch.cat(tops).cpu().float().numpy(), edges
 
 
 class Namer:
@@ -53,5 +57,5 @@ def namer_of(model: APN) -> Namer:
     if key not in _namers:
         if len(_namers) > 3:
             _namers.clear()
-        _namers[key] = Namer(roots(model, examples()[0]))
+        _namers[key] = Namer(up(model, examples()[0])[0])
     return _namers[key]

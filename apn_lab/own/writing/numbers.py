@@ -22,6 +22,7 @@ class Glyph:
     confidence: float
     form: Form | None = None  # of all but the small marks
     chances: np.ndarray = field(default_factory=lambda: np.ones(KANJI + 1))  # from the proofreader, for a form
+    edges: tuple[list[int], ...] = ()  # and from the APN
 
 
 def span(blot: Blot, slant: float) -> tuple[float, float]:

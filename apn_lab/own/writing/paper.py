@@ -10,6 +10,7 @@ from skimage.morphology import convex_hull_image
 
 GRAIN = 0.012  # pixel noise is smoothed down to this deviation
 THUMBNAIL = 320  # pixels a side, at most, for questions about the whole picture
+WIDTHS = 1 / np.array([60, 30, 15, 8, 4])  # of strokes that are looked for, as shares of the picture
 
 
 class Page(NamedTuple):
@@ -40,23 +41,20 @@ def middle(shape: tuple[int, ...]) -> np.ndarray:
     return np.outer(*(tukey(side + 2, 0.6)[1:-1] for side in shape[:2])).astype(np.float32)
 
 
-def pen_of(grey: np.ndarray, weights: np.ndarray) -> tuple[bool, float]:
-    """Whether the ink is lighter than its ground, and a window wider than its strokes, as a share of the picture.
+def stroke_edges(grey: np.ndarray) -> np.ndarray:
+    """For each of `WIDTHS`, the edges that go when dark strokes are wiped out. Those of shadows and the sheet stay."""
+    stack = np.stack([grey, *(wiped(grey, share) for share in WIDTHS)])
+    down, across = (np.diff(stack, axis=axis, prepend=stack.take([0], axis)) ** 2 for axis in (1, 2))
+    return (down + across)[0] - (down + across)[1:]
 
-    Wiping out the strokes takes their edges away. The edges of shadows and of the sheet stay.
-    """
 
-    def edges(values: np.ndarray) -> float:
-        return sum(
-            float((weights * np.diff(values, axis=axis, prepend=values.take([0], axis)) ** 2).sum()) for axis in (0, 1)
-        )
-
-    shares = np.array([1 / 60, 1 / 30, 1 / 15, 1 / 8, 1 / 4])
-    dark, light = (np.array([edges(side) - edges(wiped(side, share)) for share in shares]) for side in (grey, 1 - grey))
-    prior = np.interp(np.median(grey), [0.2, 0.6], [0.7, 2])  # a light ground is more likely paper
-    is_light = bool((light / shares).sum() > prior * (dark / shares).sum())
+def pen_of(edges: np.ndarray, ground: float) -> tuple[bool, float]:
+    """From the weighted edges of dark and of light strokes: whether the ink is light, and a width beyond its own."""
+    dark, light = edges.sum(axis=(2, 3))
+    prior = np.interp(ground, [0.2, 0.6], [0.7, 2])  # a light ground is more likely paper
+    is_light = bool((light / WIDTHS).sum() > prior * (dark / WIDTHS).sum())
     gone = light if is_light else dark
-    return is_light, float(np.clip(2.5 * shares[np.argmax(gone >= 0.8 * gone.max())], 1 / 16, 1 / 2))
+    return is_light, float(np.clip(2.5 * WIDTHS[np.argmax(gone >= 0.8 * gone.max())], 1 / 16, 1 / 2))
 
 
 def sheet_of(colours: np.ndarray) -> np.ndarray:
@@ -83,10 +81,12 @@ def page_of(picture: Image.Image) -> Page:
     """For a picture in mode L or RGB."""
     small = np.asarray(picture.reduce(-(-max(picture.size) // THUMBNAIL)).convert("RGB"), np.float32) / 255
     grey = smoothed(np.atleast_3d(np.asarray(picture, np.float32)).mean(axis=2) / 255)
-    if pen_of(smoothed(small.mean(axis=2)), middle(small.shape))[0]:
-        small, grey = 1 - small, 1 - grey
+    thumbnail = smoothed(small.mean(axis=2))
+    edges = np.stack([stroke_edges(thumbnail), stroke_edges(1 - thumbnail)]) * middle(small.shape)
+    if pen_of(edges, ground := float(np.median(thumbnail)))[0]:
+        small, grey, edges, ground = 1 - small, 1 - grey, edges[::-1], 1 - ground
     sheet = sheet_of(small)
-    window = pen_of(smoothed(small.mean(axis=2)), middle(small.shape) * ndimage.minimum_filter(sheet, 7))[1]
+    window = pen_of(edges * ndimage.minimum_filter(sheet, 7), ground)[1]
     sheet = np.asarray(Image.fromarray(sheet).resize(picture.size))
     bare, band = ndimage.grey_closing(grey, int(window * max(grey.shape)) + 2), 2 * (max(grey.shape) // 100) + 3
     darkness = (bare - grey) / bare.clip(0.15)

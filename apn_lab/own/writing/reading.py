@@ -1,11 +1,10 @@
 """From ink to text: lines of numbers, each a list of named glyphs."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import softmax
 
-from apn_lab.own.writing import numbers
+from apn_core.model import APN
+from apn_lab.own.writing import naming, numbers
 from apn_lab.own.writing.ink import Blot, Ink, typical
 from apn_lab.own.writing.layout import lines_of
 from apn_lab.own.writing.numbers import Glyph
@@ -15,20 +14,19 @@ WEIGHT = 6.0  # of the APN's scores, beside the proofreader's log probabilities
 LONELY = 2.0  # how much more a letter is expected in a picture of one glyph
 CAUTION = 2.5  # the power of a probability that is given as confidence: photos are less like the lessons than it knows
 STEEP = 0.35  # the slope of a line past which its digits are too tilted to trust
-Scorer = Callable[[np.ndarray], np.ndarray]  # from (images, 28, 28) to a score for each digit
 
 
-def name(glyphs: list[Glyph], score: Scorer) -> None:
+def name(glyphs: list[Glyph], model: APN) -> None:
     """The APN and the proofreader choose the digit together. Only the proofreader can say that it is none."""
-    read = [(glyph, glyph.form.image, glyph.chances) for glyph in glyphs if glyph.form]
-    chances = np.stack([chances for _, _, chances in read]) + 1e-9
-    digits = softmax(np.log(chances[:, :SIGN]) + WEIGHT * score(np.stack([image for _, image, _ in read])), axis=1)
-    is_digit = chances[:, :SIGN].sum(axis=1)
-    # The proofreader saw each digit far more often than each letter. That suits a long number, but not a lone glyph.
-    sure = digits.max(axis=1) * is_digit / (1 + LONELY / len(read) ** 2 * chances[:, SIGN])
-    for number, (glyph, _, _) in enumerate(read):
-        glyph.text = str(digits[number].argmax()) if is_digit[number] > 0.03 else "?"
-        glyph.confidence *= float(sure[number] ** CAUTION * np.interp(glyph.blot.darkness, [0.35, 0.6], [0.4, 1]))
+    images = {glyph: glyph.form.image for glyph in glyphs if glyph.form}
+    features, edges = naming.up(model, np.stack(list(images.values())))
+    for glyph, scores, own in zip(images, naming.namer_of(model).scores(features), edges, strict=True):
+        chances = glyph.chances + 1e-9
+        digits, is_digit = softmax(np.log(chances[:SIGN]) + WEIGHT * scores), chances[:SIGN].sum()
+        # The proofreader saw each digit far more often than each letter, which suits a long number but no lone glyph.
+        sure = digits.max() * is_digit / (1 + LONELY / len(images) ** 2 * chances[SIGN])
+        glyph.text, glyph.edges = str(digits.argmax()) if is_digit > 0.03 else "?", own
+        glyph.confidence *= float(sure**CAUTION * np.interp(glyph.blot.darkness, [0.35, 0.6], [0.4, 1]))
 
 
 def is_steep(glyphs: list[Glyph]) -> bool:
@@ -54,12 +52,12 @@ def is_stain(number: list[Glyph], clear: list[Blot], ink: Ink) -> bool:
     return not any(is_clear(glyph) or is_written(glyph) for glyph in number)
 
 
-def read(ink: Ink, score: Scorer) -> tuple[list[list[list[Glyph]]], list[Blot]]:
+def read(ink: Ink, model: APN) -> tuple[list[list[list[Glyph]]], list[Blot]]:
     """The glyphs of each number of each line, and the blots that are left out as dirt."""
     rows = [numbers.glyphs_of(line, ink.pen) for line in lines_of(ink.blots)]
     if 1 < len(rows) <= sum(map(len, rows)) < 15 and (one := numbers.as_one([glyph for row in rows for glyph in row])):
         rows = [[one]]
-    name(everything := [glyph for row in rows for glyph in row], score)
+    name(everything := [glyph for row in rows for glyph in row], model)
     clear = [glyph.blot for glyph in everything if is_clear(glyph)] or [max(ink.blots, key=lambda blot: blot.mass)]
     page = []
     for row in rows:

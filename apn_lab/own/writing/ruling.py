@@ -63,9 +63,8 @@ def lines_in(ink: np.ndarray, rim: np.ndarray, floor: float, vertical: bool) -> 
         thickness = float(np.quantile((ink[place] * strip > darkness / 3).sum(axis=0), 0.3))  # strokes add to it
         ends = sum((rim[place] & strip)[:, end].any() for end in (0, -1))
         flanks = ndimage.maximum_filter1d(strip, 7, axis=0) & ~strip
-        if (
-            np.quantile((ink[place] * flanks).max(axis=0), 0.25) < 0.8 * darkness
-        ):  # else it is the side of something broad
+        beside = np.quantile((ink[place] * flanks).max(axis=0), 0.25)
+        if beside < 0.8 * darkness:  # else it is the side of something broad
             yield Line(vertical, place, strip, darkness, thickness, ends)
 
 
