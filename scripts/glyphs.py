@@ -5,15 +5,18 @@ Each label is that of the MNIST image, the pen path or the font's character that
 
 import functools
 import string
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.random import RandomState
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.interpolate import make_interp_spline
 from skimage.morphology import skeletonize
 from skimage.transform import rescale
+
+import apn_core as apn
+from apn_lab.own.writing.proofreader import KANJI, MISCUT, SIGN
 
 SIDE, TALL = 80, 48  # pixels of the canvas, and of a glyph on it
 # A style is strokes between commas. A stroke is a smooth curve through points xy, from 00 at top left to 99.
@@ -50,18 +53,30 @@ LATIN = JAPANESE + (
 )
 LETTERS = [letter for letter in string.ascii_letters if letter not in "OolI"]  # those four are drawn as 0 and 1 are
 SIGNS = "++++===-*%()[]<>$#&@?!^~"
-KANJI = bytes(code for row in range(0xB0, 0xCF) for cell in range(0xA1, 0xFF) for code in (row, cell)).decode("euc_jp")
+COMMON_KANJI = bytes(it for row in range(176, 207) for cell in range(161, 255) for it in (row, cell)).decode("euc_jp")
 SIMPLE_KANJI = (
     "人入八力刀丁七九了又下上三千口土士大女子小山川工己弓才之久丸万与中五六円天太少手文日月木水火犬王正生田白目石立"
 )
+MNIST, random = apn.Data().load()[0], np.random.RandomState(0)
+Example = tuple[np.ndarray, int]
+
+
+def pick(choices: Sequence[str]) -> str:
+    return choices[random.randint(len(choices))]
 
 
 def cropped(ink: np.ndarray) -> np.ndarray:
     return ink[ndimage.find_objects((ink > 0.1).astype(np.uint8))[0]]
 
 
-def drawn(style: str, random: RandomState) -> np.ndarray:
-    """A style at a random width, slant and pen, with every point a little off."""
+def real() -> Example:
+    index = random.randint(len(MNIST))
+    return cropped(rescale(MNIST.pixels[index, 0].numpy() / 255, TALL / 20, order=1)), int(MNIST.labels[index])
+
+
+def drawn() -> Example:
+    """A digit in one of its styles, at a random width, slant and pen, with every point a little off."""
+    style = pick(STYLES[digit := random.randint(10)].split(";"))
     shake = random.normal(0, 0.25, (10, 10, 2))
     shape = np.array([[random.uniform(0.4, 0.95), random.normal(0, 0.06)], [random.uniform(-0.3, 0.12), 1]])
     page, pen = Image.new("L", (2 * SIDE, 2 * SIDE)), random.randint(3, 12)
@@ -72,7 +87,7 @@ def drawn(style: str, random: RandomState) -> np.ndarray:
         curve = make_interp_spline(along, points, min(len(points) - 1, 2))(np.linspace(0, along[-1], 40))
         path = (curve - 4.5) @ shape * TALL / 4.5 + SIDE
         ImageDraw.Draw(page).line(path.ravel().tolist(), 255, pen, joint="curve")
-    return cropped(np.asarray(page.reduce(2)) / 255)
+    return cropped(np.asarray(page.reduce(2)) / 255), digit
 
 
 @functools.cache
@@ -91,7 +106,7 @@ def typed(text: str, name: str) -> np.ndarray:
     return np.asarray(page.resize((size[0], size[1])), np.float32) / 255
 
 
-def by_hand(ink: np.ndarray, random: RandomState) -> np.ndarray:
+def by_hand(ink: np.ndarray) -> np.ndarray:
     """On a bent page and, more often than not, traced again with another pen."""
     ink = np.pad(ink, 10)
     places = np.indices(ink.shape).astype(np.float32)
@@ -105,28 +120,56 @@ def by_hand(ink: np.ndarray, random: RandomState) -> np.ndarray:
     return cropped(ink)
 
 
-def enlarged(pixels: np.ndarray) -> np.ndarray:
-    return cropped(rescale(pixels / 255, TALL / 20, order=1))
+def typed_digit() -> Example:
+    return typed(str(digit := random.randint(10)), pick(LATIN.split())), digit
 
 
-def side_by_side(left: np.ndarray, right: np.ndarray, random: RandomState) -> np.ndarray:
+def sign() -> Example:
+    return typed(pick([*LETTERS, *SIGNS]), pick(LATIN.split())), SIGN
+
+
+def word() -> Example:
+    return typed("".join(pick("abcdefghiklmnoprstuy") for _ in range(random.randint(2, 5))), pick(LATIN.split())), SIGN
+
+
+def kanji() -> Example:
+    return typed(pick(COMMON_KANJI if random.rand() < 0.65 else SIMPLE_KANJI), pick(JAPANESE.split())), KANJI
+
+
+def any_digit(but: tuple[int, ...] = ()) -> np.ndarray:
+    ink, label = real() if random.rand() < 0.6 else drawn()
+    return any_digit(but) if label in but else ink
+
+
+def sideways() -> Example:
+    return np.rot90(any_digit(but=(0,)), random.choice([1, 3])), SIGN
+
+
+def pair() -> Example:
+    left, right = any_digit(), any_digit()
     start = max(left.shape[1] + random.randint(-7, 7), 4)
     page = np.zeros((max(len(left), len(right)) + 8, start + left.shape[1] + right.shape[1]))
     for ink, column in ((left, 0), (right, start)):
         row = random.randint(8)
         place = page[row : row + len(ink), column : column + ink.shape[1]]
         np.maximum(place, ink, out=place)
-    return cropped(page)
+    return cropped(page), MISCUT
 
 
-def fragment(ink: np.ndarray, random: RandomState) -> np.ndarray:
-    """The left or the right part."""
+def fragment() -> Example:
+    """The left or the right part of a digit."""
+    ink = any_digit(but=(1, 4, 7, 9))  # theirs can be a whole 1
     width = max(1, round(ink.shape[1] * random.uniform(0.3, 0.52)))
-    return cropped(ink[:, :width] if random.rand() < 0.5 else ink[:, -width:])
+    return cropped(ink[:, :width] if random.rand() < 0.5 else ink[:, -width:]), MISCUT
 
 
-def smudge(random: RandomState) -> np.ndarray:
+def smudge() -> Example:
     """Blots and tangles, as a photo of something else leaves them."""
     field = ndimage.gaussian_filter(random.normal(size=(TALL, random.randint(20, SIDE))), random.uniform(1.5, 9, 2))
     field = (field - np.quantile(field, random.uniform(0.2, 0.85))) / field.std()
-    return cropped((field / field.max() * random.uniform(1, 6)).clip(0, 1))
+    return cropped((field / field.max() * random.uniform(1, 6)).clip(0, 1)), SIGN
+
+
+EXAMPLES = {real: 1_000, drawn: 1_400}  # how many of each kind name a root
+LESSONS = {real: 70_000, drawn: 30_000, typed_digit: 12_000, sign: 32_000, word: 3_000}  # and teach the proofreader
+LESSONS |= {smudge: 4_000, sideways: 4_000, pair: 14_000, fragment: 6_000, kanji: 9_000}
