@@ -54,13 +54,10 @@ def check_floats(name: str, values: Tensor, *shape: int) -> None:
 
 def node_indices(name: str, nodes: Nodes, size: int) -> list[int]:
     """The active nodes of a layer of `size` nodes, sorted. None means all of them."""
-    if nodes is None:
-        return list(range(size))
-    listed = nodes.tolist() if hasattr(nodes, "tolist") else nodes
+    listed = range(size) if nodes is None else nodes.tolist() if hasattr(nodes, "tolist") else nodes
     if not isinstance(listed, Iterable):
         raise ValueError(f"{name} must list node numbers, such as [3], not {nodes!r}")
-    indices = sorted({whole(f"each node in {name}", node, 0) for node in listed})
-    if not indices:
+    if not (indices := sorted({whole(f"each node in {name}", node, 0) for node in listed})):
         raise ValueError(f"the mask for {name} is empty: keep at least one node, or pass None for all")
     if indices[-1] >= size:
         raise ValueError(f"{name} has nodes 0 to {size - 1}, so there is no node {indices[-1]}")

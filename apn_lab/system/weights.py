@@ -118,14 +118,9 @@ def find(name: str | os.PathLike[str]) -> Path:
     return path
 
 
-def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None) -> Any:
-    """An APN or a grammar: a shipped one by name, such as "original", or a file by path. In eval mode, on the CPU.
-
-    Weights with custom parts need them again: their `routing`, or a model built like the saved one to load them `into`.
-    """
-    if into is not None and (routing is not None or not isinstance(into, Model)):
-        raise ValueError("into must be a model, which brings its own routing")
-    tensors, metadata = read_safetensors(path := find(name))
+def read(path: Path) -> tuple[dict[str, Tensor], Config | GrammarConfig, list[str]]:
+    """The tensors, the config and the custom parts in a sound weights file."""
+    tensors, metadata = read_safetensors(path)
     try:
         header = json.loads(metadata["apn"])
         version, settings, stored = header["format"], dict(header["config"]), header.pop("sha256", None)
@@ -139,10 +134,21 @@ def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: 
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} holds NaN or infinite weights")
     try:
-        config = config_of(settings)
+        return tensors, config_of(settings), parts
     except ValueError as error:
         raise ValueError(f"{path} has a bad config: {error}") from error
+
+
+def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None) -> Any:
+    """An APN or a grammar: a shipped one by name, such as "original", or a file by path. In eval mode, on the CPU.
+
+    Weights with custom parts need them again: their `routing`, or a model built like the saved one to load them `into`.
+    """
+    if into is not None and (routing is not None or not isinstance(into, Model)):
+        raise ValueError("into must be a model, which brings its own routing")
+    tensors, config, parts = read(path := find(name))
     model = new(config, routing) if into is None else into
+    # A part may come back under another name. Some files say only "changed parts", which any `into` may supply.
     kinds = {part.split()[1] for part in custom_parts(model)} if parts else set()  # "routing" or "class"
     if any(into is None if part.startswith("changed") else part.split()[1] not in kinds for part in parts):
         raise ValueError(f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it")
