@@ -1,8 +1,7 @@
 """Checks on what callers pass. Each raises a `ValueError` that names the cause."""
 
-import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TypeVar
 
 import torch
@@ -22,14 +21,6 @@ def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
-
-
-def finite(name: str, value: object, least: float = -math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
-    if float(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value!r}")
-    return float(value)
 
 
 def function(name: str, value: object) -> None:
