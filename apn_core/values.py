@@ -1,8 +1,7 @@
 """Checks on what callers pass. Each raises a `ValueError` that names the cause."""
 
-import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TypeVar
 
 import torch
@@ -22,14 +21,6 @@ def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
-
-
-def finite(name: str, value: object, least: float = -math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
-    if float(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value!r}")
-    return float(value)
 
 
 def function(name: str, value: object) -> None:
@@ -54,13 +45,10 @@ def check_floats(name: str, values: Tensor, *shape: int) -> None:
 
 def node_indices(name: str, nodes: Nodes, size: int) -> list[int]:
     """The active nodes of a layer of `size` nodes, sorted. None means all of them."""
-    if nodes is None:
-        return list(range(size))
-    listed = nodes.tolist() if hasattr(nodes, "tolist") else nodes
+    listed = range(size) if nodes is None else nodes.tolist() if hasattr(nodes, "tolist") else nodes
     if not isinstance(listed, Iterable):
         raise ValueError(f"{name} must list node numbers, such as [3], not {nodes!r}")
-    indices = sorted({whole(f"each node in {name}", node, 0) for node in listed})
-    if not indices:
+    if not (indices := sorted({whole(f"each node in {name}", node, 0) for node in listed})):
         raise ValueError(f"the mask for {name} is empty: keep at least one node, or pass None for all")
     if indices[-1] >= size:
         raise ValueError(f"{name} has nodes 0 to {size - 1}, so there is no node {indices[-1]}")
