@@ -48,8 +48,8 @@ def test_handwriting_is_unseen_and_takes_a_tree_only_where_its_strokes_agree():
 def test_users_get_the_trees_that_are_scored():
     model, some = apn.load("pen"), kanji.load("validation")[::40]
     for one, scored in zip(some, parsed(model, [one.lines for one in some]), strict=True):
-        found = {tuple(node.tokens) for node in apn.parse_tree(one.lines, model).root}
-        assert found == {tuple(range(node.start, node.end)) for node in scored.walk()}
+        found = {tuple(node.tokens): node.query for node in apn.parse_tree(one.lines, model).root}
+        assert found == {tuple(range(node.start, node.end)): node.query for node in scored.walk()}
 
 
 @pytest.mark.parametrize("text", "休明語")

@@ -68,17 +68,8 @@ class TokenTree(BaseTree):
         facts = {"reading": str(self), "tokens": tokens, "unknown": self.unknown}
         return json.dumps(facts | {"root": self.root.to_dict()})
 
-    def edges(self, axes: Axes, places: np.ndarray, gap: float) -> dict[TokenNode, tuple[float, int]]:
-        """Draw the edges over leaves at `places`, `gap` short of each node. Returns where the nodes are."""
-        found: dict[TokenNode, tuple[float, int]] = {}
-        for node in reversed(list(self.root)):
-            below = [found[child][0] for child in node.children] or [places[node.tokens[0]]]
-            found[node] = ((min(below) + max(below)) / 2, node.height)
-        pairs = [(found[node], found[child]) for node in found for child in node.children]
-        lines = [[(x, y - gap), (x, y - 0.5), (to, y - 0.5), (to, end + gap)] for (x, y), (to, end) in pairs]
-        axes.add_collection(LineCollection(lines, colors="0.6", linewidths=1, zorder=0))
-        axes.set(ylim=(-0.6, self.root.height + 0.6), xticks=[], yticks=[], frame_on=False)
-        return found
+    def leaves(self) -> list[TokenNode]:
+        return [node for node in self.root if not node.children]
 
     def draw(self, axes: Axes) -> None:
         """Each group with its query. Strokes are shown within the whole, in a colour for each child of the root."""
@@ -87,7 +78,7 @@ class TokenTree(BaseTree):
         strokes, colours = in_unit_square(self.tokens), np.zeros((len(self.tokens), 3))
         for number, child in enumerate(self.root.children):
             colours[child.tokens] = COLOURS[number % len(COLOURS)]
-        for node, (x, y) in self.edges(axes, 0.8 * np.argsort(self.root.tokens), 0.38).items():
+        for node, (x, y) in self.links(axes, {leaf: 0.8 * n for n, leaf in enumerate(self.leaves())}, 0.38).items():
             lines = [0.62 * stroke + (x, y) for stroke in strokes]
             axes.add_collection(LineCollection(lines, colors="0.87", linewidths=1))
             own = [lines[token] for token in node.tokens]
@@ -99,7 +90,8 @@ class TokenTree(BaseTree):
     def draw_words(self, axes: Axes) -> None:
         """Those that the vocabulary lacks are in italics."""
         widths = self.widths()
-        for node, (x, y) in self.edges(axes, widths.cumsum() - widths / 2, 0.2).items():
+        places = dict(zip(self.leaves(), widths.cumsum() - widths / 2, strict=True))
+        for node, (x, y) in self.links(axes, places, 0.2).items():
             if node.children:
                 style = {"boxstyle": "round", "facecolor": "white", "edgecolor": "0.6"}
                 axes.text(x, y, f"q{node.query}", ha="center", va="center", size=8, color="0.3", bbox=style)
