@@ -37,7 +37,14 @@ def test_a_tree_of_kanji_opens_and_parses_but_is_not_trained(tmp_path):
         apn.train(model, *[torch.zeros(2, 1, 64, 64, dtype=torch.uint8)] * 2)
 
 
+def test_a_record_of_a_study_that_has_gone_still_opens():
+    (path,) = (folder := FORMAT_1.with_name("search")).glob("runs/*")  # released in commit 3315eba
+    run = Run.from_dict(record := read_record(path))
+    Store(folder, folder).check_seals([run])
+    assert run.study == "search" and "fast5_attention_mlp" in record["scores"]
+
+
 def test_every_shipped_record_opens_under_its_key_and_fits_its_seal():
     runs = [Run.from_dict(read_record(path)) for path in (paths.RESULTS / "runs").glob("*.json")]
-    assert len(runs) >= 570
+    assert len(runs) >= 500
     Store(paths.RESULTS, paths.RESULTS).check_seals(runs)
