@@ -22,9 +22,9 @@ from apn_lab.system import paths
 
 LESSONS = notebooks.sources()
 RED_SQUARE = """
-import io, ipywidgets, PIL.Image
+import io, IPython.display, ipywidgets, PIL.Image
 PIL.Image.new("RGB", (90, 90), "red").save(content := io.BytesIO(), "PNG")
-display(ipywidgets.VBox([ipywidgets.IntSlider(), ipywidgets.Image(value=content.getvalue(), width=90)]))
+_ = ipywidgets.interact(lambda slider: IPython.display.Image(content.getvalue()), slider=3)
 """
 
 

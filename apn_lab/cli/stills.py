@@ -30,7 +30,7 @@ BROWSERS = (
 )
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SCALE = 2  # pixels of a picture to one of the page
-WIDGET = ".jp-CodeCell .jp-OutputArea-output:has(> *):not(:has(.jupyter-widgets-error-widget))"  # once it is drawn
+DRAWN = ".jp-Cell-outputArea > * > .jp-OutputArea-output:has(> *):not(:has(.jupyter-widgets-error-widget))"
 CLEAN = ".jupyter-widgets-disconnected::before, .Toastify { display: none !important }"  # marks of no kernel, and news
 NO_STILL = "Run the notebook to see this widget."
 
@@ -80,10 +80,10 @@ def photograph(views: list[nbformat.NotebookNode], state: dict, browser: str) ->
         page.set_default_timeout(120_000)
         page.goto(url)
         page.add_style_tag(content=CLEAN)
-        page.locator(WIDGET).nth(len(views) - 1).wait_for()
+        page.locator(DRAWN).nth(len(views) - 1).wait_for()
         page.wait_for_timeout(2000)  # a widget draws its children after itself, and says nothing when they are done
         page.wait_for_function("[...document.images].every(it => it.complete) && document.fonts.status == 'loaded'")
-        for output in page.locator(WIDGET).all():
+        for output in page.locator(DRAWN).all():
             picture = Image.open(io.BytesIO(output.screenshot())).convert("RGB")
             yield ImageOps.expand(picture.crop(ImageOps.invert(picture).getbbox()), 4 * SCALE, "white")
 
