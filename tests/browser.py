@@ -18,20 +18,30 @@ from helpers import free_port, started, wait_for
 from apn_lab.system import devices, paths
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-CELL = """
+ATTENTION_EXPLORER = next(
+    cell.source
+    for cell in nbformat.read(paths.NOTEBOOKS / "05_attention.ipynb", 4).cells
+    if "def explore" in cell.source
+)
+CELL = f"""
+import ipywidgets as widgets
+import torch
 import apn_core as apn
-from apn_lab.show.widgets import AttentionExplorer
+from apn_lab.show import plots, screens
 from apn_lab.show.masks import MaskExplorer
 from apn_lab.own.upload import Uploader
 from apn_lab.show.editor import SubtreeEditor
-model, images = apn.load("tuned"), apn.Data(32, 32).load()[1].images(10)
+models = {{name: apn.load(name).requires_grad_(False) for name in ("original", "leaky", "tuned", "tree")}}
+digits = apn.Data(32, 2000).load()[1]
+images = digits.images(10)
+parses = {{name: model(images) for name, model in models.items()}}
 from apn_lab.own.pads import PenPad, SentenceBox
 display(PenPad().view.add_class("pad"))
 display(SentenceBox().view.add_class("sentence"))
 display(Uploader().view.add_class("upload"))
-display(MaskExplorer().view.add_class("masks"))
+display(MaskExplorer(models, digits, example=2).view.add_class("masks"))
 display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))
-display(AttentionExplorer(model, images).view.add_class("attention"))
+{ATTENTION_EXPLORER}.add_class("attention")
 """
 # Milliseconds from a click to the new caption, which is sent after the pictures.
 TIMED_CLICK = """button => new Promise(done => {

@@ -29,7 +29,7 @@ VERDICTS = {name: getattr(exercises, name) for name in ("RIGHT", "WRONG", "BROKE
 
 
 class Edit(NamedTuple):
-    """Put `new` for `old`, which is in one code cell. Edits add up.
+    """Put `new` for `old`, which is in one code cell. Edits add up, so `old` may be an earlier edit's `new`.
 
     With no `proof`, the cell runs before and after the edit, and must show something else. A `proof` is code that
     asserts the edit's effect. It runs after the cell that holds `at`, by default the edited one.
@@ -63,6 +63,8 @@ def edited(path):
     edits, wrong = lesson["EDITS"], dict(lesson["WRONG"])
 
     def place(text):
+        for edit in reversed(edits):  # an edit may change what an earlier one wrote
+            text = edit.old if text == edit.new else text
         found = [index for index, cell in enumerate(cells) if cell.cell_type == "code" and text in cell.source]
         assert len(found) == 1, f"{text!r} must be in one code cell of {path.name}, and is in {len(found)}"
         return found[0]

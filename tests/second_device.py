@@ -74,7 +74,7 @@ def use_everything():
     import apn_core as apn
     from apn_core.tree import layers
     from apn_lab.cli import device_check
-    from apn_lab.show import editor, masks, plots, widgets
+    from apn_lab.show import editor, masks, plots
 
     matplotlib.use("agg")
     with pytest.raises(RuntimeError, match="same device"):
@@ -94,10 +94,9 @@ def use_everything():
         assert apn.probe_accuracy(probe, features, train.labels) == apn.probe_accuracy(
             probe, features.cpu(), train.labels
         )
-        overlay = plots.overlay(images[0], plots.attention_on_patches(parse, 1)[0, 0], model.config)
+        overlay = plots.overlay(images[0], parse.attention[0][0, 0], model.config)
         plots.image_rows({"drawn": parse.reconstruction[:1], "looks": overlay[None]}, name)
-        masks.MaskExplorer(model, validation).masks["top"].select([1])
-        widgets.AttentionExplorer(model, images)
+        masks.MaskExplorer({name: model}, validation).masks["top"].select([1])
         assert apn.Features(model).transform(images).shape == (4, features.shape[1])
         with tempfile.TemporaryDirectory() as folder:
             apn.save(model, path := Path(folder, "model"))

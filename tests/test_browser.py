@@ -10,6 +10,7 @@ import torch
 from browser import choose_model, widgets_page
 from helpers import wait_for
 from PIL import Image
+from torch.nn import functional as F
 
 import apn_core as apn
 from apn_lab.own.loading import load_image
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.slow
 READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"
 
 
-def wait_for_picture(view, image, which=0):
+def wait_for_picture(view, image, which=0, side=280):
     """Until the browser shows `image`, to within rounding."""
 
     def pixels(content):
@@ -33,7 +34,9 @@ def wait_for_picture(view, image, which=0):
         except Exception as error:
             assert "Failed to fetch" in str(error)  # the picture changed while it was being read
             return False
-        return content and np.abs(pixels(content) - pixels(png(image))).max() <= 2  # empty until the first is drawn
+        return (
+            content and np.abs(pixels(content) - pixels(png(image, side))).max() <= 2
+        )  # empty until the first is drawn
 
     wait_for(shown, "the right picture", seconds=60)
 
@@ -93,11 +96,17 @@ def use_the_widgets(page):
 
     images = apn.Data(32, 32).load()[1].images(10)
     lower, upper = model(images).attention
-    drag_to_the_end(page, attention, "Example")
-    drag_to_the_end(page, attention, "Node")
-    wait_for_picture(attention, plots.overlay(images[9], lower[9, 39], model.config))
+
+    def sheet(nodes):
+        framed = [F.pad(plots.overlay(images[9], node, model.config), (0, 1, 0, 1), value=1) for node in nodes]
+        framed += [torch.ones(3, 29, 29)] * (40 - len(nodes))
+        return torch.cat([torch.cat(framed[first : first + 10], dim=2) for first in range(0, 40, 10)], dim=1)
+
+    attention.get_by_role("button", name="tuned").click()
+    drag_to_the_end(page, attention, "example")
+    wait_for_picture(attention, sheet(lower[9]), side=870)
     attention.get_by_role("button", name="top").click()
-    wait_for_picture(attention, plots.overlay(images[9], (upper @ lower)[9, 27], model.config))
+    wait_for_picture(attention, sheet(upper[9] @ lower[9]), side=870)
 
     edit_subtrees(page, images)
     use_the_grammars(page)

@@ -4,12 +4,16 @@ import json
 import os
 import shutil
 import sys
+from itertools import takewhile
 
 import lesson
+import matplotlib.pyplot as plt
 import nbformat
 import pytest
+import torch
 from helpers import finish
 
+import apn_core as apn
 from apn_lab.cli import notebooks
 from apn_lab.system import paths
 
@@ -44,8 +48,8 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
 @pytest.mark.parametrize(
     ("file", "sound", "broken", "complaint"),
     [
-        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "ours must draw what the package draws"),
-        ("thesis.py", "config.leaky or config.leaky_bottom", "True", "ours must draw what the package draws"),
+        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "each parent's attention must sum to 1"),
+        ("thesis.py", "config.leaky or config.leaky_bottom", "True", "the top layer must be all that goes down"),
     ],
 )
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
@@ -58,6 +62,31 @@ def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, comp
     command = [sys.executable, "-m", "pytest", "--nbval", "-x"]
     status, output = finish(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert status == 1 and f": {complaint}" in output, output
+
+
+@pytest.fixture(scope="module")
+def built():
+    """What notebook 2 defines before it trains, as it is shipped. There, differing from the package is no error."""
+    cells = [cell for cell in nbformat.read(NOTEBOOKS[1], 4).cells if cell.cell_type == "code"]
+    names = {}
+    with plt.rc_context():
+        for cell in takewhile(lambda cell: "settings = " not in cell.source, cells):
+            if not cell.source.startswith(("# Set-up.", "# @title")):
+                exec(cell.source, names)
+    plt.close("all")
+    return names
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"constraints": "sparsity"}, {"constraints": "all", "patch": 7, "heads": 2, "layers": (6, 5, 4)}]
+)
+def test_the_network_that_the_reader_builds_is_the_package_s(built, images, changes):
+    package = apn.APN(apn.Config(dim=16, **changes))
+    ours, parse = built["with_weights_of"](package), package(images)
+    assert built["agrees"] and ours.state_dict().keys() == package.layers.state_dict().keys()
+    torch.testing.assert_close(ours.redraw(images), parse.reconstruction)
+    loss = sum(apn.training_losses(parse, images, package.config).values())
+    torch.testing.assert_close(built["loss_of"](ours, images), loss)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -12,18 +12,18 @@ from apn_lab.show import plots
 from apn_lab.show.diagrams import Diagram
 from apn_lab.show.masks import LayerMask, MaskExplorer
 from apn_lab.show.screens import png
-from apn_lab.show.widgets import AttentionExplorer
 
 
-def test_every_control_draws_the_image_of_its_mask():
+def test_every_control_draws_the_image_of_its_mask(digits):
     model = apn.APN(tiny())
-    explorer = MaskExplorer(model)
+    explorer = MaskExplorer({"tiny": model}, digits[1])
     top, middle = explorer.masks["top"], explorer.masks["middle"]
 
     def shows(*masks):
-        return bytes(explorer.picture.value) == png(model.generate(*masks)[0])
+        return bytes(explorer.pictures[0].value) == png(model.generate(*masks)[0])
 
-    assert shows(None, None)
+    top.everything.click()
+    assert shows(None, None) and not explorer.images[-1].any()
     top.one.value = 2
     assert shows([2], None) and not shows(None, None) and top.span.value == (2, 2)
     middle.span.value = (1, 3)
@@ -36,7 +36,7 @@ def test_every_control_draws_the_image_of_its_mask():
 
 @given(st.lists(st.tuples(st.sampled_from(["toggle", "one", "span"]), st.integers(0, 5), st.integers(0, 5))))
 def test_no_control_ever_disagrees_with_the_mask(moves):
-    mask = LayerMask("top", 6, lambda: None)
+    mask = LayerMask("top", torch.zeros(6, 1, 2, 2), lambda: None)
     for control, first, second in moves:
         if control == "toggle":
             mask.toggles[first].value = not mask.toggles[first].value
@@ -51,8 +51,10 @@ def test_no_control_ever_disagrees_with_the_mask(moves):
 
 @torch.no_grad()
 def test_a_real_digit_is_redrawn_with_and_without_the_chosen_nodes(digits):
-    explorer, (image, label) = MaskExplorer(digits=digits[1]), digits[1][3]
-    assert explorer.choice.options == ("original", "tuned", "tree") and len(explorer.masks["top"].active) == 1
+    models = {name: apn.load(name) for name in ("original", "leaky", "tuned", "tree")}
+    explorer, (image, label) = MaskExplorer(models, digits[1], example=2), digits[1][3]
+    assert explorer.choice.options == tuple(models) and len(explorer.masks["top"].active) == 1
+    assert "like an average 0. Redrawing this 0" in explorer.status.value
     explorer.example.value = 3
     for name in ("original", "tuned"):
         explorer.choice.value, model = name, apn.load(name)
@@ -62,35 +64,27 @@ def test_a_real_digit_is_redrawn_with_and_without_the_chosen_nodes(digits):
         wanted = [image, *(model.layers.descend(part, model.layers.targets())[0][0].clamp(0, 1) for part in parts)]
         torch.testing.assert_close(explorer.images[1:], wanted)
         assert f"Redrawing this {label}" in explorer.status.value
+    explorer.choice.value = "leaky"
+    assert all((drawn - image).square().mean() < 0.005 for drawn in explorer.images[2:]), "any top nodes will do"
     explorer.choice.value = "tree"
     explorer.masks["top"].one.value = int(apn.load("tree")(image[None]).top.norm(dim=2).argmax())
     whole, only, without = explorer.images[2:]
     assert whole.equal(only) and whole.any() and not without.any()
 
 
-def test_an_empty_mask_asks_for_a_node_and_recovers():
-    explorer = MaskExplorer(apn.APN(tiny(layers=(1,))))
+def test_an_empty_mask_asks_for_a_node_and_recovers(digits):
+    explorer = MaskExplorer({"tiny": apn.APN(tiny(layers=(1,)))}, digits[1])
     (toggle,) = explorer.masks["top"].toggles
     toggle.value = False
-    assert "at least one top node" in explorer.status.value and explorer.picture.layout.visibility == "hidden"
+    assert "at least one top node" in explorer.status.value and explorer.pictures[0].layout.visibility == "hidden"
     toggle.value = True
-    assert explorer.picture.layout.visibility == "visible"
-
-
-@torch.no_grad()
-def test_the_attention_explorer_follows_its_controls(images):
-    model = apn.APN(tiny())
-    explorer, (lower, upper) = AttentionExplorer(model, images), model(images).attention
-    explorer.digit.value, explorer.node.value = 2, 5
-    assert bytes(explorer.picture.value) == png(plots.overlay(images[2], lower[2, 5], model.config))
-    explorer.layer.value = 1  # it has no node 5
-    assert explorer.node.value == 3
-    assert bytes(explorer.picture.value) == png(plots.overlay(images[2], (upper @ lower)[2, 3], model.config))
+    assert explorer.pictures[0].layout.visibility == "visible"
 
 
 def test_an_overlay_lights_the_tile_that_is_attended():
     red = plots.overlay(torch.zeros(1, 28, 28), torch.eye(16)[6], tiny())[0]
     assert red[7:14, 14:21].min() > 0.5 and red.count_nonzero() == 49
+    assert not plots.overlay(torch.zeros(1, 28, 28), torch.zeros(16), tiny()).any()
 
 
 @pytest.mark.filterwarnings("error")

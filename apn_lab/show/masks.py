@@ -1,6 +1,5 @@
 """The mask explorer: what chosen nodes draw by themselves, and what they add to a real digit."""
 
-import html
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -10,62 +9,52 @@ from torch import Tensor
 
 from apn_core.model import APN
 from apn_core.tree.layers import GROUND
-from apn_lab.data.digits import Data, Digits
+from apn_lab.data.digits import Digits
 from apn_lab.measure import looks, measures
 from apn_lab.show.screens import WIDE_LABEL, one_thread, png, screen
-from apn_lab.system import weights
 
-SIDE = 140
 Masks = dict[str, list[int]]  # the chosen nodes of the "top" layer, and of the "middle" one if there is one
 PANELS = ("Generated: no input", "A real digit", "Redrawn by all", "By the chosen", "Without them")
 
 
-@torch.no_grad()
-def redrawn(model: Any, image: Tensor, *choices: Masks) -> list[Tensor]:
-    """`image` sent up through every node, and down again through each choice of nodes alone."""
-    layers, attention = model.up(image[None].to(model.embedding))
-    return [sent_down(model, layers, attention, it) if all(it.values()) else torch.zeros_like(image) for it in choices]
-
-
 def sent_down(model: Any, activations: list[Tensor], attention: list[Tensor], masks: Masks) -> Tensor:
+    """One image, after its up pass through every node, drawn again through the chosen nodes alone."""
     top, middle = activations[-1], masks.get("middle")
     if not model.config.tree:
         targets = model.layers.targets(activations)
         targets[-1] = targets[-1] if middle is None else targets[-1][:, middle]
-        return model.layers.descend(top[:, masks["top"]], targets)[0][0].cpu()
+        return model.layers.descend(top[:, masks["top"]], targets)[0][0].cpu().clamp(0, 1)
     parents = [level.argmax(dim=1) for level in attention]
     kept, ancestors = torch.zeros_like(top), parents[0]
     kept[:, masks["top"]] = top[:, masks["top"]]
     for above in parents[1:-1]:
         ancestors = above.gather(1, ancestors)
     parents[0] = parents[0].where(torch.isin(ancestors, ancestors.new_tensor(middle)), GROUND)
-    return model.draw(kept, parents)[0].cpu()
+    return model.draw(kept, parents)[0].cpu().clamp(0, 1)
 
 
 class LayerMask:
-    """A toggle for each node, under any picture of it. The two sliders set many at once, and follow the toggles."""
+    """A toggle for each node, under its picture. The two sliders set many at once, and follow the toggles."""
 
-    def __init__(self, name: str, size: int, changed: Callable[[], None], pictures: Tensor | None = None) -> None:
-        self.name, self.size, self.changed, self.setting = name, size, changed, False
-        small = {"width": "42px", "padding": "0", "margin": "0"}
-        self.toggles = [widgets.ToggleButton(description=str(node), layout=small) for node in range(size)]
-        options = [("no", -1), *((str(node), node) for node in range(size))]
+    def __init__(self, name: str, pictures: Tensor, changed: Callable[[], None]) -> None:
+        self.name, self.nodes, self.changed, self.setting = name, list(range(len(pictures))), changed, False
+        small, wrapped = {"width": "42px", "padding": "0", "margin": "1px"}, {"flex_flow": "row wrap"}
+        self.toggles = [widgets.ToggleButton(description=str(node), layout=small) for node in self.nodes]
+        options = [("no", -1), *((str(node), node) for node in self.nodes)]
         self.one = widgets.SelectionSlider(options=options, description="Only node", style=WIDE_LABEL)
-        self.span = widgets.IntRangeSlider(value=(0, size - 1), max=size - 1, description="Range", style=WIDE_LABEL)
+        self.span = widgets.IntRangeSlider(max=self.nodes[-1], description="Range", style=WIDE_LABEL)
         self.everything = widgets.Button(description=f"All {name} nodes")
-        self.one.observe(lambda _: self.select([self.one.index - 1] if self.one.index else range(size)), "index")
+        self.one.observe(lambda _: self.select([self.one.index - 1] if self.one.index else self.nodes), "index")
         self.span.observe(lambda _: self.select(range(self.span.value[0], self.span.value[1] + 1)), "value")
-        self.everything.on_click(lambda _: self.select(range(size)))
+        self.everything.on_click(lambda _: self.select(self.nodes))
         cells = []
-        for node, toggle in enumerate(self.toggles):
+        for picture, toggle in zip(pictures, self.toggles, strict=True):
             toggle.observe(lambda _: self.select(self.active), "value")
-            above = [] if pictures is None else [widgets.Image(value=png(pictures[node], 0), layout=small)]
-            cells.append(widgets.VBox([*above, toggle], layout={"margin": "1px"}))
-        wrapped = {"flex_flow": "row wrap", "max_width": "900px"}
+            cells.append(widgets.VBox([widgets.Image(value=png(picture, 0), layout=small), toggle]))
         controls = widgets.Box([self.everything, self.one, self.span], layout=wrapped)
         heading = widgets.HTML(f"<b>{name.capitalize()} layer.</b> Blue nodes are chosen.")
         self.view = widgets.VBox([heading, controls, widgets.Box(cells, layout=wrapped)]).add_class(f"apn-{name}")
-        self.select(range(size), redraw=False)
+        self.select(self.nodes, redraw=False)
 
     @property
     def active(self) -> list[int]:
@@ -88,78 +77,69 @@ class LayerMask:
 
     def __str__(self) -> str:
         nodes = self.active
-        if len(nodes) == self.size:
-            return f"all {self.size} {self.name} nodes"
+        if nodes == self.nodes:
+            return f"all {len(nodes)} {self.name} nodes"
         return f"{self.name} node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes))}"
 
 
 class MaskExplorer:
-    """Explores one model, several by name, or by default the shipped three. Display its `view`.
+    """Explores `models` on the first hundred of `digits`, starting from `example`. Display its `view`."""
 
-    `digits` are the real examples, by default validation digits. A model of other images gets none.
-    """
-
-    def __init__(self, model: APN | Mapping[str, APN] | None = None, digits: Digits | None = None) -> None:
-        if model is None:
-            model = {name: weights.load(name) for name in ("original", "tuned", "tree")}
-        self.models = dict(model) if isinstance(model, Mapping) else {"model": model}
-        self.digits, self.layers = digits or Data(32, 2000).load()[1], dict[str, dict[str, LayerMask]]()
-        self.choice = widgets.ToggleButtons(options=list(self.models))
-        self.example = widgets.IntSlider(max=min(len(self.digits), 100) - 1, description="Example", style=WIDE_LABEL)
-        self.pictures = self.picture, *_ = [screen(SIDE) for _ in PANELS]
-        self.panels = [widgets.VBox([widgets.Label(t), p]) for t, p in zip(PANELS, self.pictures, strict=True)]
-        self.status, self.controls = widgets.HTML(layout={"max_width": "760px", "min_height": "90px"}), widgets.VBox()
-        heading = widgets.HBox([self.choice, self.example][len(self.models) == 1 :])
-        self.view = widgets.VBox([heading, widgets.HBox(self.panels), self.status, self.controls])
+    def __init__(self, models: Mapping[str, APN], digits: Digits, example: int = 0) -> None:
+        self.models, self.digits, self.layers = models, digits, dict[str, dict[str, LayerMask]]()
+        self.choice = widgets.ToggleButtons(options=list(models), style={"button_width": "90px"})
+        self.example = widgets.IntSlider(example, max=min(len(digits), 100) - 1, description="Example")
+        self.pictures = [screen(140) for _ in PANELS]
+        panels = [widgets.VBox([widgets.Label(t), p]) for t, p in zip(PANELS, self.pictures, strict=True)]
+        self.status, self.controls = widgets.HTML(layout={"min_height": "90px"}), widgets.VBox()
+        rows = [widgets.Box(row, layout={"flex_flow": "row wrap"}) for row in ([self.choice, self.example], panels)]
+        self.view = widgets.VBox([*rows, self.status, self.controls], layout={"max_width": "900px"})
         self.choice.observe(lambda _: self.open(), "value")
         self.example.observe(lambda _: self.redraw(), "value")
         self.open()
 
     def open(self) -> None:
-        """Show the chosen model's nodes. Among several models, each opens on the top node most like the example."""
+        """Show the chosen model's nodes. Each model opens on the top node whose drawing is most like the example."""
         self.model, name = self.models[self.choice.value], self.choice.value
-        self.fits = self.digits.pixels.shape[1:] == (self.model.config.channels, *self.model.config.image_size)
         if name not in self.layers:
             names = ("top", "middle")[: len(self.model.config.layers)]
             drawn = {it: measures.node_images(self.model, it) for it in names}
-            self.layers[name] = {it: LayerMask(it, len(images), self.redraw, images) for it, images in drawn.items()}
-            if len(self.models) > 1 and self.fits:
-                first = looks.nearest_correlation(drawn["top"], self.digits[self.example.value][0][None]).argmax()
-                self.layers[name]["top"].select([int(first)], redraw=False)
+            self.layers[name] = {it: LayerMask(it, images, self.redraw) for it, images in drawn.items()}
+            first = looks.nearest_correlation(drawn["top"], self.digits[self.example.value][0][None]).argmax()
+            self.layers[name]["top"].select([int(first)], redraw=False)
         self.masks = self.layers[name]
         self.controls.children = [mask.view for mask in self.masks.values()]
-        for part in (self.example, *self.panels[1:]):
-            part.layout.display = None if self.fits else "none"
         self.redraw()
 
     @one_thread()
+    @torch.no_grad()
     def redraw(self) -> None:
         chosen = {name: mask.active for name, mask in self.masks.items()}
         empty = [name for name, nodes in chosen.items() if not nodes]
-        for picture in (self.picture, *self.pictures[3:]):
+        for picture in (self.pictures[0], *self.pictures[3:]):
             picture.layout.visibility = "hidden" if empty else "visible"
         if empty:
             self.status.value = f"Turn on at least one {empty[0]} node."
             return
-        self.images = images = [self.model.generate(chosen["top"], chosen.get("middle"))[0].cpu().clamp(0, 1)]
-        words = f"You chose {' and '.join(map(str, self.masks.values()))}. On the left they draw with no input."
-        if self.fits:
-            every = {name: list(range(mask.size)) for name, mask in self.masks.items()}
-            rest = {name: [n for n in nodes if n not in chosen[name]] for name, nodes in every.items()}
-            rest = {name: nodes or every[name] for name, nodes in rest.items()} if any(rest.values()) else rest
-            image, label = self.digits[self.example.value]
-            images += [image, *(drawn.clamp(0, 1) for drawn in redrawn(self.model, image, every, chosen, rest))]
-            words += self.remarks(images, label, any(rest.values()))
-        for picture, shown in zip(self.pictures, images, strict=False):
+        every = {name: mask.nodes for name, mask in self.masks.items()}
+        rest = {name: [n for n in nodes if n not in chosen[name]] or nodes for name, nodes in every.items()}
+        image, label = self.digits[self.example.value]
+        generated = self.model.generate(chosen["top"], chosen.get("middle"))[0].cpu().clamp(0, 1)
+        up = self.model.up(image[None].to(self.model.embedding))
+        redrawn = [sent_down(self.model, *up, masks) for masks in (every, chosen)]
+        redrawn.append(torch.zeros_like(image) if chosen == every else sent_down(self.model, *up, rest))
+        self.images = [generated, image, *redrawn]
+        for picture, shown in zip(self.pictures, self.images, strict=True):
             picture.value = png(shown)
-        self.status.value = html.escape(words)
-
-    def remarks(self, images: list[Tensor], label: int, others: bool) -> str:
-        drawn_as = looks.drawn_classes(images[0][None], self.digits).tolist()
-        whole, only, without = ((drawn - images[1]).square().mean() for drawn in images[2:])
-        look = f"like an average {drawn_as[0]}" if drawn_as else "like no one digit"
-        return (
-            f" It looks {look}. Redrawing this {label}, the squared error is "
-            f"{whole:.3f} with all nodes, {only:.3f} with only the chosen ones"
-            + (f" and {without:.3f} without them." if others else ". No node is left to draw the last picture.")
+        drawn_as = looks.drawn_classes(generated[None], self.digits).tolist()
+        whole, only, without = ((drawn - image).square().mean() for drawn in redrawn)
+        self.status.value = (
+            f"You chose {' and '.join(map(str, self.masks.values()))}. On the left they draw with no input. "
+            f"It looks like {f'an average {drawn_as[0]}' if drawn_as else 'no one digit'}. Redrawing this {label}, "
+            f"the squared error is {whole:.3f} with all nodes, {only:.3f} with only the chosen ones"
+            + (
+                ". No node is left to draw the last picture."
+                if chosen == every
+                else f" and {without:.3f} without them."
+            )
         )

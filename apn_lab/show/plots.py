@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from torch import Tensor
 
-from apn_core.base import Parse
 from apn_core.config import Config
 from apn_core.patches import unpatchify
 from apn_lab.runs.profiles import Profile
@@ -67,18 +66,10 @@ def image_rows(rows: dict[str, Tensor], title: str, titles: Sequence[str] = ()) 
     return figure
 
 
-def attention_on_patches(parse: Parse, level: int) -> Tensor:
-    """(batch, nodes, patches): the attention of layer `level` (0 is the lowest), followed down to the patches."""
-    attention = parse.attention[0]
-    for above in parse.attention[1 : level + 1]:
-        attention = above @ attention
-    return attention
-
-
 def overlay(image: Tensor, weights: Tensor, config: Config) -> Tensor:
     """A (3, height, width) picture: `image` in grey, and each patch's share of the largest weight in orange."""
     image, weights = image.detach().cpu(), weights.detach().cpu()
-    values = config.channels * config.patch[0] * config.patch[1]
-    strength = 0.8 * unpatchify((weights / weights.max())[None, :, None].repeat(1, 1, values), config)[0, :1]
+    shares = (weights / weights.max()).nan_to_num()  # a node that is not in use has no weights
+    strength = 0.8 * unpatchify(shares[None, :, None].repeat(1, 1, config.patch_values), config)[0, :1]
     orange = torch.tensor([1.0, 0.55, 0.0])[:, None, None]
     return (1 - strength) * 0.75 * image.mean(dim=0, keepdim=True) + strength * orange
