@@ -57,8 +57,6 @@ def tries(stub, folded, wrong):
 def edited(path):
     """The notebook at `path` with its lesson's steps. Execute it, then `verify` it."""
     notebook, file = nbformat.read(path, 4), Path(__file__).with_name("lessons") / f"{path.stem}.py"
-    if not file.exists():
-        return notebook
     lesson, cells = runpy.run_path(str(file)), notebook.cells
     edits, wrong = lesson["EDITS"], dict(lesson["WRONG"])
 

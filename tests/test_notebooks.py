@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from itertools import takewhile
@@ -98,5 +99,9 @@ def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_each_lesson_fits_its_notebook(path):
-    assert len(lesson.edited(path).cells) >= len(nbformat.read(path, 4).cells)
+def test_each_lesson_gives_its_time_and_has_exercises_and_edits_that_fit_it(path):
+    cells = lesson.edited(path).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert re.search(r"\d+ minutes", cells[0].source)
+    assert 2 <= sum(cell.metadata.get("expect") == "RIGHT" for cell in cells) == prose.count("<summary>Solution")
+    assert not re.findall(r"\b\d\.\d\.\d\b|^#.*\(\d\.\d", prose, re.M), "a bare section number of the thesis"

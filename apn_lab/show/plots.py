@@ -37,7 +37,7 @@ def save(profile: Profile, name: str, figure: Figure) -> None:
 
 def show_image(axes: Axes, image: Tensor, title: str = "") -> None:
     """One (channels, height, width) image, always on the scale of 0 to 1."""
-    axes.imshow(image.detach().cpu().clamp(0, 1).permute(1, 2, 0).squeeze(2), vmin=0, vmax=1)
+    axes.imshow(image.detach().cpu().clamp(0, 1).permute(1, 2, 0).squeeze(2).numpy(), vmin=0, vmax=1)
     axes.set(xticks=[], yticks=[], title=title)
     axes.spines[:].set_visible(False)
 
