@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,8 +37,8 @@ def _source() -> str:
         raise ValueError("Set REPOSITORY or the secret APN_REPOSITORY to a git address, or upload a wheel or zip.")
     if "drive/MyDrive/" in source:
         drive.mount(os.path.abspath("drive"))
-    if source.endswith((".whl", ".zip")) and not os.path.isfile(source):
-        raise ValueError(f"There is no file {source}")
+    if source.endswith((".whl", ".zip")) and not zipfile.is_zipfile(source):
+        raise ValueError(f"{source} is missing or incomplete. If it is still uploading, wait and run this cell again.")
     return source
 
 

@@ -174,7 +174,8 @@ def test_the_widgets_work_in_ipywidgets_7(bare, repository, tmp_path):
         ({}, "Set REPOSITORY or the secret APN_REPOSITORY"),
         ({"upload": "../photos/one.png"}, "or upload a wheel or zip"),
         ({"upload": "../photos.zip"}, "photos.zip is not a zip of this project"),
-        ({"secret": "drive/MyDrive/apn.whl"}, "There is no file drive/MyDrive/apn.whl"),
+        ({"upload": "../cut.zip"}, "cut.zip is missing or incomplete"),
+        ({"secret": "drive/MyDrive/apn.whl"}, "drive/MyDrive/apn.whl is missing"),
         ({"address": "../absent"}, "repository '../absent' does not exist"),
     ],
 )

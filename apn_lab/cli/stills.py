@@ -91,7 +91,8 @@ def photograph(views: list[nbformat.NotebookNode], state: dict, browser: str) ->
 def replace_widgets(notebooks: list[nbformat.NotebookNode]) -> None:
     """Put a picture in place of each widget in these executed notebooks, or a note if there is no browser."""
     outputs = [output for notebook in notebooks for cell in notebook.cells for output in cell.get("outputs", [])]
-    views, state = [output for output in outputs if VIEW in output.get("data", {})], {}
+    views = [output for output in outputs if VIEW in output.get("data", {})]
+    state: dict[str, dict] = {}
     for notebook in notebooks:
         state |= notebook.metadata.pop("widgets", {}).get(STATE, {}).get("state", {})
     if any(view.data[VIEW]["model_id"] not in state for view in views):
