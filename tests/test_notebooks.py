@@ -2,14 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import sys
+from itertools import takewhile
 
 import lesson
+import matplotlib.pyplot as plt
 import nbformat
 import pytest
+import torch
 from helpers import finish
 
+import apn_core as apn
 from apn_lab.cli import notebooks
 from apn_lab.system import paths
 
@@ -44,8 +49,8 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
 @pytest.mark.parametrize(
     ("file", "sound", "broken", "complaint"),
     [
-        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "ours must draw what the package draws"),
-        ("thesis.py", "config.leaky or config.leaky_bottom", "True", "ours must draw what the package draws"),
+        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "each parent's attention must sum to 1"),
+        ("thesis.py", "config.leaky or config.leaky_bottom", "True", "the top layer must be all that goes down"),
     ],
 )
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
@@ -60,6 +65,31 @@ def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, comp
     assert status == 1 and f": {complaint}" in output, output
 
 
+@pytest.fixture(scope="module")
+def built():
+    """What notebook 2 defines before it trains, as it is shipped. There, differing from the package is no error."""
+    cells = [cell for cell in nbformat.read(NOTEBOOKS[1], 4).cells if cell.cell_type == "code"]
+    names = {}
+    with plt.rc_context():
+        for cell in takewhile(lambda cell: "settings = " not in cell.source, cells):
+            if not cell.source.startswith(("# Set-up.", "# @title")):
+                exec(cell.source, names)
+    plt.close("all")
+    return names
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"constraints": "sparsity"}, {"constraints": "all", "patch": 7, "heads": 2, "layers": (6, 5, 4)}]
+)
+def test_the_network_that_the_reader_builds_is_the_package_s(built, images, changes):
+    package = apn.APN(apn.Config(dim=16, **changes))
+    ours, parse = built["with_weights_of"](package), package(images)
+    assert built["agrees"] and ours.state_dict().keys() == package.layers.state_dict().keys()
+    torch.testing.assert_close(ours.redraw(images), parse.reconstruction)
+    loss = sum(apn.training_losses(parse, images, package.config).values())
+    torch.testing.assert_close(built["loss_of"](ours, images), loss)
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
@@ -69,5 +99,9 @@ def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_each_lesson_fits_its_notebook(path):
-    assert len(lesson.edited(path).cells) >= len(nbformat.read(path, 4).cells)
+def test_each_lesson_gives_its_time_and_has_exercises_and_edits_that_fit_it(path):
+    cells = lesson.edited(path).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert re.search(r"\d+ minutes", cells[0].source)
+    assert 2 <= sum(cell.metadata.get("expect") == "RIGHT" for cell in cells) == prose.count("<summary>Solution")
+    assert not re.findall(r"\b\d\.\d\.\d\b|^#.*\(\d\.\d", prose, re.M), "a bare section number of the thesis"
