@@ -39,7 +39,7 @@ from apn_lab.own.pads import PenPad, SentenceBox
 display(PenPad().view.add_class("pad"))
 display(SentenceBox().view.add_class("sentence"))
 display(Uploader().view.add_class("upload"))
-display(MaskExplorer(models, digits, example=2).view.add_class("masks"))
+display(MaskExplorer(models, digits, example=8).view.add_class("masks"))
 display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))
 {ATTENTION_EXPLORER}.add_class("attention")
 """

@@ -6,7 +6,7 @@ explorer.choice.value = "leaky"
 assert (explorer.images[3] - explorer.images[1]).square().mean() < 0.005, "one top node is enough"
 """
 EDITS = [
-    Edit("example=2", "example=0", EXPLORE),
+    Edit("example=8", "example=0", EXPLORE),
     Edit('MODEL = "original"', 'MODEL = "tuned"'),
     Edit("TOP = [3, 17]", "TOP = [27]"),
     Edit("MIDDLE = [2, 9, 16, 23, 30, 37]", "MIDDLE = [39]"),
