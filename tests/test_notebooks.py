@@ -56,6 +56,7 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
     for package in ("apn_core", "apn_lab"):
         shutil.copytree(paths.ROOT / package, tmp_path / package)
+    (tmp_path / "results").symlink_to(paths.RESULTS)
     source = tmp_path / "apn_core" / file
     source.write_text(source.read_text(encoding="utf-8").replace(sound, broken), encoding="utf-8")
     for copied in (paths.NOTEBOOKS / "02_training.ipynb", paths.ROOT / "conftest.py"):
