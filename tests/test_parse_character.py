@@ -55,7 +55,8 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
     (draw, paint), rows = WAYS[way], []
-    for character in CHARACTERS:
+    many = [one for one in kanji.load("validation")[::5] if one.is_scored]  # a marker's count is too noisy on few
+    for character in many if way == "marker" else CHARACTERS:
         ink = (layers := draw(character)).max(axis=0)
         root = apn.parse_tree(Image.fromarray(np.uint8(255 * paint(ink))), MODEL).root
         assert root.mask[ink > 0].mean() > 0.99
