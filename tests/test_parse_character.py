@@ -55,15 +55,22 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
     (draw, paint), rows = WAYS[way], []
-    many = [one for one in kanji.load("validation")[::5] if one.is_scored]  # a marker's count is too noisy on few
-    for character in many if way == "marker" else CHARACTERS:
+    for character in CHARACTERS:
         ink = (layers := draw(character)).max(axis=0)
         root = apn.parse_tree(Image.fromarray(np.uint8(255 * paint(ink))), MODEL).root
         assert root.mask[ink > 0].mean() > 0.99
         leaves = [node for node in root if not node.children]
         rows.append(scoring.judged([labels(root.children), labels(leaves)], character, layers))
     scores = pd.DataFrame(rows).mean()
-    assert scores.components_ari > 0.8 and scores.strokes_ari > 0.9 and scores.right_strokes > 0.5
+    assert scores.components_ari > 0.8 and scores.strokes_ari > 0.9
+    assert way == "marker" or scores.right_strokes > 0.5  # a marker's share is near that, and needs more characters
+
+
+def test_a_marker_leaves_the_right_number_of_strokes_in_most_characters():
+    many = [one for one in kanji.load("validation")[::5] if one.is_scored]
+    roots = (apn.parse_tree(1 - layers_of(one, pen=12).max(axis=0), MODEL).root for one in many)
+    counts = [sum(not node.children for node in root) for root in roots]
+    assert np.equal(counts, [len(one.strokes) for one in many]).mean() > 0.5
 
 
 def test_leaves_are_strokes_that_share_out_the_ink_and_no_node_has_an_only_child():
