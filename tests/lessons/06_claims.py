@@ -6,9 +6,6 @@ EDITS = [
 ]
 WRONG = {
     "reproduces": "return abs(sum(seeds) / 3 - published_mean) <= max(2, published_std, pd.Series(seeds).std())",
-    "verdict": (
-        'if abs(differences.mean()) < 2 * differences.std():\n    return "inconclusive"\n'
-        'return "reproduced" if differences.mean() > 0 else "not reproduced"'
-    ),
+    "flattery": "return max(history[5:]) - sum(history[5:]) / 5",
 }
 ONCE = ["def verdicts_of("]
