@@ -73,6 +73,13 @@ def test_a_marker_leaves_the_right_number_of_strokes_in_most_characters():
     assert np.equal(counts, [len(one.strokes) for one in many]).mean() > 0.5
 
 
+@pytest.mark.parametrize("chalk", [False, True])
+@pytest.mark.parametrize(("character", "pen"), [("鬟", 12), ("鬟", 16), ("鬱", 16)])
+def test_the_gaps_in_a_dense_character_are_not_taken_for_its_ink(character, pen, chalk):
+    ink = layers_of(kanji.find(character), pen=pen).max(axis=0)
+    assert np.mean(apn.parse_tree(ink if chalk else 1 - ink, MODEL).root.mask == ink) > 0.97
+
+
 def test_leaves_are_strokes_that_share_out_the_ink_and_no_node_has_an_only_child():
     tree = apn.parse_tree(1 - layers_of(CHARACTERS[5]).max(axis=0), "kanji")
     leaves = [node for node in tree.root if not node.children]

@@ -48,10 +48,17 @@ def stroke_edges(grey: np.ndarray) -> np.ndarray:
     return (down + across)[0] - (down + across)[1:]
 
 
-def pen_of(edges: np.ndarray, ground: float) -> tuple[bool, float]:
+def is_framed(thumbnail: np.ndarray, ground: float) -> bool:
+    """Whether bare ground surrounds a ragged shape. That is writing, since a sheet on a desk is convex."""
+    marks = ndimage.binary_fill_holes(abs(thumbnail - ground) > 0.3)
+    return 0 < marks.sum() == marks[1:-1, 1:-1].sum() and marks.sum() < 0.9 * convex_hull_image(marks).sum()
+
+
+def pen_of(edges: np.ndarray, ground: float, framed: bool) -> tuple[bool, float]:
     """From the weighted edges of dark and of light strokes: whether the ink is light, and a width beyond its own."""
     dark, light = edges.sum(axis=(2, 3))
-    prior = np.interp(ground, [0.2, 0.6], [0.7, 2])  # a light ground is more likely paper
+    # A light ground is more likely paper. A frame counts for more, as the gaps in dense writing look like strokes.
+    prior = np.interp(ground, [0.2, 0.6], [0.25, 4] if framed else [0.7, 2])
     is_light = bool((light / WIDTHS).sum() > prior * (dark / WIDTHS).sum())
     gone = light if is_light else dark
     return is_light, float(np.clip(2.5 * WIDTHS[np.argmax(gone >= 0.8 * gone.max())], 1 / 16, 1 / 2))
@@ -83,10 +90,11 @@ def page_of(picture: Image.Image) -> Page:
     grey = smoothed(np.atleast_3d(np.asarray(picture, np.float32)).mean(axis=2) / 255)
     thumbnail = smoothed(small.mean(axis=2))
     edges = np.stack([stroke_edges(thumbnail), stroke_edges(1 - thumbnail)]) * middle(small.shape)
-    if pen_of(edges, ground := float(np.median(thumbnail)))[0]:
+    framed = is_framed(thumbnail, ground := float(np.median(thumbnail)))
+    if pen_of(edges, ground, framed)[0]:
         small, grey, edges, ground = 1 - small, 1 - grey, edges[::-1], 1 - ground
     sheet = sheet_of(small)
-    window = pen_of(edges * ndimage.minimum_filter(sheet, 7), ground)[1]
+    window = pen_of(edges * ndimage.minimum_filter(sheet, 7), ground, framed)[1]
     sheet = np.asarray(Image.fromarray(sheet).resize(picture.size))
     bare, band = ndimage.grey_closing(grey, int(window * max(grey.shape)) + 2), 2 * (max(grey.shape) // 100) + 3
     darkness = (bare - grey) / bare.clip(0.15)
