@@ -28,8 +28,9 @@ def reconstruction_error(model: APN, pixels: Pixels) -> float:
 
 def mean_image_error(train: Pixels, validation: Pixels) -> float:
     """The error of always answering with the mean training image."""
-    mean = torch.stack([as_images(chunk).sum(dim=0) for chunk in train.split(1024)]).sum(dim=0) / len(train)
-    return sum((as_images(chunk) - mean).square().sum().item() for chunk in validation.split(1024)) / validation.numel()
+    mean = sum(as_images(chunk).sum(dim=0) for chunk in train.split(BATCH)) / len(train)
+    errors = ((as_images(chunk) - mean).square().sum().item() for chunk in validation.split(BATCH))
+    return sum(errors) / validation.numel()
 
 
 @torch.no_grad()
