@@ -1,5 +1,6 @@
 """`apn.fit` and `make train`."""
 
+import os
 import shutil
 import sys
 
@@ -265,12 +266,12 @@ print(peak_megabytes())
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_folder(tmp_path):
     Image.fromarray(bars(1, 128, 128)[0][0]).save(tmp_path / "one.bmp")
-    peaks = []
+    peaks, environment = [], os.environ | {"MALLOC_MMAP_THRESHOLD_": "1048576"}  # or gaps in the heap add 0 to 100 MB
     for count in (1400, 4400):  # 147 MB more of pixels
         (data := tmp_path / str(count)).mkdir()
         for index in range(count):
             (data / f"{index}.bmp").symlink_to(tmp_path / "one.bmp")
-        status, output = finish([sys.executable, "-c", PEAK, data, data / "out"])
+        status, output = finish([sys.executable, "-c", PEAK, data, data / "out"], env=environment)
         assert status == 0, output
         peaks.append(int(output.split()[-1]))
     assert peaks[1] - peaks[0] < 75, peaks
