@@ -22,8 +22,8 @@ static void write_tokens(Tokens to, Token *from, int64_t image, int64_t count, f
 }
 
 static inline Heads larger(Heads a, Heads b) {
-    EACH(h, 8) a[h] = a[h] < b[h] ? b[h] : a[h];
-    return a;
+    Bits less = a < b;
+    return (Heads)((less & (Bits)b) | (~less & (Bits)a));
 }
 
 static inline Heads dot(Token a, Token b) {
