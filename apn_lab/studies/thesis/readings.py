@@ -21,15 +21,18 @@ from apn_lab.train import fused
 
 # The length of training in the transformer tutorial that the thesis credits, and the thesis's plain sum of losses.
 TUTORIAL: dict[str, Any] = {"epochs": 10, "batch_size": 128, "sparsity_weight": 1.0}
-READINGS: dict[str, dict[str, Any]] = {
+LEAKS: dict[str, dict[str, Any]] = {
     "no leak": {},
     "leak in the middle": {"leaky_middle": True},
     "leak at the bottom": {"leaky_bottom": True},
     "full leak": {"leaky": True},
+}
+BATCHES: dict[str, dict[str, Any]] = {
     "full leak, batch 64": {"leaky": True, "batch_size": 64},
     "full leak, batch 32": {"leaky": True, "batch_size": 32},
-    "full leak, batch 32, 7 epochs": {"leaky": True, "batch_size": 32, "epochs": 7},
 }
+LENGTHS = {f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n} for n in (7, 6)}
+READINGS = LEAKS | BATCHES | LENGTHS
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
 PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
@@ -45,12 +48,11 @@ def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "no
 
 
 def runs() -> list[Run]:
-    """Three rounds: where the leak is, how long a full leak trains under symmetry, and all cells of the best."""
-    names = list(READINGS)
-    leaks = [*map(run, names[:4]), run("full leak", SIZES[0])]
-    steps = [run(reading, layers, "symmetry") for reading in names[3:] for layers in SIZES]
-    best = [run(names[-1], layers, constraints) for constraints in CONSTRAINTS for layers in SIZES]
-    return list(dict.fromkeys(leaks + steps + best))
+    """Three rounds: where the leak is, how many steps a full leak takes under symmetry, and all cells near the best."""
+    leaks = [*map(run, LEAKS), run("full leak", SIZES[0])]
+    steps = [run(reading, layers, "symmetry") for reading in ("full leak", *BATCHES) for layers in SIZES]
+    cells = [run(reading, layers, name) for reading in LENGTHS for name in CONSTRAINTS for layers in SIZES]
+    return leaks + steps + cells
 
 
 @torch.no_grad()
