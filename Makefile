@@ -36,7 +36,7 @@ retrain: ## The same, but train every run again from nothing
 quick: ## Train small models from nothing and run the notebooks on them, into build/quick/
 	@$(lab) quick
 
-original: ## Train the original recipe: its search, its 24 rows and its experiments (many hours on a CPU)
+original: ## Train the recipes fitted to the thesis: their search, rows and experiments (many hours on a CPU)
 	@$(training) original
 
 grid: ## Train three seeds of all 24 rows under the tuned recipe (many hours on a CPU)

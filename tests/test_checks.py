@@ -43,6 +43,14 @@ def test_an_honest_rerun_on_another_processor_agrees(first, second):
     assert disagreements(first, second, IMAGES, True) == disagreements(second, first, IMAGES, True) == []
 
 
+def test_a_probe_that_is_scored_each_epoch_may_move_with_rounding_but_no_further():
+    recorded = figures_of("readings-d32-40x28-none-s0-651d79ab9e")
+    again = [28.8, 30.5, 33.3, 34.4, 34.0, 33.2, 38.9, 34.4, 38.3, 35.8]  # the same weights, without the C attention
+    measured = {f"still{epoch}_top_mlp": value for epoch, value in enumerate(again, 1)}
+    assert disagreements(recorded, measured, IMAGES) == []
+    assert len(disagreements(recorded, {name: value + 15 for name, value in measured.items()}, IMAGES)) == 10
+
+
 @pytest.mark.parametrize("retrained", [False, True])
 def test_a_zeroed_figure_is_caught_in_every_record(retrained):
     for path in (paths.RESULTS / "runs").glob("*.json"):

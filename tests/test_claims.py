@@ -119,7 +119,7 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
         "symmetry_weight": "symmetry ×",
     }
     words |= {"positions": "positions", "epochs": "doubled", "patch": r"^(\d+x\d+|rows|columns)$"}
-    for arm in full.arms() + full.original.arms():
+    for arm in (arm for plan in full.recipes() for arm in plan.arms()):
         ours, theirs = vars(arm.run.config), vars(arm.baseline.config)
         changed = {field for field in ours if ours[field] != theirs[field]}
         assert changed == {field for field, word in words.items() if re.search(word, arm.name)} != set(), arm.name

@@ -8,7 +8,11 @@ import torch
 import apn_core as apn
 from apn_lab.data.digits import Data
 from apn_lab.measure import scoring
+from apn_lab.runs import profiles
+from apn_lab.runs.run import Run
+from apn_lab.studies import catalogue
 from apn_lab.studies.thesis import readings
+from apn_lab.studies.thesis.runs import Plan
 
 
 @pytest.fixture(scope="module")
@@ -35,3 +39,27 @@ def test_only_the_dropout_probe_sees_new_features_in_each_epoch(model, monkeypat
     assert len(torch.stack([features for count, _, features in seen if count == 48]).unique(dim=0)) == different
     assert [training for count, training, _ in seen if count == 32] == [False]
     assert not model.training
+
+
+def test_the_second_recipe_is_the_best_reading_and_all_its_rows_share_their_settings():
+    plan = Plan.of(profiles.profile("full")).second
+    rows = [run.config for run in plan.grid() if run.config.epochs]
+    shared = {replace(config, dim=32, layers=(40, 28), constraints="all", seed=0) for config in rows}
+    assert len(rows) == 72 and shared == {readings.run(readings.BEST, constraints="all").config}
+    assert all(run.config.leaky for run in plan.experiments() if not run.pixels)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "names"), [("none", {"attention", "top"}), ("symmetry", {"attention"}), (None, {"pixels"})]
+)
+def test_the_second_recipe_scores_the_mean_of_its_probes_last_five_epochs(constraints, names):
+    config, data = (
+        readings.second_config(dim=32, layers=(4, 3), patch=14, constraints=constraints or "none"),
+        Data(64, 32),
+    )
+    run = Run(config, data, study="second") if constraints else Run.on_pixels(data, study="second")
+    scores = catalogue.study_of(run).score(constraints and apn.APN(config).eval(), torch.device("cpu"))
+    assert {name for name in ("attention", "top", "pixels") if f"{name}_mlp" in scores} == names
+    for name in names:
+        history = [scores[f"dropout{epoch}_{name}_mlp"] for epoch in range(1, 11)]
+        assert scores[f"{name}_mlp"] == pytest.approx(sum(history[5:]) / 5) and f"scaled_{name}_mlp" in scores

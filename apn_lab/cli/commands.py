@@ -31,8 +31,8 @@ SHORT_SCORING = 60  # seconds, by a model's record. `reproduce` leaves longer sc
 # The commands that only train: what each trains, and its runs. A shipped grammar's name is such a command too.
 TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
     "original": (
-        "the original recipe: the search among readings, its rows and the runs behind its claims (many hours)",
-        lambda plan: readings.runs() + plan.original.grid() + plan.original.experiments(),
+        "the recipes fitted to the thesis: the search among readings, their rows and their experiments (many hours)",
+        lambda plan: readings.runs() + fitted(plan.original) + fitted(plan.second),
     ),
     "grid": ("three seeds of every row of the tables under the tuned recipe (many hours)", Plan.grid),
     "experiments": ("the readings and the other experiments beside the grid (many hours)", Plan.experiments),
@@ -40,6 +40,10 @@ TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
     "kanji": ("each seed of the pen grammar, and score it on pictures of kanji", lambda _: kanji_runs.runs()),
     "questions": ("the open questions' runs (two hours, Fashion-MNIST)", lambda plan: plan.named(question_runs.runs())),
 }
+
+
+def fitted(plan: Plan) -> list[Run]:
+    return plan.grid() + plan.experiments()
 
 
 @contextmanager
@@ -145,7 +149,7 @@ def verify() -> None:
     full, folder = profile(), paths.build() / "verify"
     recorded = [run for run in catalogue.runs(full) if full.store.holder(run)]
     names = {run.key: run for run in recorded} | {run.keep_as: run for run in recorded if run.keep_as}
-    names |= {run.key.rpartition("-")[0]: run for run in full.grid() + full.original.grid() if run in recorded}
+    names |= {run.key.rpartition("-")[0]: run for plan in full.recipes() for run in plan.grid() if run in recorded}
     if (name := os.environ.get("APN_RUN") or full.required()[0].key) not in names:
         shipped = ", ".join(run.keep_as for run in recorded if run.keep_as)
         raise ValueError(f"no recorded run is called {name!r}. RUN takes a key, a row (d32-28x10-none-s0) or {shipped}")

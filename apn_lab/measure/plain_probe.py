@@ -11,12 +11,18 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
 from apn_core.base import seeded
+from apn_core.config import Config
 from apn_lab.data.digits import Digits
 from apn_lab.measure.probe import BATCH_SIZE, fit_probe, probe_accuracy
 
 RATE = 5e-4  # section 4.6
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
+
+
+def like_network(config: Config) -> dict[str, Any]:
+    """The settings of a probe that is as wide as a token, and trains at the network's rate and in its batches."""
+    return {"seed": config.seed, "constant_rate": RATE, "width": config.dim, "batch_size": config.batch_size}
 
 
 def watched(

@@ -5,11 +5,23 @@ them against ten honest reruns at dim 32. They are untried on a wider model or a
 """
 
 import math
+import re
+
+from apn_lab.measure.probe import EPOCHS
+from apn_lab.studies.thesis.readings import EARLY_EPOCHS
 
 Scores = dict[str, float]
 
 LOSSES = ("mse", " reconstruction", " sparsity", " symmetry", " nats", "bits")  # a space keeps out level1_asymmetry
 PLAIN = ("plain_attention_", "plain_top_", "plain_pixels_")
+
+
+def late_epochs(name: str, measured: Scores) -> list[float]:
+    """The last scores of the probe behind `name`, if that was scored after each epoch."""
+    found = re.fullmatch(r"(still|dropout)\d+_(.*)", name)
+    probe, score = found.groups() if found else ("dropout", name)
+    names = (f"{probe}{epoch + 1}_{score}" for epoch in range(EARLY_EPOCHS, EPOCHS))
+    return [measured[it] for it in names if it in measured]
 
 
 def tolerance(name: str, recorded: float, measured: Scores, images: int, retrained: bool) -> float:
@@ -19,11 +31,13 @@ def tolerance(name: str, recorded: float, measured: Scores, images: int, retrain
     if name.startswith(PLAIN):  # its own swing between epochs says how erratic it is
         swing = measured[name.rpartition("_")[0] + "_swing"]
         return 0.75 * size if name.endswith("_swing") else min(3 * noise + swing, size / 2)
+    if late := late_epochs(name, measured):  # rounding moves such a probe about as far as an epoch does
+        return min(3 * noise + max(late) - min(late), 0.75 * size)
     if scaled := measured.get(f"scaled_{name}"):  # the original probe: its batch norm lags, erratically once collapsed
         return size / 2 if size < 2 / 3 * scaled else 3 * noise
     if name.endswith("_classes") and retrained:  # a group of odd digits can fall on either side of the cut
         return 2.0
-    if name.endswith(("_mlp", "_linear", "_classes")):
+    if name.endswith(("_mlp", "_linear", "_classes", "kept_digits")):
         return 1.5 * noise if retrained else noise
     if name.endswith("_kmeans"):  # a tiny change can make another start the best
         return size / 4 if retrained else 5.0

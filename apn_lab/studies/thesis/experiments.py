@@ -48,7 +48,7 @@ class Arm:
     @property
     def twins(self) -> list[Run]:
         """The untrained controls of the probes, which read the up pass. Readings of the down pass share theirs."""
-        return [run.changed(leaky=False, shared_weights=True).twin for run in self.runs]
+        return [run.changed(leaky=self.baseline.config.leaky, shared_weights=True).twin for run in self.runs]
 
 
 def arms(row: Run, sizes: Iterable[Size]) -> list[Arm]:

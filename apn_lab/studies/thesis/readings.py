@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from apn_core.base import in_mode, seeded
-from apn_core.config import original_config
+from apn_core.config import Config, original_config
 from apn_core.model import APN
 from apn_core.thesis import ThesisLayers
 from apn_lab.data.digits import Digits
@@ -33,9 +33,11 @@ BATCHES: dict[str, dict[str, Any]] = {
 }
 LENGTHS = {f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n} for n in (7, 6)}
 READINGS = LEAKS | BATCHES | LENGTHS
+BEST = "full leak, batch 32, 6 epochs"
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
 PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
+EARLY_EPOCHS = 5  # of a probe's ten. Its score is the mean over the others
 QUERIES = ("learned", "zeros", "noise", "top")  # what generation can use in place of the up pass's middle layer
 
 
@@ -45,6 +47,11 @@ def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "no
     name = "leaky" if reading == "full leak" else "readings/" + reading.replace(",", "").replace(" ", "-")
     config = original_config(dim=32, layers=layers, constraints=constraints, **settings)
     return Run(config, keep_as=name if (layers, constraints) == (SIZES[1], "none") else None, study="readings")
+
+
+def second_config(**changes: Any) -> Config:
+    """The second recipe: the reading that agrees with most of the thesis at dim 32, frozen before any wider run."""
+    return original_config(**TUTORIAL | READINGS[BEST] | {"sparse_top": True} | changes)
 
 
 def runs() -> list[Run]:
@@ -94,13 +101,22 @@ def by_epoch(model: APN, name: str, train: Digits, held: Digits, dropout: bool) 
 
     with seeded(config.seed, model.embedding.device):
         seen, unseen = features(), scoring.raw_features(model, name, held.pixels)
-    settings: dict[str, Any] = {"constant_rate": plain_probe.RATE, "width": config.dim, "batch_size": config.batch_size}
-    fit_probe(seen, train.labels, seed=config.seed, after_epoch=judge, **settings)
+    fit_probe(seen, train.labels, after_epoch=judge, **plain_probe.like_network(config))
     return history
 
 
+def probed_features(config: Config) -> tuple[str, ...]:
+    """Only unconstrained rows are in Table 6.2."""
+    return ("attention", "top") if config.constraints == "none" else ("attention",)
+
+
+def epoch_scores(probe: str, name: str, history: list[float]) -> Scores:
+    """A record has each epoch of a probe as, say, `dropout3_attention_mlp`."""
+    return {f"{probe}{epoch}_{name}_mlp": value for epoch, value in enumerate(history, 1)}
+
+
 def study(run: Run) -> Study:
-    """The last tenth of the training split scores a reading. Only unconstrained rows are in Table 6.2."""
+    """The last tenth of the training split scores a reading."""
     everything, validation = run.data.load()
     sizes = [len(everything) - len(everything) // 10, len(everything) // 10]
     train, held = map(Digits, everything.pixels.split(sizes), everything.labels.split(sizes))
@@ -109,17 +125,16 @@ def study(run: Run) -> Study:
         assert model
         with fused.attention():
             scores = scoring.label_free(model, train, held) | pictures(model, train, held)
-            for name in ("attention", "top") if run.config.constraints == "none" else ("attention",):
+            for name in probed_features(run.config):
                 for probe in PROBES:
-                    history = by_epoch(model, name, train, held, dropout=probe == "dropout")
-                    scores |= {f"{probe}{epoch}_{name}_mlp": value for epoch, value in enumerate(history, 1)}
+                    scores |= epoch_scores(probe, name, by_epoch(model, name, train, held, dropout=probe == "dropout"))
         return scores
 
     return Study(everything.pixels, validation.pixels, score)
 
 
 def accuracies(store: Store) -> pd.DataFrame:
-    """A row for each epoch of each probe of each recorded run. A record calls it, say, `dropout3_attention_mlp`."""
+    """A row for each epoch of each probe of each recorded run."""
     rows = []
     for reading in READINGS:
         for one in (run(reading, layers, name) for name in CONSTRAINTS for layers in SIZES):

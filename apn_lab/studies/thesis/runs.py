@@ -1,5 +1,6 @@
-"""The runs behind Tables 6.1 and 6.2, and those beside them, under either recipe."""
+"""The runs behind Tables 6.1 and 6.2, and those beside them, under each recipe."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from apn_core.config import Config, original_config
@@ -15,12 +16,18 @@ SMALL = (32, (40, 28))  # the size at which the notebooks compare constraints
 SHIPPED: dict[str, dict[tuple, str]] = {
     "tuned": {(128, (40, 28), "none"): "tuned", (*SMALL, "none"): "small", (*SMALL, "sparsity"): "sparse"},
     "original": {(*SMALL, "none"): "original", (*SMALL, "sparsity"): "original-sparse"},
+    "second": {(*SMALL, "none"): "readings/second", (*SMALL, "sparsity"): "readings/second-sparse"},
+}
+RECIPES: dict[str, Callable[..., Config]] = {
+    "tuned": Config,
+    "original": original_config,
+    "second": readings.second_config,
 }
 
 
 @dataclass(frozen=True)
 class Plan(Profile):
-    """A profile with its runs of the tuned recipe. `original` is the same for the other recipe."""
+    """A profile with its runs of the tuned recipe. `original` and `second` are the same for the fitted recipes."""
 
     data: Data = Data()
     epochs: int = Config.epochs
@@ -32,13 +39,23 @@ class Plan(Profile):
         plan = cls(profile.name, profile.store, profile.tables, profile.figures)
         return replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2]) if plan.name == "quick" else plan
 
+    def fitted(self, recipe: str) -> "Plan":
+        return replace(self, recipe=recipe, epochs=RECIPES[recipe]().epochs, sizes=(SMALL,))
+
     @property
     def original(self) -> "Plan":
-        return replace(self, recipe="original", epochs=original_config().epochs, sizes=(SMALL,))
+        return self.fitted("original")
+
+    @property
+    def second(self) -> "Plan":
+        return self.fitted("second")
+
+    def recipes(self) -> list["Plan"]:
+        return [self, self.original, self.second]
 
     def run(self, dim: int, layers: tuple[int, ...], constraints: str = "none", seed: int = 0) -> Run:
         """One seed of one row of Table 6.1."""
-        make, study = (original_config, "original") if self.recipe == "original" else (Config, "")
+        make, study = RECIPES[self.recipe], "" if self.recipe == "tuned" else self.recipe
         config = make(dim=dim, layers=layers, constraints=constraints, seed=seed, epochs=self.epochs)
         name = None if seed else SHIPPED[self.recipe].get((dim, config.layers, constraints))
         return Run(config, self.data, keep_as=name, study=study)
@@ -50,11 +67,11 @@ class Plan(Profile):
 
     def required(self) -> list[Run]:
         """Seed 0 of the unconstrained rows of `sizes`, and of constraints at one size."""
-        constraints = CONSTRAINTS[:2] if self.recipe == "original" else CONSTRAINTS
+        constraints = CONSTRAINTS if self.recipe == "tuned" else CONSTRAINTS[:2]
         return with_controls([self.run(*size) for size in self.sizes] + [self.run(*SMALL, c) for c in constraints])
 
     def lessons(self) -> list[Run]:
-        """The least that the notebooks need, of both recipes."""
+        """The least that the notebooks need, of the tuned and the original recipe."""
         return with_controls([self.showcase]) + self.original.required()
 
     def grid(self) -> list[Run]:
@@ -62,7 +79,7 @@ class Plan(Profile):
         return with_controls([self.run(*size, name, seed) for name in CONSTRAINTS for size in SIZES for seed in SEEDS])
 
     def arms(self) -> list[Arm]:
-        """The settings of the experiments beside the grid. The original recipe has those that decide a claim."""
+        """The settings of the experiments beside the grid. A fitted recipe has those that decide a claim."""
         found = arms(self.run(*SIZES[0]), SIZES)
         return [
             arm for arm in found if self.recipe == "tuned" or arm.experiment == "inputs" or arm.name == "literal L1"
@@ -79,7 +96,7 @@ class Plan(Profile):
 
     def current(self) -> list[Run]:
         """The required runs and all others that have a record. Those of the grids come with their controls."""
-        grids = self.grid() + self.original.grid()
+        grids = [run for plan in self.recipes() for run in plan.grid()]
         recorded = [run for run in grids if run.config.epochs and self.store.holder(run)]
-        others = grids + self.experiments() + self.original.experiments() + readings.runs()
+        others = grids + [run for plan in self.recipes() for run in plan.experiments()] + readings.runs()
         return list(dict.fromkeys([*with_controls(self.required() + recorded), *filter(self.store.holder, others)]))

@@ -1,19 +1,25 @@
-"""What a run of the thesis is scored by. The original recipe has a probe of its own."""
+"""What a run of the thesis is scored by. Each recipe that was fitted to the thesis has a probe of its own."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
-from apn_core.config import Config, original_config
+from apn_core.config import Config
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
 from apn_lab.measure import looks, measures, plain_probe, scoring
+from apn_lab.measure.probe import fit_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
 from apn_lab.studies.thesis import readings
+from apn_lab.train import fused
 
 PROBE_EPOCHS, PROBE_RATE = 5, 1e-3  # the rate is AdamW's default
+PIXEL_PROBE_WIDTH = 32
 
 
 def tuned(run: Run) -> Study:
@@ -33,31 +39,55 @@ def drawing_measures(drawings: Tensor, digits: Digits) -> Scores:
     }
 
 
-def probed(seen: Tensor, train: Digits, unseen: Tensor, held: Digits, config: Config) -> float:
-    """The accuracy of the original recipe's probe: as wide as a token, and in the network's own batches."""
-    settings = {"constant_rate": PROBE_RATE, "width": config.dim, "batch_size": config.batch_size}
-    return plain_probe.watched(seen, train, unseen, held, seed=config.seed, epochs=PROBE_EPOCHS, **settings)[1][-1]
+def features(model: APN | None, name: str, digits: Digits, device: torch.device) -> Tensor:
+    return scoring.raw_features(model, name, digits.pixels) if model else digits.images().flatten(1).to(device)
 
 
-def original(run: Run) -> Study:
-    """The same measures with the original recipe's probe. The tuned recipe's gets the prefix `scaled_`."""
-    (train, held), config = run.data.load(), run.config
+def original(model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device) -> Scores:
+    """The original recipe's probe is scored once, at its end."""
+    scores, settings = {}, plain_probe.like_network(config) | {"epochs": PROBE_EPOCHS, "constant_rate": PROBE_RATE}
+    for name in ("attention", "top") if model else ("pixels",):
+        probe = fit_probe(features(model, name, train, device), train.labels, **settings)
+        scores[f"{name}_mlp"] = probe_accuracy(probe, features(model, name, held, device), held.labels)
+    return scores
+
+
+def second(model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device) -> Scores:
+    """The second recipe's probe is the readings' with dropout on. Its score is a mean over its late epochs."""
+    if model:
+        scores, names = readings.pictures(model, train, held), readings.probed_features(config)
+        histories = {name: readings.by_epoch(model, name, train, held, dropout=True) for name in names}
+    else:
+        scores, (seen, unseen) = {}, (features(None, "pixels", side, device) for side in (train, held))
+        histories = {"pixels": plain_probe.watched(seen, train, unseen, held, **plain_probe.like_network(config))[1]}
+    for name, history in histories.items():
+        scores[f"{name}_mlp"] = fmean(history[readings.EARLY_EPOCHS :])
+        scores |= readings.epoch_scores("dropout", name, history)
+    return scores
+
+
+def fitted(own_scores: Callable[..., Scores], run: Run) -> Study:
+    """The tuned recipe's measures with a fitted recipe's `own_scores`. The tuned probe gets the prefix `scaled_`."""
+    train, held = run.data.load()
+    config = replace(run.config, dim=PIXEL_PROBE_WIDTH) if run.pixels else run.config
 
     def score(model: APN | None, device: torch.device) -> Scores:
-        if model is None:
-            seen, unseen = (side.images().flatten(1).to(device) for side in (train, held))
-            theirs = probed(seen, train, unseen, held, original_config(dim=32, seed=config.seed))
-            scores = scoring.score_pixels(train, held, config.seed, device)
-            return scores | {"scaled_pixels_mlp": scores["pixels_mlp"], "pixels_mlp": theirs}
-        scores = scoring.score(model, train, held, readings=False)
-        for name in ("attention", "top"):
-            seen, unseen = (scoring.raw_features(model, name, side.pixels) for side in (train, held))
-            scores[f"scaled_{name}_mlp"] = scores[f"{name}_mlp"]
-            scores[f"{name}_mlp"] = probed(seen, train, unseen, held, config)
-            del seen, unseen
-        return scores | drawing_measures(measures.node_images(model), train)
+        with fused.attention():
+            if model:
+                scores = scoring.score(model, train, held, readings=False)
+                scores |= drawing_measures(measures.node_images(model), train)
+            else:
+                scores = scoring.score_pixels(train, held, config.seed, device)
+            for name in ("attention", "top") if model else ("pixels",):
+                scores[f"scaled_{name}_mlp"] = scores.pop(f"{name}_mlp")
+            return scores | own_scores(model, train, held, config, device)
 
     return Study(train.pixels, held.pixels, score)
 
 
-STUDIES: dict[str, Callable[[Run], Study]] = {"": tuned, "original": original, "readings": readings.study}
+STUDIES: dict[str, Callable[[Run], Study]] = {
+    "": tuned,
+    "original": partial(fitted, original),
+    "second": partial(fitted, second),
+    "readings": readings.study,
+}
