@@ -45,7 +45,8 @@ def features(model: APN | None, name: str, digits: Digits, device: torch.device)
 
 def original(model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device) -> Scores:
     """The original recipe's probe is scored once, at its end."""
-    scores, settings = {}, plain_probe.like_network(config) | {"epochs": PROBE_EPOCHS, "constant_rate": PROBE_RATE}
+    scores, settings = {}, plain_probe.like_network(config)
+    settings.update(epochs=PROBE_EPOCHS, constant_rate=PROBE_RATE)
     for name in ("attention", "top") if model else ("pixels",):
         probe = fit_probe(features(model, name, train, device), train.labels, **settings)
         scores[f"{name}_mlp"] = probe_accuracy(probe, features(model, name, held, device), held.labels)
