@@ -16,6 +16,7 @@ from apn_lab.data.digits import Digits
 from apn_lab.measure.probe import BATCH_SIZE, fit_probe, probe_accuracy
 
 RATE = 5e-4  # section 4.6
+EARLY_EPOCHS = 5  # of a probe's ten. A reading of the thesis is scored by the mean over the others
 FEATURES = ("attention", "top", "pixels")
 NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
 

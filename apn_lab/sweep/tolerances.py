@@ -7,8 +7,8 @@ them against ten honest reruns at dim 32. They are untried on a wider model or a
 import math
 import re
 
+from apn_lab.measure.plain_probe import EARLY_EPOCHS
 from apn_lab.measure.probe import EPOCHS
-from apn_lab.studies.thesis.readings import EARLY_EPOCHS
 
 Scores = dict[str, float]
 

@@ -37,7 +37,6 @@ BEST = "full leak, batch 32, 6 epochs"
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
 PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
-EARLY_EPOCHS = 5  # of a probe's ten. Its score is the mean over the others
 QUERIES = ("learned", "zeros", "noise", "top")  # what generation can use in place of the up pass's middle layer
 
 

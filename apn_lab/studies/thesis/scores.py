@@ -62,7 +62,7 @@ def second(model: APN | None, train: Digits, held: Digits, config: Config, devic
         scores, (seen, unseen) = {}, (features(None, "pixels", side, device) for side in (train, held))
         histories = {"pixels": plain_probe.watched(seen, train, unseen, held, **plain_probe.like_network(config))[1]}
     for name, history in histories.items():
-        scores[f"{name}_mlp"] = fmean(history[readings.EARLY_EPOCHS :])
+        scores[f"{name}_mlp"] = fmean(history[plain_probe.EARLY_EPOCHS :])
         scores |= readings.epoch_scores("dropout", name, history)
     return scores
 
