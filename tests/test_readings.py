@@ -49,6 +49,11 @@ def test_the_second_recipe_is_the_best_reading_and_all_its_rows_share_their_sett
     assert all(run.config.leaky for run in plan.experiments() if not run.pixels)
 
 
+def test_the_second_recipe_stays_as_it_was_frozen():
+    plan = Plan.of(profiles.profile("full")).second
+    assert plan.run(32, (40, 28), "all").key == "second-d32-40x28-all-s0-9b0d74e52e"
+
+
 @pytest.mark.parametrize(
     ("constraints", "names"), [("none", {"attention", "top"}), ("symmetry", {"attention"}), (None, {"pixels"})]
 )

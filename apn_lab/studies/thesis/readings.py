@@ -33,7 +33,7 @@ BATCHES: dict[str, dict[str, Any]] = {
 }
 LENGTHS = {f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n} for n in (7, 6)}
 READINGS = LEAKS | BATCHES | LENGTHS
-BEST = "full leak, batch 32, 6 epochs"
+BEST = "full leak, batch 32, 7 epochs"
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
 PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
