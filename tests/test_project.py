@@ -17,7 +17,7 @@ from apn_lab.measure.verdicts import Finding
 from apn_lab.runs import profiles
 from apn_lab.studies import catalogue
 from apn_lab.studies.digit_trees import tables as tree_tables
-from apn_lab.studies.thesis import claims, tables
+from apn_lab.studies.thesis import claims, readings, tables
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
 
@@ -95,6 +95,10 @@ def test_the_committed_verdicts_are_those_of_the_records(prefix):
     } == findings
     cells = pd.read_csv(paths.RESULTS / "tables" / "cells.csv")
     assert list(cells[prefix + "verdict"]) == list(claims.cells(tables.scores(full)).verdict)
+
+
+def test_the_second_recipe_is_the_reading_that_agrees_with_most_observations():
+    assert tuple(table("agreement").loc[0, ["reading", "probe"]]) == (readings.BEST, "dropout")
 
 
 def test_a_wheel_gets_every_package():
