@@ -132,6 +132,11 @@ def test_links_lead_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
 
 
+@pytest.mark.parametrize("notebook", sorted(paths.NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_no_notebook_has_an_output_widget_on_which_papermill_can_hang(notebook):
+    assert not re.findall(r"\binteract\w*\(|@[\w.]*interact|\bOutput\(", text(notebook))
+
+
 def test_the_readme_links_every_notebook_and_page():
     files = [*DOCS, *(paths.ROOT / "notebooks").glob("*.ipynb")]
     assert not unquoted("README.md", *(f"({file.parent.name}/{file.name})" for file in files))

@@ -22,9 +22,9 @@ from apn_lab.system import paths
 
 LESSONS = notebooks.sources()
 RED_SQUARE = """
-import io, IPython.display, ipywidgets, PIL.Image
+import io, ipywidgets, PIL.Image
 PIL.Image.new("RGB", (90, 90), "red").save(content := io.BytesIO(), "PNG")
-_ = ipywidgets.interact(lambda slider: IPython.display.Image(content.getvalue()), slider=3)
+ipywidgets.VBox([ipywidgets.IntSlider(3), ipywidgets.Image(value=content.getvalue(), width=90)])
 """
 
 

@@ -1,7 +1,7 @@
 """Pictures inside widgets."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import ipywidgets as widgets
@@ -37,3 +37,18 @@ def screen(side: int = SIDE) -> widgets.Image:
     return widgets.Image(
         format="png", layout={"width": f"{side}px", "min_width": f"{side}px", "align_self": "flex-start"}
     )
+
+
+def live(fill: Callable[..., None], controls: dict[str, widgets.ValueWidget], *shown: widgets.Widget) -> widgets.VBox:
+    """`controls` above the widgets `shown`. `fill` gets the controls' values by name, now and after each change.
+
+    ipywidgets' `interact` prints into an Output widget, on which papermill can wait for ever (nbclient's issue 312).
+    """
+
+    def update(_change: object = None) -> None:
+        fill(**{name: control.value for name, control in controls.items()})
+
+    for control in controls.values():
+        control.observe(update, "value")
+    update()
+    return widgets.VBox([*controls.values(), *shown])
