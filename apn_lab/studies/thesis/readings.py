@@ -141,4 +141,5 @@ def accuracies(store: Store) -> pd.DataFrame:
                 if found := re.fullmatch(r"([a-z]+)(\d+)_([a-z]+_mlp)", key):
                     row = {"reading": reading, "layers": one.config.layers_name, "constraints": one.config.constraints}
                     rows.append(row | {"probe": found[1], "epoch": int(found[2]), "score": found[3], "ours": accuracy})
-    return pd.DataFrame(rows, columns=["reading", "layers", "constraints", "probe", "epoch", "score", "ours"])
+    columns = ["reading", "layers", "constraints", "probe", "epoch", "score", "ours"]
+    return pd.DataFrame(rows, columns=columns).astype({"epoch": int, "ours": float})  # also when there are no rows
