@@ -112,6 +112,14 @@ def test_everything_works_on_a_second_device():
     assert status == 0 and output.endswith("Passed.\n"), output
 
 
+def test_of_the_wide_recipes_only_the_tuned_one_trains_in_bfloat16(monkeypatch):
+    monkeypatch.delenv("APN_PRECISION", raising=False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    configs = apn.Config(dim=64), apn.Config(dim=32), apn.original_config(dim=64)
+    assert [devices.precision(config, torch.device("cpu")) for config in configs] == ["bfloat16", "float32", "float32"]
+
+
 @pytest.mark.parametrize(("name", "value"), [("APN_DEVICE", "tpu"), ("APN_DEVICE", "cuda:99"), ("APN_PRECISION", "8")])
 def test_a_bad_hardware_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)

@@ -43,15 +43,19 @@ def best_device() -> torch.device:
 
 
 def precision(config: Config | GrammarConfig, device: torch.device) -> str:
-    """`APN_PRECISION`, else bfloat16 for wide models on a CPU with instructions for it, else float32."""
+    """`APN_PRECISION`, else bfloat16 for wide models on a CPU with instructions for it, else float32.
+
+    A fitted recipe's layer is post-norm. The kernel in train/fused.c makes that as fast in float32.
+    """
     chosen = os.environ.get("APN_PRECISION") or "auto"
     if chosen not in ("auto", "float32", "bfloat16"):
         raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
     if isinstance(config, GrammarConfig) or config.tree:  # a tree's geometry subtracts nearly equal moments
         return "float32"
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    pays = native and torch.backends.cpu.get_cpu_capability() == "AVX512" and device.type == "cpu" and config.dim >= 64
-    return chosen if chosen != "auto" else "bfloat16" if pays else "float32"
+    pays = native and torch.backends.cpu.get_cpu_capability() == "AVX512" and device.type == "cpu"
+    automatic = "bfloat16" if pays and config.dim >= 64 and not config.post_norm else "float32"
+    return automatic if chosen == "auto" else chosen
 
 
 def tune_process() -> None:

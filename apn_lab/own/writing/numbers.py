@@ -9,6 +9,7 @@ from apn_lab.own.writing import proofreader
 from apn_lab.own.writing.forms import Form, digit_form
 from apn_lab.own.writing.ink import EDGE, Blot, typical, united
 from apn_lab.own.writing.layout import Line, lean, marks_of
+from apn_lab.own.writing.naming import Edges
 from apn_lab.own.writing.proofreader import KANJI, SIGN
 
 MOST_IN_A_GLYPH = 7  # pieces
@@ -22,7 +23,7 @@ class Glyph:
     confidence: float
     form: Form | None = None  # of all but the small marks
     chances: np.ndarray = field(default_factory=lambda: np.ones(KANJI + 1))  # from the proofreader, for a form
-    edges: tuple[list[int], ...] = ()  # and from the APN
+    edges: Edges = ()  # and from the APN
 
 
 def span(blot: Blot, slant: float) -> tuple[float, float]:
