@@ -46,7 +46,6 @@ def test_the_second_recipe_is_the_best_reading_and_all_its_rows_share_their_sett
     rows = [run.config for run in plan.grid() if run.config.epochs]
     shared = {replace(config, dim=32, layers=(40, 28), constraints="all", seed=0) for config in rows}
     assert len(rows) == 72 and shared == {readings.run(readings.BEST, constraints="all").config}
-    assert all(run.config.leaky for run in plan.experiments() if not run.pixels)
 
 
 def test_the_second_recipe_stays_as_it_was_frozen():

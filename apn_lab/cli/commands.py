@@ -32,7 +32,7 @@ SHORT_SCORING = 60  # seconds, by a model's record. `reproduce` leaves longer sc
 TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
     "original": (
         "the recipes fitted to the thesis: the search among readings, their rows and their experiments (many hours)",
-        lambda plan: readings.runs() + fitted(plan.original) + fitted(plan.second),
+        lambda plan: readings.runs() + plan.original.grid() + plan.original.experiments() + plan.second.grid(),
     ),
     "grid": ("three seeds of every row of the tables under the tuned recipe (many hours)", Plan.grid),
     "experiments": ("the readings and the other experiments beside the grid (many hours)", Plan.experiments),
@@ -40,10 +40,6 @@ TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
     "kanji": ("each seed of the pen grammar, and score it on pictures of kanji", lambda _: kanji_runs.runs()),
     "questions": ("the open questions' runs (two hours, Fashion-MNIST)", lambda plan: plan.named(question_runs.runs())),
 }
-
-
-def fitted(plan: Plan) -> list[Run]:
-    return plan.grid() + plan.experiments()
 
 
 @contextmanager

@@ -79,11 +79,10 @@ class Plan(Profile):
         return with_controls([self.run(*size, name, seed) for name in CONSTRAINTS for size in SIZES for seed in SEEDS])
 
     def arms(self) -> list[Arm]:
-        """The settings of the experiments beside the grid. A fitted recipe has those that decide a claim."""
+        """The settings of the experiments beside the grid. The original recipe has those that decide a claim."""
         found = arms(self.run(*SIZES[0]), SIZES)
-        return [
-            arm for arm in found if self.recipe == "tuned" or arm.experiment == "inputs" or arm.name == "literal L1"
-        ]
+        deciding = [arm for arm in found if arm.experiment == "inputs" or arm.name == "literal L1"]
+        return {"tuned": found, "original": deciding, "second": []}[self.recipe]
 
     def experiments(self) -> list[Run]:
         """Every seed of every arm, with its baseline and controls."""
