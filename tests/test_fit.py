@@ -79,7 +79,7 @@ def test_labels_do_not_reach_the_model_and_the_disk_changes_nothing(tmp_path, mo
     seen = torch.from_numpy(images[np.random.RandomState(0).permutation(20)[4:]]).permute(0, 3, 1, 2)
     in_memory, _ = apn.train(without.model.config, seen, seen)
     for fit in (with_labels, without):
-        torch.testing.assert_close(fit.model.state_dict(), in_memory.state_dict(), rtol=0, atol=0)
+        torch.testing.assert_close(fit.model.state_dict(), in_memory.cpu().state_dict(), rtol=0, atol=0)
 
 
 def test_the_same_call_resumes_and_another_overwrites_nothing(tmp_path, monkeypatch):

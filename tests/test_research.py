@@ -37,7 +37,7 @@ def test_a_routing_is_trained_with_saved_and_asked_for(digits, images, tmp_path,
     apn.save(model, path := tmp_path / "model")
     with pytest.raises(ValueError, match="needs the routing .*counted"):
         apn.load(path)
-    assert apn.load(path, routing=cold)(images).top.equal(model(images).top)
+    assert apn.load(path, routing=cold)(images).top.equal(model.cpu()(images).top)
 
 
 def test_a_routing_that_is_the_softmax_changes_nothing(images):
@@ -56,7 +56,7 @@ def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(digit
         apn.load(path)
     with pytest.raises(ValueError, match="needs the class Doubled"):
         apn.load(path, into=apn.APN(CONFIGS[0]))
-    assert apn.load(path, into=Doubled(CONFIGS[0]))(images).top.equal(model(images).top)
+    assert apn.load(path, into=Doubled(CONFIGS[0]))(images).top.equal(model.cpu()(images).top)
 
 
 def test_a_replaced_part_survives_training_and_is_noticed_by_saving(digits, tmp_path):
