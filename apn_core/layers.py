@@ -19,26 +19,29 @@ BANK = 1 << 23  # entries in dropout's long mask
 
 
 @lru_cache(maxsize=8)
-def long_mask(rate: float, dtype: torch.dtype, size: int) -> Tensor:
+def long_mask(rate: float, dtype: torch.dtype, size: int, device: torch.device) -> Tensor:
     """0 for a dropped entry. A kept one is 1 / (1 - rate), or 1 in a type for whole numbers."""
     kept = torch.rand(size, generator=torch.Generator().manual_seed(0)) >= rate
-    return (kept / (1 - rate) if dtype.is_floating_point else kept).to(dtype)
+    return (kept / (1 - rate) if dtype.is_floating_point else kept).to(device, dtype)
 
 
 class Dropout(nn.Dropout):
-    """On a CPU each mask is a slice, from a random start, of one long mask. Drawing each would take half of a step."""
+    """Each mask is a slice, from a random start, of one long mask.
+
+    So a seed gives the same masks on every device. On a CPU, drawing each would also take half of a step.
+    """
 
     @property
     def active(self) -> bool:
         return self.training and self.p > 0
 
-    def mask(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    def mask(self, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
         padded = torch.Size([*shape[:-1], -(-shape[-1] // 8) * 8])  # the recipe's rows lie a multiple of 8 apart
-        masks = long_mask(self.p, dtype, max(BANK, 1 << (padded.numel() + BANK // 2).bit_length()))
+        masks = long_mask(self.p, dtype, max(BANK, 1 << (padded.numel() + BANK // 2).bit_length()), device)
         return masks[int(torch.randint(BANK // 2, ())) :][: padded.numel()].view(padded)[..., : shape[-1]]
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.mask(x.shape, x.dtype) if self.active and x.is_cpu else super().forward(x)
+        return x * self.mask(x.shape, x.dtype, x.device) if self.active else x
 
 
 class Residual(nn.Module):

@@ -82,6 +82,9 @@ def use_everything():
     device_check.check(DEVICE, apn.Data(96, 32))
 
     train, validation = apn.Data(64, 32).load()
+    config = apn.original_config(dim=32, layers=(28, 10), epochs=1)
+    here, there = (apn.train(config, train, validation, device)[1][0]["reconstruction"] for device in (CPU, DEVICE))
+    assert there == pytest.approx(here, rel=1e-4), "dropout must draw the same masks on both devices"
     with patch.object(layers.Surroundings, "forward", on_the_cpu(layers.Surroundings.forward)):  # one tree runs it
         pytest.raises(RuntimeError, device_check.check_shipped, DEVICE, train).match("same device")
     images = validation.images(4)  # they stay on the CPU

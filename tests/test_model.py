@@ -152,7 +152,7 @@ def test_dropout_drops_its_share_anew_each_time_and_only_in_training():
 
 def test_the_original_recipe_draws_the_dropout_masks_of_its_records():
     config = apn.original_config(dim=32, layers=(28, 10), constraints="all", epochs=1)
-    _, (epoch,) = apn.train(config, *apn.Data(128, 32).load(), "cpu")
+    _, (epoch,) = apn.train(config, *apn.Data(128, 32).load())
     assert epoch["reconstruction"] == pytest.approx(1.112847, rel=1e-4)
 
 

@@ -64,7 +64,8 @@ class Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, block: Residual) -> tuple[Tensor, Tensor | None]:
         batch, targets, sources = len(k), q.shape[1], k.shape[1]
-        kept = block.dropout.mask((batch, HEADS, targets, sources), torch.uint8) if block.dropout.active else None
+        shape = (batch, HEADS, targets, sources)
+        kept = block.dropout.mask(shape, torch.uint8, q.device) if block.dropout.active else None
         ctx.dropout = kept, factors(block.dropout.p if block.dropout.active else 0.0)
         mixed = v.new_empty(batch, *q.shape[1:])
         weights = v.new_empty(batch, targets, sources, HEADS) if isinstance(block, CrossAttention) else None
