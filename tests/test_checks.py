@@ -43,6 +43,13 @@ def test_an_honest_rerun_on_another_processor_agrees(first, second):
     assert disagreements(first, second, IMAGES, True) == disagreements(second, first, IMAGES, True) == []
 
 
+@pytest.mark.parametrize("key", ["d32-28x10-none-s0-d6a05889f7", ORIGINAL])
+def test_an_honest_rerun_on_a_gpu_agrees(key):
+    again = figures(read_record(paths.ROOT / "tests" / "fixtures" / "h100" / "runs" / f"{key}.json"))
+    recorded = figures_of(key)
+    assert again != recorded and disagreements(recorded, again, IMAGES, retrained=True) == []
+
+
 def test_a_probe_that_is_scored_each_epoch_may_move_with_rounding_but_no_further():
     recorded = figures_of("readings-d32-40x28-none-s0-651d79ab9e")
     again = [28.8, 30.5, 33.3, 34.4, 34.0, 33.2, 38.9, 34.4, 38.3, 35.8]  # the same weights, without the C attention
@@ -72,6 +79,7 @@ def test_a_zeroed_figure_is_caught_in_every_record(retrained):
         (TUNED, "level1_variation", 0.05),
         (TUNED, "level1_asymmetry", 0.002),
         (TUNED, "level2_agreement", -0.06),
+        (TUNED, "top_difference", -0.09),
         (TUNED, "epoch 2 reconstruction", 0.05),
         ("digits-final-d64-24x10-tree-s0-d7b6ca4ff8", "root_classes", -2.5),
     ],

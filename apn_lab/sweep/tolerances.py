@@ -1,7 +1,8 @@
 """How far a figure of a record may move on other hardware, where rounding differs and grows during any fit.
 
 A tolerance shrinks with its figure, so that a small figure cannot be zeroed within it. tests/test_checks.py holds
-them against ten honest reruns at dim 32. They are untried on a wider model or a tree trained on other hardware.
+them against honest reruns at dim 32: ten on other CPUs, and two on a GPU.
+They are untried on a wider model or a tree trained on other hardware.
 """
 
 import math
@@ -51,6 +52,8 @@ def tolerance(name: str, recorded: float, measured: Scores, images: int, retrain
         return min(0.005, size / 20)
     if name.endswith("_agreement"):  # a correlation, which may lie on either side of 0
         return 0.05
+    if name.endswith("_difference"):  # no loss holds what one node draws alone
+        return size / 3
     return size * (0.6 if name.endswith(("_same_winners", "_closest")) else 0.2)  # a near tie can swap nodes
 
 
