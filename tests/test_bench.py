@@ -7,7 +7,7 @@ from helpers import tiny_run
 import apn_core as apn
 from apn_lab.system import paths
 from benchmarks import __main__ as speed
-from benchmarks import grammar
+from benchmarks import gpu, grammar
 
 
 @pytest.mark.slow
@@ -16,6 +16,13 @@ def test_both_sides_run_and_learn_alike(monkeypatch):
     row, recorded = speed.measure(tiny_run(train=1024)), json.loads((paths.RESULTS / "bench.json").read_bytes())
     assert row["ours"]["loss"] == pytest.approx(row["plain"]["loss"], rel=0.05)
     assert row.keys() == recorded["rows"][0].keys() and row["ours"].keys() == recorded["rows"][0]["ours"].keys()
+
+
+@pytest.mark.parametrize("name", gpu.MODELS)
+def test_the_gpu_benchmark_trains_each_model_that_it_has_recorded(monkeypatch, name):
+    monkeypatch.setattr(gpu, "SECONDS", 0.05)
+    recorded = json.loads((paths.RESULTS / "gpu_speed.json").read_bytes())["rates"]
+    assert gpu.rate(name, start=0) > 0 and all(name in row for row in recorded)
 
 
 @pytest.mark.parametrize("name", ["plain", "torch-struct"])
