@@ -10,13 +10,14 @@ from PIL import Image, ImageChops
 
 from apn_lab.runs.store import read_record
 from apn_lab.sweep.audit import figures
-from apn_lab.sweep.tolerances import disagreements
+from apn_lab.sweep.tolerances import VANISHING, disagreements
 from apn_lab.system import paths
 
 SCRIPT = paths.ROOT / "scripts" / "compare_outputs.py"
 compare = runpy.run_path(str(SCRIPT))
 IMAGES = 18_000
 TUNED, ORIGINAL = "d32-28x10-none-s2-4236245174", "original-d32-40x28-none-s0-cf6292fe19"
+TREE = "digits-final-d64-24x10-tree-s0-d7b6ca4ff8"
 # Literal L1 has no gradient, so each pair is one training under two roundings, on two kinds of processor.
 RERUNS = [
     (TUNED, "d32-28x10-sparsity-s2-d0a443c0a3"),
@@ -43,7 +44,7 @@ def test_an_honest_rerun_on_another_processor_agrees(first, second):
     assert disagreements(first, second, IMAGES, True) == disagreements(second, first, IMAGES, True) == []
 
 
-@pytest.mark.parametrize("key", ["d32-28x10-none-s0-d6a05889f7", ORIGINAL])
+@pytest.mark.parametrize("key", ["d32-28x10-none-s0-d6a05889f7", ORIGINAL, TREE])
 def test_an_honest_rerun_on_a_gpu_agrees(key):
     again = figures(read_record(paths.ROOT / "tests" / "fixtures" / "h100" / "runs" / f"{key}.json"))
     recorded = figures_of(key)
@@ -63,6 +64,7 @@ def test_a_zeroed_figure_is_caught_in_every_record(retrained):
     for path in (paths.RESULTS / "runs").glob("*.json"):
         honest = figures_of(path.stem)
         near_zero = {name for name in honest if retrained and name.endswith("_agreement") and abs(honest[name]) < 0.05}
+        near_zero |= {name for name in honest if retrained and name.endswith(VANISHING) and abs(honest[name]) <= 0.01}
         zeroed = {name for name, value in honest.items() if value} - near_zero
         found = disagreements(honest | dict.fromkeys(zeroed, 0.0), honest, IMAGES, retrained)
         assert {line.partition(" is ")[0] for line in found} == zeroed, path.stem
@@ -81,7 +83,8 @@ def test_a_zeroed_figure_is_caught_in_every_record(retrained):
         (TUNED, "level2_agreement", -0.06),
         (TUNED, "top_difference", -0.09),
         (TUNED, "epoch 2 reconstruction", 0.05),
-        ("digits-final-d64-24x10-tree-s0-d7b6ca4ff8", "root_classes", -2.5),
+        (TREE, "root_classes", -2.5),
+        (TREE, "epoch 2 strokes", 0.02),
     ],
 )
 def test_a_shifted_figure_is_caught(key, name, shift, retrained):

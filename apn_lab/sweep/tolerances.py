@@ -1,8 +1,8 @@
 """How far a figure of a record may move on other hardware, where rounding differs and grows during any fit.
 
-A tolerance shrinks with its figure, so that a small figure cannot be zeroed within it. tests/test_checks.py holds
-them against honest reruns at dim 32: ten on other CPUs, and two on a GPU.
-They are untried on a wider model or a tree trained on other hardware.
+Most tolerances shrink with their figure, so that a small one cannot be zeroed. tests/test_checks.py holds
+them against honest reruns: ten at dim 32 on other CPUs, and two at dim 32 and a tree on a GPU. They are untried on a
+grammar or a wider network of the thesis that was trained on other hardware.
 """
 
 import math
@@ -14,6 +14,7 @@ from apn_lab.measure.probe import EPOCHS
 Scores = dict[str, float]
 
 LOSSES = ("mse", " reconstruction", " sparsity", " symmetry", " nats", "bits")  # a space keeps out level1_asymmetry
+VANISHING = (" strokes", " branching", " crispness", " roots")  # a tree's losses that can be near 0, in a sum near 3
 PLAIN = ("plain_attention_", "plain_top_", "plain_pixels_")
 
 
@@ -52,6 +53,8 @@ def tolerance(name: str, recorded: float, measured: Scores, images: int, retrain
         return min(0.005, size / 20)
     if name.endswith("_agreement"):  # a correlation, which may lie on either side of 0
         return 0.05
+    if name.endswith(VANISHING):
+        return max(size * 0.2, 0.01)
     if name.endswith("_difference"):  # no loss holds what one node draws alone
         return size / 3
     return size * (0.6 if name.endswith(("_same_winners", "_closest")) else 0.2)  # a near tie can swap nodes
