@@ -80,6 +80,7 @@ def test_the_device_check_sees_a_wrong_device(images):
     ("gpus", "mps", "workers", "expected"),
     [
         (3, False, None, ["cuda:0", "cuda:1", "cuda:2"]),
+        (2, False, None, ["cuda:0", "cuda:1"] * 2),
         (2, False, 3, ["cuda:0", "cuda:1", "cuda:0"]),
         (0, True, None, ["mps"]),
         (0, False, None, ["cpu"] * 5),
@@ -93,7 +94,17 @@ def test_workers_are_spread_over_the_hardware(monkeypatch, gpus, mps, workers, e
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(devices, "cores", lambda: 5)
     monkeypatch.setattr(devices, "fault", lambda device: "")
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (80 << 30, 80 << 30))
     assert devices.worker_devices(workers) == expected
+
+
+@pytest.mark.parametrize(("cores", "free", "expected"), [(16, 80, 8), (1, 80, 1), (16, 15, 3), (16, 2, 1)])
+def test_a_gpu_gets_the_workers_that_its_free_gigabytes_and_the_cores_allow(monkeypatch, cores, free, expected):
+    monkeypatch.setattr(devices, "best_device", lambda: torch.device("cuda:1"))
+    monkeypatch.setattr(devices, "cores", lambda: cores)
+    monkeypatch.setattr(devices, "fault", lambda device: "")
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (free << 30, 80 << 30))
+    assert devices.worker_devices() == ["cuda:1"] * expected
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it claims a GPU that cannot compute")

@@ -186,7 +186,7 @@ def test_runs_go_seed_by_seed_and_the_longest_first(tmp_path):
     assert sweep(runs[::-1], store_in(tmp_path)).trained == [run.key for run in runs]
 
 
-def test_each_gpu_takes_one_run_at_a_time(monkeypatch):
+def test_each_slot_keeps_its_gpu_and_takes_one_run_at_a_time(monkeypatch):
     together = threading.Barrier(2, timeout=60)
 
     def in_slot(job, cancelled, APN_DEVICE):

@@ -57,7 +57,7 @@ def requested_workers() -> int | None:
 
 @contextmanager
 def here(workers: int | None = None) -> Iterator[Submit]:
-    """A slot for each GPU of this machine, or else for each core. Leaving stops whatever still runs."""
+    """A slot for each worker of this machine, on a GPU or a core. Leaving stops whatever still runs."""
     free, slot, closed = devices.worker_devices(workers or requested_workers()), threading.local(), threading.Event()
     with ThreadPoolExecutor(len(free), initializer=lambda: setattr(slot, "device", free.pop())) as threads:
         try:

@@ -14,6 +14,8 @@ from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
 
 ONE_THREAD = {f"{library}_THREADS": "1" for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")}
+MOST_ON_A_GPU = 8  # workers, unless more are asked for
+WORKER_BYTES = 4 << 30  # of a GPU's memory. Runs of the widest network took 2.7 GB each
 
 
 @functools.cache
@@ -70,10 +72,16 @@ def cores() -> int:
 
 
 def worker_devices(workers: int | None = None) -> list[str]:
-    """One device name a worker: by default one worker for each GPU, or else for each core."""
+    """One device name a worker: by default one worker for each core, as far as any GPUs have room.
+
+    One worker leaves a GPU mostly idle, since these networks are small.
+    """
     device = best_device()
-    if device.type == "cuda" and device.index is None:
-        names = [f"cuda:{index}" for index in range(torch.cuda.device_count()) if not fault(f"cuda:{index}")]
+    if device.type == "cuda":
+        indices = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        gpus = [f"cuda:{index}" for index in indices if not fault(f"cuda:{index}")]
+        room = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus) // WORKER_BYTES
+        names = gpus * max(1, min(cores() // len(gpus), room, MOST_ON_A_GPU))
     else:
         names = [str(device)] * (cores() if device.type == "cpu" else 1)
     return [names[worker % len(names)] for worker in range(workers or len(names))]
