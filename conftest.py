@@ -5,13 +5,17 @@ import tempfile
 
 # One thread, as in a worker: the tuned path is the one that is tested, and a busy machine does not stall it.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # where a test asks for two, the idle one must not spin
+os.environ.setdefault(
+    "OMP_WAIT_POLICY", "PASSIVE"
+)  # where a test asks for two, the idle one must not spin
 
 from apn_lab.system import paths  # noqa: E402
 
 
 def pytest_configure(config):
-    if not hasattr(config, "workerinput"):  # parallel workers inherit one folder, and so share their training
+    if not hasattr(
+        config, "workerinput"
+    ):  # parallel workers inherit one folder, and so share their training
         output = tempfile.TemporaryDirectory(prefix="apn-tests-")
         config.add_cleanup(output.cleanup)
         os.environ["APN_OUTPUT"] = output.name

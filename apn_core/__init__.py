@@ -1,38 +1,45 @@
-"""Attentional parsing networks (Karr, 2020): the networks and their losses. docs/library.md shows their use."""
+"""Attentional parsing networks (Karr, 2020): the networks and their losses.
+
+There are two networks, and neither knows the other: the thesis's (model.py) and the grammar
+(grammar/). docs/library.md shows their use, and docs/code.md is a map of the source.
+"""
 
 from importlib import import_module
 from typing import Any
 
-from apn_core.base import Parse
-from apn_core.config import Config, original_config, tree_config
+from apn_core.config import Config, original_config
 from apn_core.grammar.config import GrammarConfig, grammar_config
 from apn_core.grammar.model import Grammar
 from apn_core.losses import reconstruction_loss, sparsity_loss, symmetry_loss, training_losses
 from apn_core.model import APN
+from apn_core.parse import Parse
 from apn_core.patches import patchify, unpatchify
-from apn_core.tree.options import Tree
 
-# Public names that live in apn_lab, which is imported only when one of them is used.
-_IN_LAB = {
-    **dict.fromkeys(("load", "save"), "system.weights"),
-    **dict.fromkeys(("fit_probe", "make_probe", "probe_accuracy"), "measure.probe"),
-    "Data": "data.digits",
-    "Features": "own.features",
-    "TreeObjective": "studies.catalogue",
-    "fit": "own.fitting",
-    "load_images": "own.loading",
-    "parse_tree": "own.parsing",
-    "read_images": "own.sources",
-    "train": "studies.catalogue",
-}
+__version__ = "0.2.0"
 
-__all__ = ["APN", "Config", "Parse", "Tree", "original_config", "tree_config"]
-__all__ += ["Grammar", "GrammarConfig", "grammar_config"]
-__all__ += ["reconstruction_loss", "sparsity_loss", "symmetry_loss", "training_losses", "patchify", "unpatchify"]
-__all__ += list(_IN_LAB)
+# The other public names, such as `load`, `train` and `parse_tree`, live in apn_lab. It is imported
+# only when one of them is asked for, so that `import apn_core` needs nothing but torch.
+_lab_names = import_module("apn_lab.names")
+
+__all__ = [
+    "APN",
+    "Config",
+    "Grammar",
+    "GrammarConfig",
+    "Parse",
+    "grammar_config",
+    "original_config",
+    "patchify",
+    "reconstruction_loss",
+    "sparsity_loss",
+    "symmetry_loss",
+    "training_losses",
+    "unpatchify",
+]
+__all__ += list(_lab_names.PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _IN_LAB:
+    if name not in _lab_names.PUBLIC:
         raise AttributeError(f"module 'apn_core' has no attribute {name!r}")
-    return getattr(import_module(f"apn_lab.{_IN_LAB[name]}"), name)
+    return _lab_names.find(_lab_names.PUBLIC[name])

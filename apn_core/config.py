@@ -1,57 +1,79 @@
-"""Every setting that decides what a model is and how it is trained."""
+"""Every setting that decides what the thesis's network is, and how it is trained.
+
+Numbers in brackets are sections of the thesis.
+"""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
 
-from apn_core.settings import Count, Fraction, Positive, Settings, Switch, Weight, Whole, number, one_of
-from apn_core.tree.options import Tree
-from apn_core.values import whole
+from apn_core.checks import whole
+from apn_core.settings import (
+    Count,
+    Fraction,
+    Positive,
+    Settings,
+    Switch,
+    Weight,
+    Whole,
+    number,
+    one_of,
+)
 
-# These are stored only when they are on.
-LATER = ("post_norm", "dropout", "scale_queries", "leaky_middle", "leaky_bottom", "by_head", "sparse_top")
-THESIS_ONLY = ("constraints", "stride", "positions", "sharpness", "shared_weights", "leaky", "start", *LATER)
-FROM_DATA = ("epochs", "channels", "image_size", "patch", "pixel_mean", "pixel_std")  # `fit` chooses those not given
-ORIGINAL_SPARSITY = 0.01
-sparsity_reading, symmetry_reading = one_of("reweighted", "literal"), one_of("literal", "normalised")
+MNIST_SIZE = (28, 28)
+ORIGINAL_SPARSITY = 0.01  # the weight of that loss in the original recipe
+# `fit` takes these from the data, unless the caller gave them.
+FROM_DATA = ("epochs", "channels", "image_size", "patch", "pixel_mean", "pixel_std")
+
+sparsity_reading = one_of("reweighted", "literal")
+symmetry_reading = one_of("literal", "normalised")
 
 
 class Default(int):
-    """A default that is not the same object as the same number given by a caller."""
+    """A default that `is` can tell from the same number given by a caller.
+
+    Python keeps a single object for each small integer, so a plain 5 would not do.
+    """
 
 
 def sizes(name: str, value: Any) -> tuple[int, ...]:
+    """Check a list of sizes, such as those of the layers."""
     if not isinstance(value, tuple | list) or not value:
         raise ValueError(f"{name} must list one or more sizes, such as (40, 28), not {value!r}")
     return tuple(whole(f"each size in {name}", size) for size in value)
 
 
 def sides(name: str, value: Any) -> tuple[int, ...]:
-    if len(both := value if isinstance(value, tuple | list) else (value, value)) != 2:
+    """Check a (height, width). One number stands for a square."""
+    if not isinstance(value, tuple | list):
+        return sizes(name, (value, value))
+    if len(value) != 2:
         raise ValueError(f"{name} must be one number or (height, width), not {value!r}")
-    return sizes(name, both)
+    return sizes(name, value)
 
 
 @dataclass(frozen=True)
 class Config(Settings):
-    """A model and its training recipe. The defaults are the tuned recipe; `original_config` gives the thesis's.
+    """A model and its training recipe.
 
-    A size is (height, width); one number stands for a square. A bad value raises `ValueError`, as does
-    one that this network would not use.
+    The defaults are the tuned recipe, and `original_config` gives the thesis's.
+    A size is (height, width), and one number stands for a square.
+    A bad value raises `ValueError`, as does one that this network would not use.
     """
 
-    dim: Count = 64
-    layers: Annotated[tuple[int, ...], sizes] = (40, 28)  # learned queries in each layer, bottom first
+    dim: Count = 64  # numbers in each token
+    layers: Annotated[tuple[int, ...], sizes] = (40, 28)  # learned queries a layer, bottom first
     constraints: Annotated[str, one_of("none", "sparsity", "symmetry", "all")] = "none"
     seed: Whole = 0
 
     # Images and patches (4.1, 4.2)
     image_size: Annotated[tuple[int, int], sides] = (28, 28)
     channels: Count = Default(1)
-    patch: Annotated[tuple[int, int], sides] = (4, 4)  # (1, width) gives rows and (height, 1) columns
-    stride: Annotated[tuple[int, int] | None, sides] = None  # None is the patch size; less makes patches overlap
+    patch: Annotated[tuple[int, int], sides] = (4, 4)  # (1, width) gives rows
+    stride: Annotated[tuple[int, int] | None, sides] = None  # below `patch`, patches overlap
     positions: Annotated[str, one_of("index", "row-column")] = "index"
-    pixel_mean: Annotated[float, number] = 0.1307  # the model standardises pixels with these two: MNIST's
+    pixel_mean: Annotated[float, number] = 0.1307  # pixels are standardised with these: MNIST's
     pixel_std: Positive = 0.3081
 
     # Translation (4.3, 4.4.1)
@@ -73,19 +95,26 @@ class Config(Settings):
     learning_rate: Positive = 5e-4
     weight_decay: Weight = 0.01
     gradient_clip: Positive = 1.0
-    start: Annotated[str, one_of("sharp", "tutorial")] = "sharp"  # ours, or the transformer tutorial's initialisation
-
-    # Beyond the thesis: see `tree_config`
-    tree: Annotated[Tree | None, lambda name, value: Tree.of(value)] = None
+    # How the weights start: our way, or as in the transformer tutorial that the thesis credits.
+    start: Annotated[str, one_of("sharp", "tutorial")] = "sharp"
 
     # More readings of the text: see `original_config`
     post_norm: Switch = False  # layer norms follow each residual sum, as in the first transformer
     dropout: Fraction = 0.0  # on embeddings, attention weights, hidden layers and residual branches
-    scale_queries: Switch = False  # multiply learned queries by √dim, as a transformer does its target's words
-    leaky_middle: Switch = False  # as `leaky`, but the patches' queries are still their positions alone
+    scale_queries: Switch = False  # multiply learned queries by √dim, as a transformer does words
+    leaky_middle: Switch = False  # as `leaky`, but the patches' queries stay their positions
     leaky_bottom: Switch = False  # as `leaky`, but for the patches' queries alone
     by_head: Switch = False  # the constraints act on each head's attention, and not on their mean
-    sparse_top: Switch = False  # sparsity acts on the top layer's attention alone, which is what Figure 6.4 shows
+    sparse_top: Switch = False  # sparsity acts on the top layer alone, as Figure 6.4 suggests
+
+    # The images are light strokes on black, as MNIST's are, so a photo is cleaned to look like
+    # that before the model sees it. This has no effect on the network or its training.
+    ink: Switch = field(default=True, compare=False)
+
+    # A subclass may describe another network. It names it, and supplies its layers and losses.
+    network: ClassVar[str] = "thesis"
+    own_layers: ClassVar[Callable[..., Any] | None] = None  # in place of `ThesisLayers`
+    own_losses: ClassVar[Callable[..., Any] | None] = None  # in place of `training_losses`
 
     def check_together(self) -> None:
         if self.stride == self.patch:
@@ -94,30 +123,42 @@ class Config(Settings):
             raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
         for side, patch, step in zip(self.image_size, self.patch, self.step, strict=True):
             if not step <= patch <= side or (side - patch) % step:
-                raise ValueError(f"patch {self.patch} at stride {self.step} does not cover images of {self.image_size}")
-        if self.tree and (len(self.layers) < 2 or self.layers[0] < 2 or self.layers[-1] < self.tree.objects):
-            raise ValueError(f"a tree needs layers of 2 or more parts, then a root for each object, not {self.layers}")
-        if self.tree and self.tree.pieces and (len(self.layers), self.channels) != (3, 1):
-            raise ValueError("a tree of pieces needs one channel, and layers of strokes, parts, components")
+                raise ValueError(
+                    f"patch {self.patch} at stride {self.step} "
+                    f"does not cover images of {self.image_size}"
+                )
 
     def uses(self, name: str) -> bool:
-        """Whether a field has any effect. All rows of the original recipe share one sparsity weight, so that passes."""
-        if self.tree:
-            return name not in THESIS_ONLY and not name.startswith(("sparsity", "symmetry"))
-        original = self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
-        return {
-            "sharpness": self.start == "sharp",
-            "leaky_middle": len(self.layers) > 1 and not self.leaky,
-            "leaky_bottom": len(self.layers) > 1 and not self.leaky and not self.leaky_middle,
-            "sparse_top": len(self.layers) > 1 and (self.constraints in ("sparsity", "all") or self.post_norm),
-            "symmetry_weight": self.constraints in ("symmetry", "all"),
-            "sparsity_weight": self.constraints in ("sparsity", "all") or original,
-        }.get(name, True)
+        has_middle = len(self.layers) > 1
+        is_sparse = self.constraints in ("sparsity", "all")
+        if name == "sharpness":
+            return self.start == "sharp"
+        if name == "leaky_middle":
+            return has_middle and not self.leaky
+        if name == "leaky_bottom":
+            return has_middle and not self.leaky and not self.leaky_middle
+        if name == "symmetry_weight":
+            return self.constraints in ("symmetry", "all")
+        # A recipe that was fitted to the thesis has the same settings in all its rows, so these two
+        # pass even in a row without sparsity.
+        if name == "sparse_top":
+            return has_middle and (is_sparse or self.post_norm)
+        if name == "sparsity_weight":
+            is_original = self.start == "tutorial" and self.sparsity_weight == ORIGINAL_SPARSITY
+            return is_sparse or is_original
+        return True
 
     @property
     def objective(self) -> str:
-        """What training minimises: "reconstruction", under any constraints, or one of a tree's objectives."""
-        return self.tree.objective if self.tree else "reconstruction"
+        """What training minimises."""
+        return "reconstruction"
+
+    @property
+    def subject(self) -> str:
+        """What the images show: "digits" as in MNIST, other "shapes" in ink, or any "pictures"."""
+        if not self.ink or self.channels != 1:
+            return "pictures"
+        return "digits" if self.image_size == MNIST_SIZE else "shapes"
 
     @property
     def step(self) -> tuple[int, int]:
@@ -127,7 +168,8 @@ class Config(Settings):
     @property
     def grid(self) -> tuple[int, int]:
         """How many rows and columns of patches an image has."""
-        rows, columns = ((self.image_size[i] - self.patch[i]) // self.step[i] + 1 for i in range(2))
+        rows = (self.image_size[0] - self.patch[0]) // self.step[0] + 1
+        columns = (self.image_size[1] - self.patch[1]) // self.step[1] + 1
         return rows, columns
 
     @property
@@ -137,31 +179,35 @@ class Config(Settings):
 
     @property
     def patch_values(self) -> int:
+        """How many numbers a patch holds."""
         return self.channels * math.prod(self.patch)
 
     @property
     def layers_name(self) -> str:
         """The layer sizes as the thesis spells them, such as 40x28."""
-        return "x".join(map(str, self.layers))
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every field, but for a `tree` and those of `LATER` while they are off."""
-        return {name: value for name, value in asdict(self).items() if value or name not in ("tree", *LATER)}
+        return "x".join(str(size) for size in self.layers)
 
     def given(self) -> dict[str, Any]:
-        """`changes`, and the fields of `FROM_DATA` that the caller set to their default values."""
-        explicit = [name for name in FROM_DATA if getattr(self, name) is not getattr(Config, name)]
-        return self.changes() | {name: getattr(self, name) for name in explicit}
+        """`changes`, and those of `FROM_DATA` that the caller set to their default values."""
+        given = self.changes()
+        for name in FROM_DATA:
+            if getattr(self, name) is not getattr(Config, name):
+                given[name] = getattr(self, name)
+        return given
 
 
 def original_config(**changes: Any) -> Config:
-    """Our reconstruction of the recipe behind the thesis's results, with `changes`. docs/original.md derives it."""
-    recipe: dict[str, Any] = {"start": "tutorial", "post_norm": True, "heads": 8, "dropout": 0.1, "scale_queries": True}
-    recipe |= {"pixel_mean": 0.0, "pixel_std": 1.0, "by_head": True, "sparsity_weight": ORIGINAL_SPARSITY, "epochs": 3}
+    """Our reading of the recipe behind the thesis's results. docs/original.md derives it."""
+    recipe = {
+        "start": "tutorial",
+        "post_norm": True,
+        "heads": 8,
+        "dropout": 0.1,
+        "scale_queries": True,
+        "pixel_mean": 0.0,
+        "pixel_std": 1.0,
+        "by_head": True,
+        "sparsity_weight": ORIGINAL_SPARSITY,
+        "epochs": 3,
+    }
     return Config.from_dict(recipe | changes)
-
-
-def tree_config(**changes: Any) -> Config:
-    """The recipe of the shipped model "tree", with `changes` to fields of `Config`."""
-    recipe: dict[str, Any] = {"layers": (24, 10), "epochs": 6, "batch_size": 128, "learning_rate": 3e-3}
-    return Config.from_dict(recipe | {"gradient_clip": 2.0, "tree": Tree()} | changes)

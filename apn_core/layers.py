@@ -10,10 +10,12 @@ from functools import lru_cache
 import torch
 from torch import Tensor, nn
 
-from apn_core.base import Routing, routed
 from apn_core.config import Config
+from apn_core.parse import Routing, routed
 
-START_SCALE = 0.3  # of learned vectors. Adam's steps have a fixed size, so small vectors move sooner
+START_SCALE = (
+    0.3  # of learned vectors. Adam's steps have a fixed size, so small vectors move sooner
+)
 BRANCH_SCALE = 0.1  # of what self-attention and feed-forward blocks first add, so that they leave the routing intact
 BANK = 1 << 23  # entries in dropout's long mask
 
@@ -36,9 +38,15 @@ class Dropout(nn.Dropout):
         return self.training and self.p > 0
 
     def mask(self, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-        padded = torch.Size([*shape[:-1], -(-shape[-1] // 8) * 8])  # the recipe's rows lie a multiple of 8 apart
-        masks = long_mask(self.p, dtype, max(BANK, 1 << (padded.numel() + BANK // 2).bit_length()), device)
-        return masks[int(torch.randint(BANK // 2, ())) :][: padded.numel()].view(padded)[..., : shape[-1]]
+        padded = torch.Size(
+            [*shape[:-1], -(-shape[-1] // 8) * 8]
+        )  # the recipe's rows lie a multiple of 8 apart
+        masks = long_mask(
+            self.p, dtype, max(BANK, 1 << (padded.numel() + BANK // 2).bit_length()), device
+        )
+        return masks[int(torch.randint(BANK // 2, ())) :][: padded.numel()].view(padded)[
+            ..., : shape[-1]
+        ]
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.mask(x.shape, x.dtype, x.device) if self.active else x
@@ -49,7 +57,11 @@ class Residual(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.heads, self.dropout, self.post_norm = config.heads, Dropout(config.dropout), config.post_norm
+        self.heads, self.dropout, self.post_norm = (
+            config.heads,
+            Dropout(config.dropout),
+            config.post_norm,
+        )
 
     def read(self, tokens: Tensor, norm: nn.Module) -> Tensor:
         return tokens if self.post_norm else norm(tokens)
@@ -58,13 +70,17 @@ class Residual(nn.Module):
         total = tokens + self.dropout(branch)
         return norm(total) if self.post_norm else total
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, routing: Routing | None) -> tuple[Tensor, Tensor]:
+    def attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, routing: Routing | None
+    ) -> tuple[Tensor, Tensor]:
         """softmax(Q Kᵀ / √d) V in each head, or `routing` in place of the softmax.
 
         Takes (batch or 1, targets, dim) queries and (batch, sources, dim) keys and values.
         Returns (batch, targets, dim) mixtures and (batch, heads, targets, sources) weights, from before any dropout.
         """
-        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values))
+        q, k, v = (
+            x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values)
+        )
         scores = q * q.shape[-1] ** -0.5 @ k.mT
         weights = scores.softmax(dim=-1) if routing is None else routed(routing, scores)
         return (self.dropout(weights) @ v).transpose(1, 2).flatten(2), weights
@@ -104,7 +120,9 @@ class CrossAttention(Residual):
             self.key_value.weight.copy_(torch.cat([match, rotation]))
             self.out.weight.copy_(START_SCALE * rotation.T)
 
-    def forward(self, target: Tensor, source: Tensor, routing: Routing | None = None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, target: Tensor, source: Tensor, routing: Routing | None = None
+    ) -> tuple[Tensor, Tensor]:
         keys, values = self.key_value(self.norm_source(source)).chunk(2, dim=-1)
         queries = self.query(self.read(target, self.norm_target))
         mixed, weights = self.attend(queries, keys, values, routing)
@@ -139,8 +157,12 @@ class Translation(nn.Module):
             if isinstance(module, nn.Linear):
                 nn.init.zeros_(module.bias)
 
-    def forward(self, source: Tensor, target: Tensor, routing: Routing | None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, source: Tensor, target: Tensor, routing: Routing | None
+    ) -> tuple[Tensor, Tensor]:
         """The target's activations, and the (batch, heads, targets, sources) attention."""
         source = self.source_feed_forward(self.source_attention(source))
-        target, attention = self.cross_attention(self.target_attention(target), source, routing=routing)
+        target, attention = self.cross_attention(
+            self.target_attention(target), source, routing=routing
+        )
         return self.target_feed_forward(target), attention

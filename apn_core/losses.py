@@ -3,26 +3,31 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from apn_core.base import Parse
+from apn_core.checks import check_shape, instance
 from apn_core.config import Config, sparsity_reading, symmetry_reading
-from apn_core.tree.losses import shape_losses
-from apn_core.tree.model import TreeParse
-from apn_core.tree.options import USES
-from apn_core.values import check_shape, instance
+from apn_core.parse import Parse
 
 REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
 
 def check_attention(name: str, attention: Tensor) -> None:
-    if instance(name, attention, Tensor).ndim < 2 or not attention.is_floating_point() or not attention.numel():
-        raise ValueError(f"{name} must be (..., m, n) floats, not {tuple(attention.shape)} of {attention.dtype}")
+    if (
+        instance(name, attention, Tensor).ndim < 2
+        or not attention.is_floating_point()
+        or not attention.numel()
+    ):
+        raise ValueError(
+            f"{name} must be (..., m, n) floats, not {tuple(attention.shape)} of {attention.dtype}"
+        )
 
 
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
     check_shape("images", images, instance("config", config, Config).channels, *config.image_size)
     if instance("reconstruction", reconstruction, Tensor).shape != images.shape:
-        raise ValueError(f"reconstruction must have shape {tuple(images.shape)}, not {tuple(reconstruction.shape)}")
+        raise ValueError(
+            f"reconstruction must have shape {tuple(images.shape)}, not {tuple(reconstruction.shape)}"
+        )
     return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
 
 
@@ -34,7 +39,9 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     """
     check_attention("up", up)
     if instance("down", down, Tensor).shape != up.mT.shape:
-        raise ValueError(f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}")
+        raise ValueError(
+            f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}"
+        )
     if symmetry_reading("symmetry", reading) == "normalised":
         ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
         up, down = up * ratio, down / ratio
@@ -55,19 +62,32 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
 
 def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
     """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
-    terms = {"reconstruction": reconstruction_loss(instance("parse", parse, Parse).reconstruction, images, config)}
-    if config.tree:  # the part of its objective that needs one view of each image: see `apn.TreeObjective`
-        tree = instance("the parse of a tree's config", parse, TreeParse)
-        terms = shape_losses(tree.layers, tree.top, tree.choices, images.to(tree.top))
-        return {name: getattr(config.tree, name) * terms[name] for name in terms if name in USES[config.objective]}
+    instance("parse", parse, Parse)
+    own_losses = instance("config", config, Config).own_losses
+    if own_losses:
+        return own_losses(parse, images, config)
+    terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
     for loss in ("sparsity", "symmetry"):
-        if getattr(config, loss) != getattr(Config, loss) and config.constraints not in (loss, "all"):
-            raise ValueError(f"{loss}={getattr(config, loss)!r} has no effect under constraints={config.constraints!r}")
-    levels = parse.heads if config.by_head else list(zip(parse.attention, parse.attention_down, strict=True))
+        if getattr(config, loss) != getattr(Config, loss) and config.constraints not in (
+            loss,
+            "all",
+        ):
+            raise ValueError(
+                f"{loss}={getattr(config, loss)!r} has no effect under constraints={config.constraints!r}"
+            )
+    levels = (
+        parse.heads
+        if config.by_head
+        else list(zip(parse.attention, parse.attention_down, strict=True))
+    )
     for level, (up, down) in enumerate(levels, start=1):
         if config.constraints in ("symmetry", "all"):
             symmetry = config.symmetry_weight * symmetry_loss(up, down, config.symmetry)
             terms["symmetry"] = terms.get("symmetry", 0) + symmetry
-        if config.constraints in ("sparsity", "all") and (level == len(levels) or not config.sparse_top):
-            terms["sparsity"] = terms.get("sparsity", 0) + config.sparsity_weight * sparsity_loss(up, config.sparsity)
+        if config.constraints in ("sparsity", "all") and (
+            level == len(levels) or not config.sparse_top
+        ):
+            terms["sparsity"] = terms.get("sparsity", 0) + config.sparsity_weight * sparsity_loss(
+                up, config.sparsity
+            )
     return terms

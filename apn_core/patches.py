@@ -4,15 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from apn_core.checks import check_shape, instance
 from apn_core.config import Config
-from apn_core.values import check_shape, instance
 
 
 def patchify(images: Tensor, config: Config) -> Tensor:
     """(batch, channels, height, width) -> (batch, patches, values a patch), in reading order."""
     check_shape("images", images, instance("config", config, Config).channels, *config.image_size)
     (height, width), (down, across) = config.patch, config.step
-    windows = images.unfold(2, height, down).unfold(3, width, across)  # (batch, channels, rows, columns, h, w)
+    windows = images.unfold(2, height, down).unfold(
+        3, width, across
+    )  # (batch, channels, rows, columns, h, w)
     return windows.permute(0, 2, 3, 1, 4, 5).reshape(len(images), config.patches, -1)
 
 

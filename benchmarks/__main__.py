@@ -44,7 +44,9 @@ def measure(run: Run) -> Record:
         started, records = time.perf_counter(), side(run)
         row[side.__name__] = {
             "seconds": (time.perf_counter() - started) / len(records),
-            "rate": sum(run.data.train / mean(epoch["seconds"] for epoch in it["curves"]) for it in records),
+            "rate": sum(
+                run.data.train / mean(epoch["seconds"] for epoch in it["curves"]) for it in records
+            ),
             "loss": mean(record["curves"][-1]["reconstruction"] for record in records),
             "probe": mean(record["scores"]["attention_mlp"] for record in records),
             "megabytes": max(record["hardware"]["peak_megabytes"] for record in records),
@@ -55,7 +57,17 @@ def measure(run: Run) -> Record:
 
 if __name__ == "__main__":
     os.environ["APN_DEVICE"] = "cpu"
-    machine = {"device": devices.describe(torch.device("cpu")), "cores": devices.cores(), "torch": torch.__version__}
-    rows, folder = list(map(measure, RUNS)), paths.build() / "bench" if os.environ.get("APN_OUTPUT") else paths.RESULTS
-    write_atomically(folder / "bench.json", json.dumps(machine | {"commit": commit(), "rows": rows}, indent=1) + "\n")
+    machine = {
+        "device": devices.describe(torch.device("cpu")),
+        "cores": devices.cores(),
+        "torch": torch.__version__,
+    }
+    rows, folder = (
+        list(map(measure, RUNS)),
+        paths.build() / "bench" if os.environ.get("APN_OUTPUT") else paths.RESULTS,
+    )
+    write_atomically(
+        folder / "bench.json",
+        json.dumps(machine | {"commit": commit(), "rows": rows}, indent=1) + "\n",
+    )
     print(pd.json_normalize(rows).T.to_string(header=False))

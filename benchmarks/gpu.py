@@ -10,12 +10,12 @@ import torch
 from apn_core.grammar.model import Grammar
 from apn_lab.data.digits import Data
 from apn_lab.runs.worker import commit
-from apn_lab.studies.catalogue import objective_of
 from apn_lab.sweep import launch
 from apn_lab.system import devices, paths, processes, weights
 from apn_lab.system.files import write_atomically
 from apn_lab.train.grammar_objective import CodeLength
-from apn_lab.train.training import BaseObjective, step
+from apn_lab.train.loop import BaseObjective, step
+from apn_lab.train.train import objective_of
 
 MODELS = ("small", "tuned", "original", "tree", "pen", "english")
 SETTINGS = (("cpu", 1), ("cuda", 1), ("cuda", 8))  # a device, and the workers that share it
@@ -64,6 +64,13 @@ if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("This benchmark needs a CUDA GPU.")
     machine = {kind: devices.describe(torch.device(kind)) for kind in ("cpu", "cuda")}
-    rows = [{"device": device, "workers": workers, **rates(device, workers)} for device, workers in SETTINGS]
-    print(text := json.dumps(machine | {"torch": torch.__version__, "commit": commit(), "rates": rows}, indent=1))
+    rows = [
+        {"device": device, "workers": workers, **rates(device, workers)}
+        for device, workers in SETTINGS
+    ]
+    print(
+        text := json.dumps(
+            machine | {"torch": torch.__version__, "commit": commit(), "rates": rows}, indent=1
+        )
+    )
     write_atomically(paths.RESULTS / "gpu_speed.json", text + "\n")

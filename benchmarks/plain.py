@@ -14,11 +14,10 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Subset
 from torchvision import datasets, transforms
 
+from apn_core.checks import instance
 from apn_core.config import Config
 from apn_core.losses import reconstruction_loss
-from apn_core.model import APN
-from apn_core.thesis import ThesisLayers
-from apn_core.values import instance
+from apn_core.model import APN, ThesisLayers
 from apn_lab.data import mnist
 from apn_lab.data.digits import split_indices
 from apn_lab.measure.scoring import score
@@ -71,13 +70,19 @@ class PlainTranslation(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         sizes = (config.dim, config.heads, config.expansion * config.dim)
-        options: dict[str, Any] = {"dropout": config.dropout, "batch_first": True, "norm_first": not config.post_norm}
+        options: dict[str, Any] = {
+            "dropout": config.dropout,
+            "batch_first": True,
+            "norm_first": not config.post_norm,
+        }
         self.encoder = nn.TransformerEncoderLayer(*sizes, **options)
         self.encoder_norm = nn.Identity() if config.post_norm else nn.LayerNorm(config.dim)
         self.decoder = DecoderLayer(*sizes, **options)
 
     def forward(self, source: Tensor, target: Tensor, routing: None) -> tuple[Tensor, Tensor]:
-        target = self.decoder(target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source)))
+        target = self.decoder(
+            target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source))
+        )
         return target, self.decoder.weights
 
 
@@ -101,9 +106,15 @@ def plain_run(run: Run) -> dict[str, Any]:
     config, curves = run.config, []
     torch.set_num_threads(devices.cores())
     torch.manual_seed(config.seed)
-    loader = DataLoader(Subset(digits, split_indices()[0][: run.data.train].tolist()), config.batch_size, shuffle=True)
+    loader = DataLoader(
+        Subset(digits, split_indices()[0][: run.data.train].tolist()),
+        config.batch_size,
+        shuffle=True,
+    )
     model = plain_model(APN(config))
-    optimiser = torch.optim.AdamW(model.parameters(), config.learning_rate, weight_decay=config.weight_decay)
+    optimiser = torch.optim.AdamW(
+        model.parameters(), config.learning_rate, weight_decay=config.weight_decay
+    )
     for _ in range(config.epochs):
         started, total = time.perf_counter(), 0.0
         for images, _ in loader:
@@ -113,7 +124,9 @@ def plain_run(run: Run) -> dict[str, Any]:
             nn.utils.clip_grad_norm_(model.parameters(), config.gradient_clip)
             optimiser.step()
             total += loss.item() * len(images)
-        curves.append({"reconstruction": total / run.data.train, "seconds": time.perf_counter() - started})
+        curves.append(
+            {"reconstruction": total / run.data.train, "seconds": time.perf_counter() - started}
+        )
     scores = score(model.eval(), *run.data.load())
     return {
         "curves": curves,

@@ -21,7 +21,9 @@ html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["book.css"]
 html_copy_source = html_show_copyright = html_use_index = False
-html_math_renderer = "mathml"  # which browsers draw themselves, where MathJax would come from the network
+html_math_renderer = (
+    "mathml"  # which browsers draw themselves, where MathJax would come from the network
+)
 
 
 def formula(writer: HTML5Translator, node: nodes.Element) -> None:

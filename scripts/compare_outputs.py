@@ -29,7 +29,9 @@ def table_fault(committed: Path, fresh: Path) -> str:
     """Words must be equal, and decimals close. A rounded one may move by 1 in its last digit, but not to 0."""
 
     def pieces(path: Path) -> list[str]:
-        return NUMBER.split(re.sub(r" +|-{2,}", " ", path.read_text("utf-8")))  # Markdown pads its columns
+        return NUMBER.split(
+            re.sub(r" +|-{2,}", " ", path.read_text("utf-8"))
+        )  # Markdown pads its columns
 
     def close(old: str, new: str) -> bool:
         rounded = committed.suffix != ".csv" and float(old) and float(new)
@@ -47,7 +49,10 @@ def figure_fault(committed: Path, fresh: Path) -> str:
         if not np.allclose(new.size, old.size, rtol=SIZE_TOLERANCE):
             return f"has the size {new.size} where {old.size} is committed"
         cells = (old.width // CELL, old.height // CELL)
-        before, after = (255.0 - np.array(it.convert("RGB").resize(cells, Image.Resampling.BOX)) for it in (old, new))
+        before, after = (
+            255.0 - np.array(it.convert("RGB").resize(cells, Image.Resampling.BOX))
+            for it in (old, new)
+        )
     share = np.abs(after - before).sum() / before.sum()
     return "" if share <= INK_TOLERANCE else f"differs in {share:.1%} of its ink"
 
@@ -57,7 +62,11 @@ def faults(committed: Path, fresh: Path, fault: Callable[[Path, Path], str]) -> 
     old, new = ({path.name for path in folder.glob("[!.]*")} for folder in (committed, fresh))
     yield from (f"{fresh / name} was not written" for name in sorted(old - new))
     yield from (f"{fresh / name} is not committed" for name in sorted(new - old))
-    yield from (f"{fresh / name} {why}" for name in sorted(old & new) if (why := fault(committed / name, fresh / name)))
+    yield from (
+        f"{fresh / name} {why}"
+        for name in sorted(old & new)
+        if (why := fault(committed / name, fresh / name))
+    )
 
 
 if __name__ == "__main__":

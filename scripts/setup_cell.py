@@ -18,7 +18,9 @@ KEEP_ON_DRIVE = False  # @param {type:"boolean"}
 
 
 def _run(*command: str) -> None:
-    done = subprocess.run(command, capture_output=True, text=True)  # Colab would not show the message
+    done = subprocess.run(
+        command, capture_output=True, text=True
+    )  # Colab would not show the message
     if done.returncode:
         raise ValueError(f"The set-up failed:\n{done.stderr}")
 
@@ -27,18 +29,28 @@ def _source() -> str:
     """The git address, or the path of the wheel or zip."""
     from google.colab import drive, files, userdata
 
-    source = REPOSITORY.strip() or next((it.name for it in Path().glob("apn*") if it.suffix in (".whl", ".zip")), "")
-    with suppress(userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException):
+    source = REPOSITORY.strip() or next(
+        (it.name for it in Path().glob("apn*") if it.suffix in (".whl", ".zip")), ""
+    )
+    with suppress(
+        userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException
+    ):
         source = source or userdata.get("APN_REPOSITORY").strip()
     if not source:
-        print("Upload the project's wheel or zip. Or cancel, and add the secret APN_REPOSITORY with its git address.")
+        print(
+            "Upload the project's wheel or zip. Or cancel, and add the secret APN_REPOSITORY with its git address."
+        )
         source = next((name for name in files.upload() if name.endswith((".whl", ".zip"))), "")
     if not source:
-        raise ValueError("Set REPOSITORY or the secret APN_REPOSITORY to a git address, or upload a wheel or zip.")
+        raise ValueError(
+            "Set REPOSITORY or the secret APN_REPOSITORY to a git address, or upload a wheel or zip."
+        )
     if "drive/MyDrive/" in source:
         drive.mount(os.path.abspath("drive"))
     if source.endswith((".whl", ".zip")) and not zipfile.is_zipfile(source):
-        raise ValueError(f"{source} is missing or incomplete. If it is still uploading, wait and run this cell again.")
+        raise ValueError(
+            f"{source} is missing or incomplete. If it is still uploading, wait and run this cell again."
+        )
     return source
 
 
@@ -50,8 +62,16 @@ def _install(source: str, scratch: Path) -> None:
         wanted = [f"{wheel}[notebooks,kanji]"]
     elif source.endswith(".zip"):
         shutil.unpack_archive(source, scratch / "zip")
-        if not (projects := [it.parent for it in scratch.rglob("pyproject.toml") if (it.parent / "apn_lab").is_dir()]):
-            raise ValueError(f"{source} is not a zip of this project: it has no pyproject.toml beside apn_lab")
+        if not (
+            projects := [
+                it.parent
+                for it in scratch.rglob("pyproject.toml")
+                if (it.parent / "apn_lab").is_dir()
+            ]
+        ):
+            raise ValueError(
+                f"{source} is not a zip of this project: it has no pyproject.toml beside apn_lab"
+            )
         shutil.move(min(projects), "apn")
     elif source:
         _run("git", "clone", "--quiet", "--depth=1", "--", source, "apn")

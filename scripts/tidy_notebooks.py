@@ -15,9 +15,14 @@ def tidy(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     if not code or not code[0].source.startswith("# Set-up."):
-        sys.exit(f"The first code cell of {path.name} must be its set-up cell, starting with '# Set-up.'")
+        sys.exit(
+            f"The first code cell of {path.name} must be its set-up cell, starting with '# Set-up.'"
+        )
     code[0].source = (ROOT / "scripts" / "setup_cell.py").read_text(encoding="utf-8").rstrip()
-    code[0].metadata = {"cellView": "form", "jupyter": {"source_hidden": True}}  # folded on Colab, and in JupyterLab
+    code[0].metadata = {
+        "cellView": "form",
+        "jupyter": {"source_hidden": True},
+    }  # folded on Colab, and in JupyterLab
     notebook.metadata.pop("accelerator", None)
     if any(TRAINS.search(cell.source) for cell in code):
         notebook.metadata.accelerator = "GPU"

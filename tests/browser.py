@@ -17,7 +17,12 @@ from helpers import free_port, started, wait_for
 
 from apn_lab.system import devices, paths
 
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 ATTENTION_EXPLORER = next(
     cell.source
     for cell in nbformat.read(paths.NOTEBOOKS / "05_attention.ipynb", 4).cells
@@ -27,15 +32,16 @@ CELL = f"""
 import ipywidgets as widgets
 import torch
 import apn_core as apn
-from apn_lab.show import plots, screens
-from apn_lab.show.masks import MaskExplorer
-from apn_lab.own.upload import Uploader
-from apn_lab.show.editor import SubtreeEditor
+from apn_lab.show import plots
+from apn_lab.widgets import image_widgets
+from apn_lab.widgets.mask_explorer import MaskExplorer
+from apn_lab.widgets.upload import Uploader
+from apn_lab.extras.digit_trees.editor import SubtreeEditor
 models = {{name: apn.load(name).requires_grad_(False) for name in ("original", "leaky", "tuned", "tree")}}
 digits = apn.Data(32, 2000).load()[1]
 images = digits.images(10)
 parses = {{name: model(images) for name, model in models.items()}}
-from apn_lab.own.pads import PenPad, SentenceBox
+from apn_lab.widgets.live_trees import PenPad, SentenceBox
 display(PenPad().view.add_class("pad"))
 display(SentenceBox().view.add_class("sentence"))
 display(Uploader().view.add_class("upload"))
@@ -60,7 +66,9 @@ def listening(port):
 def chromium_page():
     from playwright.sync_api import sync_playwright
 
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
     assert chromium, "install Chromium, or give its path in CHROMIUM"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
@@ -74,11 +82,24 @@ def chromium_page():
 def widgets_page(folder, python=sys.executable, large_uploads=True):
     """A page that shows the widgets, served by the JupyterLab of `python`, by default set up as `make lab` does."""
     kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec})
+    notebook = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec}
+    )
     nbformat.write(notebook, folder / "widgets.ipynb")
     port, token = free_port(), uuid.uuid4().hex
-    command = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
-    command += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command = [
+        python,
+        "-m",
+        "jupyterlab",
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+    ]
+    command += [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
     command += ["--LabApp.extension_manager=readonly"]
     command += [f"--config={paths.ROOT / 'scripts' / 'jupyter_lab.json'}"] * large_uploads
     private = {f"JUPYTER_{name}_DIR": str(folder / name) for name in ("CONFIG", "DATA", "RUNTIME")}
@@ -107,6 +128,12 @@ if __name__ == "__main__":
             choose_model(page, name)
             page.wait_for_timeout(3000)
             toggles = page.locator(".masks .apn-middle .widget-toggle-button")
-            times = [toggles.nth(node).evaluate(TIMED_CLICK) for node in range(1, toggles.count(), 2)]
-            timings[name] = {"clicks": len(times), "median_ms": statistics.median(times), "slowest_ms": max(times)}
+            times = [
+                toggles.nth(node).evaluate(TIMED_CLICK) for node in range(1, toggles.count(), 2)
+            ]
+            timings[name] = {
+                "clicks": len(times),
+                "median_ms": statistics.median(times),
+                "slowest_ms": max(times),
+            }
     print(json.dumps(timings))

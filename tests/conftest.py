@@ -51,7 +51,19 @@ def store(finished, tmp_path):
 def repository(tmp_path_factory):
     """The working tree as it stands, committed to a new repository."""
     folder = tmp_path_factory.mktemp("repository")
-    git = ["git", f"--git-dir={folder}", f"--work-tree={paths.ROOT}", "-c", "user.name=test", "-c", "user.email=test"]
-    for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=test"]):
+    git = [
+        "git",
+        f"--git-dir={folder}",
+        f"--work-tree={paths.ROOT}",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test",
+    ]
+    for arguments in (
+        ["init", "--quiet"],
+        ["add", "--all"],
+        ["commit", "--quiet", "--message=test"],
+    ):
         subprocess.run([*git, *arguments], check=True, cwd=paths.ROOT)
     return folder.as_uri()

@@ -66,7 +66,9 @@ DISGUISES = {
     "uneven light.jpg": unevenly_lit,
     "shadow.png": in_shadow,
     "small and off-centre.png": lambda digit: grey(1 - placed(digit, 42, (320, 240), (260, 15))),
-    "cropped tightly.png": lambda digit: ImageOps.invert(enlarged(digit).crop(enlarged(digit).getbbox())),
+    "cropped tightly.png": lambda digit: ImageOps.invert(
+        enlarged(digit).crop(enlarged(digit).getbbox())
+    ),
     "specks.png": speckled,
     "large photo.JPG": photo,
     "small in a large photo.jpeg": lambda digit: photo(digit, side=84),
@@ -75,8 +77,12 @@ DISGUISES = {
     "CMYK.TIFF": lambda digit: on_paper(digit).convert("CMYK"),
     "palette.gif": lambda digit: ImageOps.colorize(enlarged(digit), "ivory", "navy").quantize(32),
     "1-bit.png": lambda digit: on_paper(digit).convert("1", dither=Image.Dither.NONE),
-    "16-bit.png": lambda digit: Image.fromarray(np.asarray(on_paper(digit)).astype(np.uint16) * 257),
-    "16-bit.tif": lambda digit: Image.fromarray(np.asarray(enlarged(digit)).astype(np.uint16) * 257),
+    "16-bit.png": lambda digit: Image.fromarray(
+        np.asarray(on_paper(digit)).astype(np.uint16) * 257
+    ),
+    "16-bit.tif": lambda digit: Image.fromarray(
+        np.asarray(enlarged(digit)).astype(np.uint16) * 257
+    ),
     "black on transparent.PNG": lambda digit: transparent(digit, "black"),
     "white on transparent.webp": lambda digit: transparent(digit, "white"),
     "EXIF rotation.jpg": turned,

@@ -95,7 +95,12 @@ def started(command, log, **options):
 
 def sweep_command(folder, runs):
     """The real command line, with `runs` in place of the grid."""
-    return [sys.executable, Path(__file__).with_name("small_grid.py"), folder, json.dumps([r.to_dict() for r in runs])]
+    return [
+        sys.executable,
+        Path(__file__).with_name("small_grid.py"),
+        folder,
+        json.dumps([r.to_dict() for r in runs]),
+    ]
 
 
 def finish(command, **options):

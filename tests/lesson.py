@@ -24,7 +24,9 @@ from apn_lab.show import exercises
 from apn_lab.system import paths
 
 STUB = re.compile(r"^( +)raise NotImplementedError.*$", re.M)
-SOLUTION = re.compile(r"<details>\n<summary>Solution</summary>\n\n.*?```python\n(.*?)```\n.*\n</details>", re.S)
+SOLUTION = re.compile(
+    r"<details>\n<summary>Solution</summary>\n\n.*?```python\n(.*?)```\n.*\n</details>", re.S
+)
 VERDICTS = {name: getattr(exercises, name) for name in ("RIGHT", "WRONG", "BROKEN", "UNSOLVED")}
 
 
@@ -48,10 +50,16 @@ def step(source, expect=""):
 def tries(stub, folded, wrong):
     """An exercise unsolved, answered wrongly, and solved with the code that is folded away under it."""
     solution, (head, check, tail) = SOLUTION.match(folded), stub.partition("\ncheck(")
-    assert solution and check, f"an exercise ends with check(...), and its folded solution comes next:\n{stub}"
+    assert solution and check, (
+        f"an exercise ends with check(...), and its folded solution comes next:\n{stub}"
+    )
     body = wrong.pop(re.findall(r"^def (\w+)", stub[: STUB.search(stub).start()], re.M)[-1])
     mistaken = STUB.sub(lambda line: textwrap.indent(body, line[1]), stub)
-    return [step(stub, "UNSOLVED"), step(mistaken, "WRONG"), step(f"{head}\n{solution[1]}{check}{tail}", "RIGHT")]
+    return [
+        step(stub, "UNSOLVED"),
+        step(mistaken, "WRONG"),
+        step(f"{head}\n{solution[1]}{check}{tail}", "RIGHT"),
+    ]
 
 
 def edited(path):
@@ -63,15 +71,25 @@ def edited(path):
     def place(text):
         for edit in reversed(edits):  # an edit may change what an earlier one wrote
             text = edit.old if text == edit.new else text
-        found = [index for index, cell in enumerate(cells) if cell.cell_type == "code" and text in cell.source]
-        assert len(found) == 1, f"{text!r} must be in one code cell of {path.name}, and is in {len(found)}"
+        found = [
+            index
+            for index, cell in enumerate(cells)
+            if cell.cell_type == "code" and text in cell.source
+        ]
+        assert len(found) == 1, (
+            f"{text!r} must be in one code cell of {path.name}, and is in {len(found)}"
+        )
         return found[0]
 
     once, twice = ({place(text) for text in lesson.get(name, [])} for name in ("ONCE", "TWICE"))
     steps = []
     for index, cell in enumerate(cells):
         source = cell.source
-        if cell.cell_type != "code" or source.startswith("# Set-up.") or "parameters" in cell.metadata.get("tags", []):
+        if (
+            cell.cell_type != "code"
+            or source.startswith("# Set-up.")
+            or "parameters" in cell.metadata.get("tags", [])
+        ):
             steps.append(cell)
             continue
         if STUB.search(source):
@@ -86,19 +104,31 @@ def edited(path):
             steps.append(step(source, "different"))
         if index in twice or not (index in once or re.search(r"\b(plots\.save|sweep)\(", source)):
             steps.append(step(source, "same"))
-        steps += [step(edit.proof) for edit in edits if edit.proof and place(edit.at or edit.old) == index]
+        steps += [
+            step(edit.proof) for edit in edits if edit.proof and place(edit.at or edit.old) == index
+        ]
     assert not wrong, f"{path.name} has no exercises called {list(wrong)}"
     made = "\n".join(cell.source for cell in steps)
-    assert all(edit.new in made and edit.proof in made for edit in edits), "an edit or a proof was lost"
+    assert all(edit.new in made and edit.proof in made for edit in edits), (
+        "an edit or a proof was lost"
+    )
     notebook.cells = steps
     return notebook
 
 
 def shown(cell):
     """A cell's text and pictures. Widgets and the addresses of objects differ at each run, so they are left out."""
-    data = [it.data for it in cell.outputs if "data" in it and not any("widget" in kind for kind in it.data)]
-    text = "".join(it.get("text", "") for it in cell.outputs) + "".join(it.get("text/plain", "") for it in data)
-    return re.sub(r"0x[0-9a-f]+|<ipython-input-\S+>", "", text), [it.get("image/png") for it in data]
+    data = [
+        it.data
+        for it in cell.outputs
+        if "data" in it and not any("widget" in kind for kind in it.data)
+    ]
+    text = "".join(it.get("text", "") for it in cell.outputs) + "".join(
+        it.get("text/plain", "") for it in data
+    )
+    return re.sub(r"0x[0-9a-f]+|<ipython-input-\S+>", "", text), [
+        it.get("image/png") for it in data
+    ]
 
 
 def verify(executed):

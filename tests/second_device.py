@@ -12,9 +12,16 @@ from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-_setup_privateuseone_for_python_backend("away")  # it becomes a method of every module, so no layer may have this name
+_setup_privateuseone_for_python_backend(
+    "away"
+)  # it becomes a method of every module, so no layer may have this name
 DEVICE, CPU, aten = torch.device("away", 0), torch.device("cpu"), torch.ops.aten
-INDEXING = (aten.index.Tensor, aten.index_put.default, aten.index_put_.default, aten._index_put_impl_.default)
+INDEXING = (
+    aten.index.Tensor,
+    aten.index_put.default,
+    aten.index_put_.default,
+    aten._index_put_impl_.default,
+)
 
 
 class Away(torch.Tensor):
@@ -22,7 +29,9 @@ class Away(torch.Tensor):
 
     def __new__(cls, inner):
         layout = {"strides": inner.stride(), "storage_offset": inner.storage_offset()}
-        tensor = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype, device=DEVICE, **layout)
+        tensor = torch.Tensor._make_wrapper_subclass(
+            cls, inner.shape, dtype=inner.dtype, device=DEVICE, **layout
+        )
         tensor.inner = inner
         return tensor
 
@@ -42,7 +51,9 @@ def compute(function, arguments, options):
     target = options.get("device")
     if function in INDEXING:  # an index may be on the CPU
         tensors = [x for x in (arguments[0], *arguments[2:]) if isinstance(x, torch.Tensor)]
-    if function is not aten.copy_.default and any(x.ndim and not isinstance(x, Away) for x in tensors):
+    if function is not aten.copy_.default and any(
+        x.ndim and not isinstance(x, Away) for x in tensors
+    ):
         raise RuntimeError(f"Expected all tensors to be on the same device, in {function}")
     if options.get("generator") is not None:
         raise RuntimeError(f"Expected a generator of the same device, in {function}")
@@ -51,14 +62,21 @@ def compute(function, arguments, options):
     if target == CPU or (function is aten.copy_.default and not isinstance(arguments[0], Away)):
         return result
     wrapped = tree_map(lambda x: Away(x) if isinstance(x, torch.Tensor) else x, result)
-    return return_and_correct_aliasing(function, arguments, options, wrapped) if result is not None else wrapped
+    return (
+        return_and_correct_aliasing(function, arguments, options, wrapped)
+        if result is not None
+        else wrapped
+    )
 
 
 # How tensors come to be on the device at all. Once there, `Away` handles them.
 backend = torch.library.Library("aten", "IMPL", "PrivateUse1")
-backend.impl("empty.memory_format", lambda size, dtype=None, **_: Away(torch.empty(size, dtype=dtype)))
 backend.impl(
-    "empty_strided", lambda size, stride, dtype=None, **_: Away(torch.empty_strided(size, stride, dtype=dtype))
+    "empty.memory_format", lambda size, dtype=None, **_: Away(torch.empty(size, dtype=dtype))
+)
+backend.impl(
+    "empty_strided",
+    lambda size, stride, dtype=None, **_: Away(torch.empty_strided(size, stride, dtype=dtype)),
 )
 backend.impl("_copy_from", lambda source, target, _=False: (target.inner.copy_(source), target)[1])
 
@@ -72,9 +90,11 @@ def use_everything():
     import pytest
 
     import apn_core as apn
-    from apn_core.tree import layers
     from apn_lab.cli import device_check
-    from apn_lab.show import editor, masks, plots
+    from apn_lab.extras.digit_trees import editor
+    from apn_lab.extras.digit_trees.network import layers
+    from apn_lab.show import plots
+    from apn_lab.widgets import mask_explorer
 
     matplotlib.use("agg")
     with pytest.raises(RuntimeError, match="same device"):
@@ -83,9 +103,16 @@ def use_everything():
 
     train, validation = apn.Data(64, 32).load()
     config = apn.original_config(dim=32, layers=(28, 10), epochs=1)
-    here, there = (apn.train(config, train, validation, device)[1][0]["reconstruction"] for device in (CPU, DEVICE))
-    assert there == pytest.approx(here, rel=1e-4), "dropout must draw the same masks on both devices"
-    with patch.object(layers.Surroundings, "forward", on_the_cpu(layers.Surroundings.forward)):  # one tree runs it
+    here, there = (
+        apn.train(config, train, validation, device)[1][0]["reconstruction"]
+        for device in (CPU, DEVICE)
+    )
+    assert there == pytest.approx(here, rel=1e-4), (
+        "dropout must draw the same masks on both devices"
+    )
+    with patch.object(
+        layers.Surroundings, "forward", on_the_cpu(layers.Surroundings.forward)
+    ):  # one tree runs it
         pytest.raises(RuntimeError, device_check.check_shipped, DEVICE, train).match("same device")
     images = validation.images(4)  # they stay on the CPU
     for name in ("small", "tree"):
@@ -99,11 +126,13 @@ def use_everything():
         )
         overlay = plots.overlay(images[0], parse.attention[0][0, 0], model.config)
         plots.image_rows({"drawn": parse.reconstruction[:1], "looks": overlay[None]}, name)
-        masks.MaskExplorer({name: model}, validation).masks["top"].select([1])
+        mask_explorer.MaskExplorer({name: model}, validation).masks["top"].select([1])
         assert apn.Features(model).transform(images).shape == (4, features.shape[1])
         with tempfile.TemporaryDirectory() as folder:
             apn.save(model, path := Path(folder, "model"))
-            torch.testing.assert_close(apn.load(path)(images).top, parse.top.cpu(), atol=1e-3, rtol=1e-3)
+            torch.testing.assert_close(
+                apn.load(path)(images).top, parse.top.cpu(), atol=1e-3, rtol=1e-3
+            )
     editor.SubtreeEditor(model, images).action.value = "Swap"
 
 

@@ -23,10 +23,52 @@ PEN = apn.Grammar(apn.grammar_config(tokens="strokes", inner=2, leaves=2, dim=4)
 IMAGES = torch.rand(4, 1, 28, 28, generator=torch.Generator().manual_seed(0))
 PIXELS, PARSE, LABELS = (255 * IMAGES).byte(), MODEL(IMAGES), torch.tensor([0, 1, 0, 1])
 FEATURES, QUIET = IMAGES.flatten(1), {"say": lambda text: None}
-ODD = [None, True, -1, 0, 1.5, float("nan"), "", "word", "a\0b", "x" * 5000, "~nobody-here/x", b"bytes", Path("absent")]
-ODD += [[], [None], [[1], [1, 2]], (1, 2), {}, {"x": 1}, {1}, object(), len, dict, 1j, CONFIG, MODEL, pd.DataFrame()]
-ODD += [np.zeros(()), np.zeros((0, 3)), np.array(["a", "b"]), np.ones((2, 3)), Image.new("L", (0, 0))]
-ODD += [torch.zeros(()), torch.zeros(0), torch.ones(4, 3), torch.ones(4), -LABELS, torch.ones(2, 1, 3, 3)]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1.5,
+    float("nan"),
+    "",
+    "word",
+    "a\0b",
+    "x" * 5000,
+    "~nobody-here/x",
+    b"bytes",
+    Path("absent"),
+]
+ODD += [
+    [],
+    [None],
+    [[1], [1, 2]],
+    (1, 2),
+    {},
+    {"x": 1},
+    {1},
+    object(),
+    len,
+    dict,
+    1j,
+    CONFIG,
+    MODEL,
+    pd.DataFrame(),
+]
+ODD += [
+    np.zeros(()),
+    np.zeros((0, 3)),
+    np.array(["a", "b"]),
+    np.ones((2, 3)),
+    Image.new("L", (0, 0)),
+]
+ODD += [
+    torch.zeros(()),
+    torch.zeros(0),
+    torch.ones(4, 3),
+    torch.ones(4),
+    -LABELS,
+    torch.ones(2, 1, 3, 3),
+]
 
 # Each function with arguments that work.
 CALLS = {
@@ -46,7 +88,10 @@ CALLS = {
     "save": (apn.save, {"model": MODEL, "path": "model"}),
     "patchify": (apn.patchify, {"images": IMAGES, "config": CONFIG}),
     "unpatchify": (apn.unpatchify, {"patches": apn.patchify(IMAGES, CONFIG), "config": CONFIG}),
-    "reconstruction_loss": (apn.reconstruction_loss, {"reconstruction": IMAGES, "images": IMAGES, "config": CONFIG}),
+    "reconstruction_loss": (
+        apn.reconstruction_loss,
+        {"reconstruction": IMAGES, "images": IMAGES, "config": CONFIG},
+    ),
     "sparsity_loss": (apn.sparsity_loss, {"attention": PARSE.attention[0], "reading": "literal"}),
     "symmetry_loss": (
         apn.symmetry_loss,
@@ -54,7 +99,10 @@ CALLS = {
     ),
     "training_losses": (apn.training_losses, {"parse": PARSE, "images": IMAGES, "config": CONFIG}),
     "make_probe": (apn.make_probe, {"kind": "mlp", "features": 4, "classes": 2, "width": 4}),
-    "fit_probe": (apn.fit_probe, {"features": FEATURES, "labels": LABELS, "kind": "mlp", "seed": 0, "epochs": 1}),
+    "fit_probe": (
+        apn.fit_probe,
+        {"features": FEATURES, "labels": LABELS, "kind": "mlp", "seed": 0, "epochs": 1},
+    ),
     "probe_accuracy": (
         apn.probe_accuracy,
         {"probe": apn.make_probe("linear", 784, 2), "features": FEATURES, "labels": LABELS},
@@ -77,14 +125,29 @@ CALLS = {
         {"X": IMAGES, "model": MODEL, "kind": "top"},
     ),
     "load_images": (apn.load_images, {"path": "one.png", "like": MODEL, "digit": None}),
-    "parse_tree": (apn.parse_tree, {"picture": "one.png", "model": "tree-two-shapes", "name": None}),
-    "parse words": (apn.parse_tree, {"picture": "A cat.", "model": apn.Grammar(GRAMMAR), "name": None}),
+    "parse_tree": (
+        apn.parse_tree,
+        {"picture": "one.png", "model": "tree-two-shapes", "name": None},
+    ),
+    "parse words": (
+        apn.parse_tree,
+        {"picture": "A cat.", "model": apn.Grammar(GRAMMAR), "name": None},
+    ),
     "parse strokes": (apn.parse_tree, {"picture": [[(0, 0), (1, 1)]], "model": PEN, "name": None}),
-    "train a grammar": (apn.train, {"config": GRAMMAR, "pixels": [["a", "cat"]], "validation": [["a"]]}),
+    "train a grammar": (
+        apn.train,
+        {"config": GRAMMAR, "pixels": [["a", "cat"]], "validation": [["a"]]},
+    ),
     "fit a grammar": (apn.fit, {"data": ["a cat"], "config": GRAMMAR, "label": None, **QUIET}),
     "read_images": (apn.read_images, {"data": PIXELS, "label": None, "scale": None, **QUIET}),
-    "read a table": (apn.read_images, {"data": pd.DataFrame(FEATURES.numpy()), "label": None, **QUIET}),
-    "fit": (apn.fit, {"data": PIXELS[:1], "config": CONFIG, "output": None, "runs": "runs", **QUIET}),
+    "read a table": (
+        apn.read_images,
+        {"data": pd.DataFrame(FEATURES.numpy()), "label": None, **QUIET},
+    ),
+    "fit": (
+        apn.fit,
+        {"data": PIXELS[:1], "config": CONFIG, "output": None, "runs": "runs", **QUIET},
+    ),
 }
 
 
@@ -97,7 +160,10 @@ def folder(tmp_path, monkeypatch):
 def faults_of(function, sound):
     faults = []
     for argument in sound:
-        called = argument in ("extra_loss", "progress")  # the errors of a user's function are the user's
+        called = argument in (
+            "extra_loss",
+            "progress",
+        )  # the errors of a user's function are the user's
         for value in (it for it in ODD if not (called and callable(it))):
             try:
                 with suppress(ValueError):
@@ -133,7 +199,10 @@ def test_a_missing_check_is_found(monkeypatch):
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(
-        st.lists(st.sampled_from(["", "0", "1", "255", "-1", "0,5", "x", "label", "id", '"']), max_size=7), max_size=5
+        st.lists(
+            st.sampled_from(["", "0", "1", "255", "-1", "0,5", "x", "label", "id", '"']), max_size=7
+        ),
+        max_size=5,
     ),
     st.sampled_from(",; "),
 )

@@ -13,9 +13,15 @@ from benchmarks import gpu, grammar
 @pytest.mark.slow
 def test_both_sides_run_and_learn_alike(monkeypatch):
     monkeypatch.setattr(speed.devices, "cores", lambda: 1)
-    row, recorded = speed.measure(tiny_run(train=1024)), json.loads((paths.RESULTS / "bench.json").read_bytes())
+    row, recorded = (
+        speed.measure(tiny_run(train=1024)),
+        json.loads((paths.RESULTS / "bench.json").read_bytes()),
+    )
     assert row["ours"]["loss"] == pytest.approx(row["plain"]["loss"], rel=0.05)
-    assert row.keys() == recorded["rows"][0].keys() and row["ours"].keys() == recorded["rows"][0]["ours"].keys()
+    assert (
+        row.keys() == recorded["rows"][0].keys()
+        and row["ours"].keys() == recorded["rows"][0]["ours"].keys()
+    )
 
 
 @pytest.mark.parametrize("name", gpu.MODELS)
@@ -29,7 +35,9 @@ def test_the_gpu_benchmark_trains_each_model_that_it_has_recorded(monkeypatch, n
 def test_the_other_charts_give_our_likelihoods_and_gradients(name):
     pytest.importorskip("torch" if name == "plain" else "torch_struct")
     model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9)).double()
-    scores = [part.detach().requires_grad_() for part in model.scores(torch.arange(18).view(3, 6) % 9)]
+    scores = [
+        part.detach().requires_grad_() for part in model.scores(torch.arange(18).view(3, 6) % 9)
+    ]
     results = (grammar.PASSES[chart](*scores).double() for chart in ("ours", name))
     ours, theirs = ((result, *torch.autograd.grad(result.sum(), scores)) for result in results)
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-6)

@@ -13,10 +13,10 @@ from PIL import Image
 from torch.nn import functional as F
 
 import apn_core as apn
-from apn_lab.own.loading import load_image
+from apn_lab.extras.digit_trees.subtrees import ImageTree
+from apn_lab.inputs.photos.loading import load_image
 from apn_lab.show import plots
-from apn_lab.show.screens import png
-from apn_lab.show.subtrees import ImageTree
+from apn_lab.widgets.image_widgets import png
 
 pytestmark = pytest.mark.slow
 READ = "async picture => Array.from(new Uint8Array(await (await fetch(picture.src)).arrayBuffer()))"
@@ -71,15 +71,21 @@ def edit_subtrees(page, images):
     wait_for_picture(editor, torch.zeros_like(images[0]), which=1)
     editor.locator("select").first.select_option(index=0)
     editor.get_by_role("button", name="Swap").click()
-    wait_for_picture(editor, last.grafted(largest_part(last), second, largest_part(second)), which=1)
-    wait_for_picture(editor, second.grafted(largest_part(second), last, largest_part(last)), which=3)
+    wait_for_picture(
+        editor, last.grafted(largest_part(last), second, largest_part(second)), which=1
+    )
+    wait_for_picture(
+        editor, second.grafted(largest_part(second), last, largest_part(last)), which=3
+    )
 
 
 @torch.no_grad()
 def use_the_widgets(page):
     model, masks, attention = apn.load("tuned"), page.locator(".masks"), page.locator(".attention")
     top, middle = masks.locator(".apn-top"), masks.locator(".apn-middle")
-    masks.get_by_text(re.compile(r"You chose top node \d+ and all 40 middle nodes.*It looks like")).wait_for()
+    masks.get_by_text(
+        re.compile(r"You chose top node \d+ and all 40 middle nodes.*It looks like")
+    ).wait_for()
     choose_model(page, "tuned")
     top.get_by_text("All top nodes").click()
     wait_for_picture(masks, model.generate()[0])
@@ -98,9 +104,14 @@ def use_the_widgets(page):
     lower, upper = model(images).attention
 
     def sheet(nodes):
-        framed = [F.pad(plots.overlay(images[9], node, model.config), (0, 1, 0, 1), value=1) for node in nodes]
+        framed = [
+            F.pad(plots.overlay(images[9], node, model.config), (0, 1, 0, 1), value=1)
+            for node in nodes
+        ]
         framed += [torch.ones(3, 29, 29)] * (40 - len(nodes))
-        return torch.cat([torch.cat(framed[first : first + 10], dim=2) for first in range(0, 40, 10)], dim=1)
+        return torch.cat(
+            [torch.cat(framed[first : first + 10], dim=2) for first in range(0, 40, 10)], dim=1
+        )
 
     attention.get_by_role("button", name="tuned").click()
     drag_to_the_end(page, attention, "example")

@@ -41,30 +41,58 @@ def figures_of(key):
 def test_an_honest_rerun_on_another_processor_agrees(first, second):
     first, second = figures_of(first), figures_of(second)
     second = {name: second[name] for name in first}
-    assert disagreements(first, second, IMAGES, True) == disagreements(second, first, IMAGES, True) == []
+    assert (
+        disagreements(first, second, IMAGES, True)
+        == disagreements(second, first, IMAGES, True)
+        == []
+    )
 
 
 @pytest.mark.parametrize("key", ["d32-28x10-none-s0-d6a05889f7", ORIGINAL, TREE])
 def test_an_honest_rerun_on_a_gpu_agrees(key):
-    again = figures(read_record(paths.ROOT / "tests" / "fixtures" / "h100" / "runs" / f"{key}.json"))
+    again = figures(
+        read_record(paths.ROOT / "tests" / "fixtures" / "h100" / "runs" / f"{key}.json")
+    )
     recorded = figures_of(key)
     assert again != recorded and disagreements(recorded, again, IMAGES, retrained=True) == []
 
 
 def test_a_probe_that_is_scored_each_epoch_may_move_with_rounding_but_no_further():
     recorded = figures_of("readings-d32-40x28-none-s0-651d79ab9e")
-    again = [28.8, 30.5, 33.3, 34.4, 34.0, 33.2, 38.9, 34.4, 38.3, 35.8]  # the same weights, without the C attention
+    again = [
+        28.8,
+        30.5,
+        33.3,
+        34.4,
+        34.0,
+        33.2,
+        38.9,
+        34.4,
+        38.3,
+        35.8,
+    ]  # the same weights, without the C attention
     measured = {f"still{epoch}_top_mlp": value for epoch, value in enumerate(again, 1)}
     assert disagreements(recorded, measured, IMAGES) == []
-    assert len(disagreements(recorded, {name: value + 15 for name, value in measured.items()}, IMAGES)) == 10
+    assert (
+        len(disagreements(recorded, {name: value + 15 for name, value in measured.items()}, IMAGES))
+        == 10
+    )
 
 
 @pytest.mark.parametrize("retrained", [False, True])
 def test_a_zeroed_figure_is_caught_in_every_record(retrained):
     for path in (paths.RESULTS / "runs").glob("*.json"):
         honest = figures_of(path.stem)
-        near_zero = {name for name in honest if retrained and name.endswith("_agreement") and abs(honest[name]) < 0.05}
-        near_zero |= {name for name in honest if retrained and name.endswith(VANISHING) and abs(honest[name]) <= 0.01}
+        near_zero = {
+            name
+            for name in honest
+            if retrained and name.endswith("_agreement") and abs(honest[name]) < 0.05
+        }
+        near_zero |= {
+            name
+            for name in honest
+            if retrained and name.endswith(VANISHING) and abs(honest[name]) <= 0.01
+        }
         zeroed = {name for name, value in honest.items() if value} - near_zero
         found = disagreements(honest | dict.fromkeys(zeroed, 0.0), honest, IMAGES, retrained)
         assert {line.partition(" is ")[0] for line in found} == zeroed, path.stem

@@ -10,7 +10,7 @@ import torch
 
 from apn_core import APN, Config
 from apn_core.config import original_config
-from apn_lab.measure import looks, measures, verdicts
+from apn_lab.measure import likeness, measures, verdicts
 from apn_lab.runs import profiles
 from apn_lab.studies.thesis import claims, tables
 from apn_lab.studies.thesis.runs import CONSTRAINTS, SHIPPED, SIZES, Plan
@@ -18,7 +18,9 @@ from apn_lab.studies.thesis.runs import CONSTRAINTS, SHIPPED, SIZES, Plan
 
 def grid(sign):
     noise, rows = np.random.RandomState(0), []
-    for dim, layers, constraints, seed in itertools.product(claims.DIMS, claims.LAYERS, CONSTRAINTS, range(3)):
+    for dim, layers, constraints, seed in itertools.product(
+        claims.DIMS, claims.LAYERS, CONSTRAINTS, range(3)
+    ):
         constrained, small = constraints != "none", layers == "28x10"
         accuracy = 90 + sign * (3 + dim / 64 - small - constrained * (5 + 5 * small))
         row = {
@@ -41,7 +43,11 @@ def grid(sign):
 def arms(sign):
     gains = {"1x1": -3, "2x2": -3, "7x7": 1 - sign / 2, "14x14": -3, "rows": -0.5 + sign / 4}
     gains |= {"row-column positions": -sign, "literal L1": 0}
-    same = {"baseline_attention_mlp": 90, "unconstrained_level1_spread": 0.5, "unconstrained_level2_spread": 0.5}
+    same = {
+        "baseline_attention_mlp": 90,
+        "unconstrained_level1_spread": 0.5,
+        "unconstrained_level2_spread": 0.5,
+    }
     return pd.DataFrame(
         {"setting": setting, "seed": seed, "attention_mlp": 90 + gain + seed / 100}
         | {"level1_spread": 0.5 - sign / 10, "level2_spread": 0.5, **same}
@@ -53,13 +59,25 @@ def arms(sign):
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "reproduced"), (-1, "not reproduced")])
 def test_every_rule_can_go_either_way(sign, verdict):
     findings = claims.on_the_grid(grid(sign)) | claims.on_the_experiments(arms(sign))
-    assert {claim: finding.verdict for claim, finding in findings.items()} == dict.fromkeys(findings, verdict)
+    assert {claim: finding.verdict for claim, finding in findings.items()} == dict.fromkeys(
+        findings, verdict
+    )
 
 
 def test_a_missing_run_withholds_just_the_verdicts_that_need_it():
-    runs = grid(1).query("not (dim == 64 and layers == '28x10' and constraints == 'all' and seed == 2)")
-    waiting = {claim for claim, finding in claims.on_the_grid(runs).items() if finding.verdict == "awaits runs"}
-    assert waiting == {"Constraints cost accuracy", "They cost most at 28x10", "They raise the spread over seeds"}
+    runs = grid(1).query(
+        "not (dim == 64 and layers == '28x10' and constraints == 'all' and seed == 2)"
+    )
+    waiting = {
+        claim
+        for claim, finding in claims.on_the_grid(runs).items()
+        if finding.verdict == "awaits runs"
+    }
+    assert waiting == {
+        "Constraints cost accuracy",
+        "They cost most at 28x10",
+        "They raise the spread over seeds",
+    }
     unfinished = arms(1)
     unfinished.loc[0, "attention_mlp"] = np.nan
     finding = claims.on_the_experiments(unfinished)["4x4 tiles work well"]
@@ -87,7 +105,10 @@ def test_a_tiny_lead_among_eight_nodes_is_no_win():
     measured = measures.level_measures(attention, attention.mT)
     runs = grid(1).assign(**{f"level2_{name}": value for name, value in measured.items()})
     assert measured["same_winners"] == 1
-    assert claims.on_the_grid(runs)["Under sparsity the same one or two nodes always win"].verdict == "not reproduced"
+    assert (
+        claims.on_the_grid(runs)["Under sparsity the same one or two nodes always win"].verdict
+        == "not reproduced"
+    )
 
 
 def test_a_cell_is_judged_by_two_points_or_the_published_deviation():
@@ -98,9 +119,15 @@ def test_a_cell_is_judged_by_two_points_or_the_published_deviation():
 
 @pytest.mark.parametrize("spread", [0, 30])
 def test_noise_in_our_seeds_reproduces_no_cell(spread):
-    runs = grid(1).assign(collapsed="", pixels_mlp=95, untrained_attention_mlp=95, untrained_top_mlp=40)
-    judged = claims.cells(runs.assign(attention_mlp=58 + spread * (runs.seed - 1))).set_index(["table", *tables.ROW])
-    assert judged.verdict["6.1", 64, "40x28", "symmetry"] == "not reproduced: ours is lower"  # published: 90.1 ± 3.8
+    runs = grid(1).assign(
+        collapsed="", pixels_mlp=95, untrained_attention_mlp=95, untrained_top_mlp=40
+    )
+    judged = claims.cells(runs.assign(attention_mlp=58 + spread * (runs.seed - 1))).set_index(
+        ["table", *tables.ROW]
+    )
+    assert (
+        judged.verdict["6.1", 64, "40x28", "symmetry"] == "not reproduced: ours is lower"
+    )  # published: 90.1 ± 3.8
     assert judged.verdict["6.1", 64, "28x10", "symmetry"] == "reproduced"  # 59.4 ± 4.3
 
 
@@ -111,7 +138,12 @@ def test_a_rule_without_a_finding_is_an_error():
 
 def test_the_experiments_differ_from_their_baselines_only_as_named():
     full = Plan.of(profiles.profile("full"))
-    words = {"leaky": "leaky", "sparsity": "literal L1", "symmetry": "normalised", "shared_weights": "separate"}
+    words = {
+        "leaky": "leaky",
+        "sparsity": "literal L1",
+        "symmetry": "normalised",
+        "shared_weights": "separate",
+    }
     words |= {
         "heads": "one head",
         "start": "tutorial",
@@ -122,10 +154,18 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
     for arm in (arm for plan in full.recipes() for arm in plan.arms()):
         ours, theirs = vars(arm.run.config), vars(arm.baseline.config)
         changed = {field for field in ours if ours[field] != theirs[field]}
-        assert changed == {field for field, word in words.items() if re.search(word, arm.name)} != set(), arm.name
+        assert (
+            changed
+            == {field for field, word in words.items() if re.search(word, arm.name)}
+            != set()
+        ), arm.name
         assert (arm.run.data, arm.run.study) == (arm.baseline.data, arm.baseline.study)
     assert len({arm.run for arm in full.arms()}) == len(full.arms())
-    leaky = {(arm.run.config.dim, arm.run.config.layers) for arm in full.arms() if arm.name == "leaky down pass"}
+    leaky = {
+        (arm.run.config.dim, arm.run.config.layers)
+        for arm in full.arms()
+        if arm.name == "leaky down pass"
+    }
     assert leaky == set(SIZES)
     assert {run.keep_as for run in full.experiments()} == {None, *SHIPPED["tuned"].values()}
 
@@ -133,19 +173,24 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
 def test_class_means_draw_digits_and_the_controls_do_not(digits):
     train, held = digits
     means = torch.stack([held.images()[held.labels == label].mean(dim=0) for label in (0, 1, 7)])
-    assert looks.drawn_classes(means, train).tolist() == [0, 1, 7]
+    assert likeness.drawn_classes(means, train).tolist() == [0, 1, 7]
     blurs = torch.stack([side.images().mean(dim=0) for side in digits])
-    assert looks.nearest_correlation(blurs, train.pixels).min() > looks.DIGIT_LIKE
+    assert likeness.nearest_correlation(blurs, train.pixels).min() > likeness.DIGIT_LIKE
     untrained = measures.node_images(APN(original_config(dim=32)).eval())
-    assert looks.drawn_classes(torch.cat([blurs, untrained, 0 * blurs]), train).tolist() == []
+    assert likeness.drawn_classes(torch.cat([blurs, untrained, 0 * blurs]), train).tolist() == []
 
 
 def test_a_copy_keeps_its_digit_and_the_controls_do_not(digits):
     (train, held), images = digits, digits[1].images()
     untrained = APN(original_config(dim=32)).eval()(images).reconstruction.detach().clamp(0, 1)
     copy, *controls = (
-        looks.keeps_digit(redrawn, held.labels, train).float().mean()
-        for redrawn in (images, train.images().mean(dim=0).expand_as(images), untrained, images.roll(1, dims=0))
+        likeness.keeps_digit(redrawn, held.labels, train).float().mean()
+        for redrawn in (
+            images,
+            train.images().mean(dim=0).expand_as(images),
+            untrained,
+            images.roll(1, dims=0),
+        )
     )
     assert copy > 0.75 and max(controls) < 0.2
 
@@ -153,8 +198,11 @@ def test_a_copy_keeps_its_digit_and_the_controls_do_not(digits):
 def test_looks_tell_digits_spots_and_seams_from_noise(digits):
     config, real = Config(), digits[1].images(40)
     noise = torch.rand(40, 1, 28, 28, generator=torch.Generator().manual_seed(0))
-    assert looks.nearest_correlation(real, digits[0].pixels).median() > 0.7
-    assert looks.nearest_correlation(torch.cat([noise, 0 * noise + 0.3]), digits[0].pixels).max() < 0.2
+    assert likeness.nearest_correlation(real, digits[0].pixels).median() > 0.7
+    assert (
+        likeness.nearest_correlation(torch.cat([noise, 0 * noise + 0.3]), digits[0].pixels).max()
+        < 0.2
+    )
 
     spots = torch.zeros(36, 1, 28, 28)
     for index, (row, column) in enumerate(itertools.product(range(0, 24, 4), repeat=2)):
@@ -162,6 +210,6 @@ def test_looks_tell_digits_spots_and_seams_from_noise(digits):
     assert claims.locality(spots, config).min() > 0.8 and claims.locality(noise, config).max() < 0.3
 
     blocks = noise[..., :7, :7].repeat_interleave(4, dim=2).repeat_interleave(4, dim=3)
-    assert looks.seam_ratio(noise, config) == pytest.approx(1, abs=0.05)
-    assert looks.seam_ratio(real + blocks / 2, config) > 2
-    assert looks.seam_ratio(real + blocks.roll((2, 2), (2, 3)) / 2, config) < 1
+    assert likeness.seam_ratio(noise, config) == pytest.approx(1, abs=0.05)
+    assert likeness.seam_ratio(real + blocks / 2, config) > 2
+    assert likeness.seam_ratio(real + blocks.roll((2, 2), (2, 3)) / 2, config) < 1

@@ -9,7 +9,16 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from distributed import Client
-from helpers import alive, free_port, started, store_in, sweep_command, tiny_run, wait_for, workers_of
+from helpers import (
+    alive,
+    free_port,
+    started,
+    store_in,
+    sweep_command,
+    tiny_run,
+    wait_for,
+    workers_of,
+)
 
 from apn_lab.sweep import launch, sweep
 from apn_lab.train import checkpoints
@@ -25,7 +34,9 @@ def cluster(tmp_path, monkeypatch):
     address = f"tcp://127.0.0.1:{port}"
     private = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     with ExitStack() as stack:
-        scheduler = stack.enter_context(started([*dask, "scheduler", f"--port={port}", *private], tmp_path / "dask"))
+        scheduler = stack.enter_context(
+            started([*dask, "scheduler", f"--port={port}", *private], tmp_path / "dask")
+        )
         command = [*dask, "worker", address, "--nthreads=1", *private]
         nanny = stack.enter_context(started(command, tmp_path / "dask", cwd=tmp_path))
         with Client(address, timeout=120, set_as_default=False) as client:
@@ -35,7 +46,11 @@ def cluster(tmp_path, monkeypatch):
 
 
 def test_a_lost_workers_run_resumes_on_another_and_a_failing_run_is_named(cluster, tmp_path):
-    run, bad, store = tiny_run(train=1024, epochs=6), tiny_run(learning_rate=1e30, seed=1), store_in(tmp_path)
+    run, bad, store = (
+        tiny_run(train=1024, epochs=6),
+        tiny_run(learning_rate=1e30, seed=1),
+        store_in(tmp_path),
+    )
     with started(sweep_command(tmp_path, [run, bad]), log := tmp_path / "log") as command:
         wait_for(store.checkpoint_path(run).exists, "a checkpoint")
         (orphan,) = workers_of(cluster.nanny)
@@ -43,7 +58,9 @@ def test_a_lost_workers_run_resumes_on_another_and_a_failing_run_is_named(cluste
         assert not workers_of(command) and not store.find(run)
         psutil.Process(orphan.ppid()).kill()
         assert command.wait(300) == 1
-    assert f"1 trained, 1 failed\n  {bad.key}: the reconstruction loss became NaN" in log.read_text(), log.read_text()
+    assert (
+        f"1 trained, 1 failed\n  {bad.key}: the reconstruction loss became NaN" in log.read_text()
+    ), log.read_text()
     assert store.record(run)["curves"][: len(kept)] == kept  # with their timings, so not done again
     assert store.weights_path(run).read_bytes() == launch.make(run)[1] and not alive([orphan])
 

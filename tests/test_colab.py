@@ -55,7 +55,9 @@ def set_up(secret="", upload="", address="", drive=False):
 def clean_environment():
     """Without bytecode, every process would compile torch afresh."""
     dropped = ("PYTHONPATH", "APN_OUTPUT", "PYTHONDONTWRITEBYTECODE")
-    return {name: value for name, value in os.environ.items() if name not in dropped} | {"APN_PROFILE": "quick"}
+    return {name: value for name, value in os.environ.items() if name not in dropped} | {
+        "APN_PROFILE": "quick"
+    }
 
 
 def succeed(*command, cwd, **variables):
@@ -83,7 +85,9 @@ def python(tmp_path_factory):
     folder = Path(os.environ.get("COLAB_VENV") or tmp_path_factory.mktemp("colab")).absolute()
     python = folder / "bin" / "python"
     if not python.exists():
-        subprocess.run([os.environ.get("COLAB_PYTHON") or sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run(
+            [os.environ.get("COLAB_PYTHON") or sys.executable, "-m", "venv", folder], check=True
+        )
     pip(python, "install", "--no-compile", "-r", Path(__file__).with_name("colab.txt"))
     uninstall(python)
     yield python
@@ -119,17 +123,31 @@ def content(tmp_path_factory):
 
 @slow
 @pytest.mark.parametrize("path", notebooks.sources(), ids=lambda path: path.stem)
-def test_each_lesson_holds_when_it_runs_from_a_wheel_and_upgrades_nothing(python, wheel, content, path):
-    before, on_drive, notebook = installed(python), not path.name.startswith("01"), lesson.edited(path)
-    next(cell for cell in notebook.cells if cell.cell_type == "code").source = set_up(upload=wheel, drive=on_drive)
+def test_each_lesson_holds_when_it_runs_from_a_wheel_and_upgrades_nothing(
+    python, wheel, content, path
+):
+    before, on_drive, notebook = (
+        installed(python),
+        not path.name.startswith("01"),
+        lesson.edited(path),
+    )
+    next(cell for cell in notebook.cells if cell.cell_type == "code").source = set_up(
+        upload=wheel, drive=on_drive
+    )
     inside = f"import apn_lab\nassert apn_lab.__file__.startswith({str(python.parents[1])!r})"
     notebook.cells.append(nbformat.v4.new_code_cell(inside))
     nbformat.write(notebook, content / path.name)
     search_path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
     succeed(python, "-m", "papermill", path.name, path.name, cwd=content, PATH=search_path)
     lesson.verify(executed := nbformat.read(content / path.name, 4))
-    assert any(package.startswith("torch-2.11.") for package in before) and before <= installed(python)
-    assert any("image/png" in it.get("data", {}) for cell in executed.cells for it in cell.get("outputs", []))
+    assert any(package.startswith("torch-2.11.") for package in before) and before <= installed(
+        python
+    )
+    assert any(
+        "image/png" in it.get("data", {})
+        for cell in executed.cells
+        for it in cell.get("outputs", [])
+    )
     output = content / ("drive/MyDrive/apn" if on_drive else "build") / "quick"
     assert on_drive or (output / "figures").exists()
     assert not path.name.startswith("03") or (output / "results/tables/table_6_1.csv").exists()
@@ -139,26 +157,60 @@ def test_each_lesson_holds_when_it_runs_from_a_wheel_and_upgrades_nothing(python
 def test_a_secret_gives_the_git_address_and_then_make_trains(bare, repository, tmp_path):
     output = succeed(bare, "-c", 2 * set_up(secret=f"{repository}\n") + WHERE, cwd=tmp_path)
     assert output.splitlines() == [str(tmp_path / "apn/results"), str(tmp_path / "apn/build")]
-    (tmp_path / "papermill.py").write_text("raise ImportError")  # only this test's front end brings it
+    (tmp_path / "papermill.py").write_text(
+        "raise ImportError"
+    )  # only this test's front end brings it
     np.save(tmp_path / "images.npy", np.random.RandomState(0).rand(40, 8, 8))
-    command = ["make", "-C", "apn", "train", f"PYTHON={bare}", f"DATA={tmp_path / 'images.npy'}", "SET=epochs=1"]
-    succeed(*command, f"OUT={tmp_path / 'out'}", cwd=tmp_path, COLAB_RELEASE_TAG="test", PYTHONPATH=str(tmp_path))
-    assert (tmp_path / "out" / "weights.safetensors").exists() and not (tmp_path / "apn" / ".venv").exists()
+    command = [
+        "make",
+        "-C",
+        "apn",
+        "train",
+        f"PYTHON={bare}",
+        f"DATA={tmp_path / 'images.npy'}",
+        "SET=epochs=1",
+    ]
+    succeed(
+        *command,
+        f"OUT={tmp_path / 'out'}",
+        cwd=tmp_path,
+        COLAB_RELEASE_TAG="test",
+        PYTHONPATH=str(tmp_path),
+    )
+    assert (tmp_path / "out" / "weights.safetensors").exists() and not (
+        tmp_path / "apn" / ".venv"
+    ).exists()
 
 
 @slow
 def test_the_form_overrides_the_secret_and_may_name_a_zip_on_drive(bare, repository, tmp_path):
     archive = tmp_path / "drive/MyDrive/project-main.zip"
     archive.parent.mkdir(parents=True)
-    succeed("git", "archive", f"--remote={repository}", "--prefix=project-main/", "-o", archive, "HEAD", cwd=tmp_path)
-    cell = set_up(secret=(tmp_path / "absent").as_uri(), address="drive/MyDrive/project-main.zip", drive=True)
+    succeed(
+        "git",
+        "archive",
+        f"--remote={repository}",
+        "--prefix=project-main/",
+        "-o",
+        archive,
+        "HEAD",
+        cwd=tmp_path,
+    )
+    cell = set_up(
+        secret=(tmp_path / "absent").as_uri(), address="drive/MyDrive/project-main.zip", drive=True
+    )
     output = succeed(bare, "-c", cell + WHERE, cwd=tmp_path)
-    assert output.splitlines() == [str(tmp_path / "apn/results"), str(tmp_path / "drive/MyDrive/apn")]
+    assert output.splitlines() == [
+        str(tmp_path / "apn/results"),
+        str(tmp_path / "drive/MyDrive/apn"),
+    ]
 
 
 @slow
 def test_the_widgets_work_in_ipywidgets_7(bare, repository, tmp_path):
-    address = repository.replace("file://", "file://localhost")  # pip 23 refuses a URL that has no host
+    address = repository.replace(
+        "file://", "file://localhost"
+    )  # pip 23 refuses a URL that has no host
     pip(bare, "install", f"apn-core[notebooks] @ git+{address}")
     assert "ipywidgets-7.7.1.dist-info" in installed(bare)
     with widgets_page(tmp_path, bare) as page:
@@ -187,7 +239,11 @@ def test_a_set_up_that_cannot_work_says_why_and_leaves_no_half_copy(tmp_path, gi
     (tmp_path / "cut.zip").write_bytes(whole.read_bytes()[:40])
     no_packages = [sys.executable, "-I", "-S", "-c", set_up(**given)]
     status, output = finish(no_packages, cwd=tmp_path / "content", env=os.environ | {"LC_ALL": "C"})
-    assert status and complaint in output.rpartition("\nValueError: ")[2] and not (tmp_path / "content/apn").exists()
+    assert (
+        status
+        and complaint in output.rpartition("\nValueError: ")[2]
+        and not (tmp_path / "content/apn").exists()
+    )
 
 
 @pytest.mark.parametrize("path", notebooks.sources(), ids=lambda path: path.stem)
@@ -197,5 +253,8 @@ def test_make_notebooks_has_been_run(path, tmp_path):
 
 
 def test_only_notebooks_that_train_ask_for_a_gpu():
-    asks = {path.name[:2]: "accelerator" in nbformat.read(path, 4).metadata for path in notebooks.sources()}
+    asks = {
+        path.name[:2]: "accelerator" in nbformat.read(path, 4).metadata
+        for path in notebooks.sources()
+    }
     assert asks["02"] and asks["11"] and not (asks["01"] or asks["04"] or asks["05"] or asks["06"])

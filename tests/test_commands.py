@@ -32,7 +32,9 @@ def make(store, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("APN_OUTPUT", str(tmp_path / "build"))
     monkeypatch.setattr(paths, "NOTEBOOKS", tmp_path)
     monkeypatch.setattr(commands.catalogue, "runs", OneRun.required)
-    monkeypatch.setattr(commands, "profile", lambda name="full": OneRun(name, stores[name], tmp_path, tmp_path))
+    monkeypatch.setattr(
+        commands, "profile", lambda name="full": OneRun(name, stores[name], tmp_path, tmp_path)
+    )
 
     def make(command):
         monkeypatch.setattr("sys.argv", ["apn", command])
@@ -54,7 +56,11 @@ def test_the_smallest_edit_to_a_record_is_named_at_once(make, store, command):
     record["curves"][0]["reconstruction"] *= 1.000001
     store.record_path(RUN).write_text(json.dumps(record))
     status, output = make(command)
-    assert status == 1 and f"edited after they were written: {RUN.key}" in output and "Making" not in output
+    assert (
+        status == 1
+        and f"edited after they were written: {RUN.key}" in output
+        and "Making" not in output
+    )
 
 
 def test_verify_trains_again_and_leaves_the_results_alone(make, store, monkeypatch):
@@ -78,7 +84,9 @@ def test_verify_sees_through_a_new_checksum_and_trains_every_time(make, store):
 def test_reproduce_trains_only_what_is_missing(make, store, tmp_path):
     store.record_path(RUN.twin).unlink()
     status, output = make("reproduce")
-    assert status == 0 and "tiny: agrees" in output and output.endswith("2 runs reused, 1 trained\n")
+    assert (
+        status == 0 and "tiny: agrees" in output and output.endswith("2 runs reused, 1 trained\n")
+    )
     assert (tmp_path / "build/full/notebooks/01_only.ipynb").exists()
 
 
@@ -94,14 +102,18 @@ def test_reproduce_stops_at_a_forged_record_and_retrain_replaces_it(make, store)
 
 def test_quick_trains_from_nothing_and_leaves_the_results_alone(make, store, tmp_path):
     before = {path: path.read_bytes() for path in store.kept.rglob("*.*")}
-    store_in(tmp_path / "build" / "quick").save(RUN, store.record(RUN), store.weights_path(RUN).read_bytes())
+    store_in(tmp_path / "build" / "quick").save(
+        RUN, store.record(RUN), store.weights_path(RUN).read_bytes()
+    )
     status, output = make("quick")
     assert status == 0 and output.endswith("0 runs reused, 3 trained\n")
     assert {path: path.read_bytes() for path in store.kept.rglob("*.*")} == before
 
 
 @pytest.mark.parametrize("command", ["quick", "retrain", "verify"])
-def test_a_command_that_starts_from_nothing_deletes_no_file_of_the_users(make, tmp_path, monkeypatch, command):
+def test_a_command_that_starts_from_nothing_deletes_no_file_of_the_users(
+    make, tmp_path, monkeypatch, command
+):
     monkeypatch.setattr(commands, "run_notebooks", lambda *_: None)
     monkeypatch.setattr(OneRun, "lessons", lambda self: [RUN])
     monkeypatch.setattr(commands, "trainable", lambda runs: [RUN])
@@ -139,5 +151,15 @@ def test_audit_scores_in_full_what_reproduce_finds_too_long(make, store, monkeyp
 def test_make_hands_on_a_path_whatever_characters_it_holds(tmp_path):
     odd = '-it\'s $(HOME) $x `y` "#z"'
     (tmp_path / "echo.py").write_text("import sys; print(sys.argv[-5:])")
-    command = ["make", "-s", "parse", f"PYTHON={sys.executable} {tmp_path / 'echo.py'}", f"DATA={odd}", f"OUT={odd}"]
-    assert finish(command, cwd=paths.ROOT) == (0, f"{['parse', f'--output={odd}', '--model=', '--', odd]}\n")
+    command = [
+        "make",
+        "-s",
+        "parse",
+        f"PYTHON={sys.executable} {tmp_path / 'echo.py'}",
+        f"DATA={odd}",
+        f"OUT={odd}",
+    ]
+    assert finish(command, cwd=paths.ROOT) == (
+        0,
+        f"{['parse', f'--output={odd}', '--model=', '--', odd]}\n",
+    )

@@ -6,7 +6,7 @@ import pytest
 
 import apn_core as apn
 from apn_core import Config
-from apn_core.tree.options import USES
+from apn_lab.extras.digit_trees.options import USES
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,9 @@ def test_a_bad_setting_is_named(settings, named):
         Config(**settings)
 
 
-@pytest.mark.parametrize("weight", ["strokes", "branching", "crispness", "variety", "contrast", "roots", "rent"])
+@pytest.mark.parametrize(
+    "weight", ["strokes", "branching", "crispness", "variety", "contrast", "roots", "rent"]
+)
 def test_a_tree_of_pieces_refuses_the_losses_of_digits(weight):
     with pytest.raises(ValueError, match=f"'pieces' has no use for .'{weight}'"):
         apn.Tree(pieces=1, **{weight: 0.5})
@@ -56,8 +58,16 @@ def test_each_field_of_a_tree_is_used_by_some_objective():
 
 def test_a_default_that_was_given_is_told_from_one_that_was_not():
     assert Config().given() == {} and dataclasses.replace(Config(), seed=1).given() == {"seed": 1}
-    explicit = {"epochs": 5, "channels": 1, "image_size": (28, 28), "patch": (4, 4), "pixel_std": 0.3081}
-    assert Config(**explicit).given() == explicit == dataclasses.replace(Config(), **explicit).given()
+    explicit = {
+        "epochs": 5,
+        "channels": 1,
+        "image_size": (28, 28),
+        "patch": (4, 4),
+        "pixel_std": 0.3081,
+    }
+    assert (
+        Config(**explicit).given() == explicit == dataclasses.replace(Config(), **explicit).given()
+    )
     assert Config(**explicit) == Config() and apn.tree_config(epochs=5).given()["epochs"] == 5
     assert apn.load("small").config.given() == {"dim": 32}
 

@@ -43,7 +43,9 @@ def test_images_keep_their_labels():
     everything, (_, validation) = data.load_mnist(), data.Data(64, 64).load()
     assert everything.labels[:5].tolist() == [5, 0, 4, 1, 9]
     index = data.split_indices()[1][7]
-    assert validation.labels[7] == everything.labels[index] and validation.pixels[7].equal(everything.pixels[index])
+    assert validation.labels[7] == everything.labels[index] and validation.pixels[7].equal(
+        everything.pixels[index]
+    )
     assert (validation.images().min(), validation.images().max()) == (0, 1)
 
 
@@ -92,20 +94,30 @@ def mirror(monkeypatch):
     return lambda port: monkeypatch.setattr(MNIST, "mirrors", [f"http://127.0.0.1:{port}/"])
 
 
-def test_a_mirror_that_hangs_is_given_up_and_the_error_says_what_to_do(cache, no_checkout, mirror, monkeypatch):
+def test_a_mirror_that_hangs_is_given_up_and_the_error_says_what_to_do(
+    cache, no_checkout, mirror, monkeypatch
+):
     monkeypatch.setattr(mnist, "SILENCE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         mirror(silent.getsockname()[1])
-        with pytest.raises(mnist.DataError, match="could not be downloaded, so set APN_DATA.*timed out"):
+        with pytest.raises(
+            mnist.DataError, match="could not be downloaded, so set APN_DATA.*timed out"
+        ):
             mnist.read(LABELS)
     assert socket.getdefaulttimeout() is None and not cache.exists()
 
 
-def test_without_a_checkout_mnist_is_downloaded_and_a_truncated_cache_repaired(cache, no_checkout, mirror, monkeypatch):
+def test_without_a_checkout_mnist_is_downloaded_and_a_truncated_cache_repaired(
+    cache, no_checkout, mirror, monkeypatch
+):
     # Our .gz files hold the official bytes, but were packed again, so torchvision needs their own checksums.
-    resources = [(path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in no_checkout.glob("*.gz")]
+    resources = [
+        (path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in no_checkout.glob("*.gz")
+    ]
     monkeypatch.setattr(MNIST, "resources", resources)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=no_checkout)) as server:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=no_checkout)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         mirror(server.server_port)
         assert mnist.read(LABELS) == CONTENT

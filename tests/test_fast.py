@@ -9,7 +9,7 @@ import torch
 from helpers import finish, tiny
 
 import apn_core as apn
-from apn_core.base import seeded
+from apn_core.contexts import seeded
 from apn_lab.cli import device_check
 from apn_lab.system import devices
 from apn_lab.train import fused
@@ -30,7 +30,9 @@ def test_the_original_recipes_layer_is_torchs_post_norm_layer(images):
 def step(model, images, bfloat16=False):
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         parse = model(images)
-        sum(apn.training_losses(parse, images.to(model.embedding), model.config).values()).backward()
+        sum(
+            apn.training_losses(parse, images.to(model.embedding), model.config).values()
+        ).backward()
     outputs = [parse.reconstruction, parse.top, *parse.attention, *parse.attention_down]
     return outputs, {name: parameter.grad for name, parameter in model.named_parameters()}
 
@@ -51,12 +53,18 @@ def test_the_model_is_the_plain_model(images, settings, bfloat16):
     gradients = in_torch_names(gradients)
     assert gradients.keys() == wanted_gradients.keys()
     assert max(map(error, found, wanted)) < (0.05 if bfloat16 else 1e-4)
-    assert max(error(gradients[name], wanted_gradients[name]) for name in gradients) < (0.15 if bfloat16 else 5e-3)
+    assert max(error(gradients[name], wanted_gradients[name]) for name in gradients) < (
+        0.15 if bfloat16 else 5e-3
+    )
 
 
 @pytest.mark.parametrize(("constraints", "dropout"), [("all", 0.1), ("none", 0.0)])
-def test_the_kernel_gives_torchs_outputs_and_gradients_under_the_same_masks(images, monkeypatch, constraints, dropout):
-    model = apn.APN(apn.original_config(dim=32, layers=(28, 10), constraints=constraints, dropout=dropout))
+def test_the_kernel_gives_torchs_outputs_and_gradients_under_the_same_masks(
+    images, monkeypatch, constraints, dropout
+):
+    model = apn.APN(
+        apn.original_config(dim=32, layers=(28, 10), constraints=constraints, dropout=dropout)
+    )
     with seeded(0):
         wanted, wanted_gradients = step(copy.deepcopy(model).double(), images)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
@@ -98,8 +106,12 @@ def test_workers_are_spread_over_the_hardware(monkeypatch, gpus, mps, workers, e
     assert devices.worker_devices(workers) == expected
 
 
-@pytest.mark.parametrize(("cores", "free", "expected"), [(16, 80, 8), (1, 80, 1), (16, 15, 3), (16, 2, 1)])
-def test_a_gpu_gets_the_workers_that_its_free_gigabytes_and_the_cores_allow(monkeypatch, cores, free, expected):
+@pytest.mark.parametrize(
+    ("cores", "free", "expected"), [(16, 80, 8), (1, 80, 1), (16, 15, 3), (16, 2, 1)]
+)
+def test_a_gpu_gets_the_workers_that_its_free_gigabytes_and_the_cores_allow(
+    monkeypatch, cores, free, expected
+):
     monkeypatch.setattr(devices, "best_device", lambda: torch.device("cuda:1"))
     monkeypatch.setattr(devices, "cores", lambda: cores)
     monkeypatch.setattr(devices, "fault", lambda device: "")
@@ -128,10 +140,16 @@ def test_of_the_wide_recipes_only_the_tuned_one_trains_in_bfloat16(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True, raising=False)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     configs = apn.Config(dim=64), apn.Config(dim=32), apn.original_config(dim=64)
-    assert [devices.precision(config, torch.device("cpu")) for config in configs] == ["bfloat16", "float32", "float32"]
+    assert [devices.precision(config, torch.device("cpu")) for config in configs] == [
+        "bfloat16",
+        "float32",
+        "float32",
+    ]
 
 
-@pytest.mark.parametrize(("name", "value"), [("APN_DEVICE", "tpu"), ("APN_DEVICE", "cuda:99"), ("APN_PRECISION", "8")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("APN_DEVICE", "tpu"), ("APN_DEVICE", "cuda:99"), ("APN_PRECISION", "8")]
+)
 def test_a_bad_hardware_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(ValueError, match=name):

@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import apn_core as apn
-from apn_lab.cli import fit as commands
-from apn_lab.cli.fit import settings
-from apn_lab.own import fitting, outputs, pictures
+from apn_lab.cli import train as commands
+from apn_lab.cli.train import settings
+from apn_lab.fitting import images as fitted_images
+from apn_lab.fitting import job, outputs
+from apn_lab.inputs.images import pictures
 from apn_lab.system import paths
 
 SMALL = {"dim": 16, "layers": (6, 4), "epochs": 2, "say": lambda text: None}
@@ -25,7 +27,10 @@ NAMES = ["=1+1", '@a,"b"', "plain é"]
 
 def bars(count, height=10, width=18):
     """Colour noise with a white bar whose place is the label."""
-    images, labels = np.random.RandomState(0).randint(0, 90, (count, height, width, 3), np.uint8), np.arange(count) % 3
+    images, labels = (
+        np.random.RandomState(0).randint(0, 90, (count, height, width, 3), np.uint8),
+        np.arange(count) % 3,
+    )
     for image, label in zip(images, labels, strict=True):
         image[:, 6 * label : 6 * label + 3] = 255
     return images, labels
@@ -37,7 +42,9 @@ def folder(tmp_path_factory):
     for index, (image, label) in enumerate(zip(*bars(90), strict=True)):
         (folder / NAMES[label]).mkdir(exist_ok=True)
         picture = Image.fromarray(image)
-        (picture.resize((90, 50)).convert("L") if index == 7 else picture).save(folder / NAMES[label] / f"{index}.png")
+        (picture.resize((90, 50)).convert("L") if index == 7 else picture).save(
+            folder / NAMES[label] / f"{index}.png"
+        )
     return folder
 
 
@@ -57,17 +64,33 @@ def test_it_learns_and_probes_beside_controls(fitted):
     assert len(files) == 11 and all(pictures.OUTPUTS.fullmatch(file.name) for file in files)
     assert fitted.errors["mse"] < 0.7 * fitted.errors["untrained_mse"] and len(fitted.curves) == 30
     mlp = pd.read_csv(fitted.folder / "probes.csv").set_index("features").mlp
-    assert mlp["attention, trained"] > 90 and mlp["raw pixels"] > 90 and mlp["none: the commonest class"] < 50
+    assert (
+        mlp["attention, trained"] > 90
+        and mlp["raw pixels"] > 90
+        and mlp["none: the commonest class"] < 50
+    )
 
 
 def test_features_and_parses_are_those_of_the_saved_model_on_the_named_files(fitted, folder):
-    model, table = apn.load(fitted.folder / "weights.safetensors"), pd.read_csv(fitted.folder / "features.csv")
-    assert set(table.label) == {"'=1+1", '\'@a,"b"', "plain é"} and (table.split == "held out").sum() == 18
+    model, table = (
+        apn.load(fitted.folder / "weights.safetensors"),
+        pd.read_csv(fitted.folder / "features.csv"),
+    )
+    assert (
+        set(table.label) == {"'=1+1", '\'@a,"b"', "plain é"}
+        and (table.split == "held out").sum() == 18
+    )
     assert table.file[0] == "'=1+1/0.png"
-    parse = model(torch.cat([apn.load_images(folder / name.removeprefix("'"), like=model) for name in table.file]))
+    parse = model(
+        torch.cat(
+            [apn.load_images(folder / name.removeprefix("'"), like=model) for name in table.file]
+        )
+    )
     np.testing.assert_allclose(table.iloc[:, 3:], parse.top.detach().flatten(1), atol=1e-3)
     for level, attention in enumerate(parse.attention, start=1):
-        np.testing.assert_allclose(np.load(fitted.folder / f"attention_{level}.npy"), attention.detach(), atol=1e-3)
+        np.testing.assert_allclose(
+            np.load(fitted.folder / f"attention_{level}.npy"), attention.detach(), atol=1e-3
+        )
 
 
 def test_labels_do_not_reach_the_model_and_the_disk_changes_nothing(tmp_path, monkeypatch):
@@ -75,11 +98,17 @@ def test_labels_do_not_reach_the_model_and_the_disk_changes_nothing(tmp_path, mo
     images, labels = bars(20)
     np.savez("bars.npz", images=images, labels=labels)
     with_labels, without = apn.fit("bars.npz", **SMALL), apn.fit(images, **SMALL)
-    assert with_labels.probes and not without.probes and not (without.folder / "probes.csv").exists()
-    seen = torch.from_numpy(images[np.random.RandomState(0).permutation(20)[4:]]).permute(0, 3, 1, 2)
+    assert (
+        with_labels.probes and not without.probes and not (without.folder / "probes.csv").exists()
+    )
+    seen = torch.from_numpy(images[np.random.RandomState(0).permutation(20)[4:]]).permute(
+        0, 3, 1, 2
+    )
     in_memory, _ = apn.train(without.model.config, seen, seen)
     for fit in (with_labels, without):
-        torch.testing.assert_close(fit.model.state_dict(), in_memory.cpu().state_dict(), rtol=0, atol=0)
+        torch.testing.assert_close(
+            fit.model.state_dict(), in_memory.cpu().state_dict(), rtol=0, atol=0
+        )
 
 
 def test_the_same_call_resumes_and_another_overwrites_nothing(tmp_path, monkeypatch):
@@ -97,7 +126,11 @@ def test_results_among_the_pictures_hide_no_class_and_are_no_data(folder, tmp_pa
     data, lines = shutil.copytree(folder, tmp_path / "data"), []
     for _ in range(2):
         apn.fit(data, output=data / NAMES[2], **SMALL | {"say": lines.append, "epochs": 1})
-    read = [line for line in lines if line.startswith("Read 90 colour images of 10x18") and "3 classes" in line]
+    read = [
+        line
+        for line in lines
+        if line.startswith("Read 90 colour images of 10x18") and "3 classes" in line
+    ]
     assert len(read) == 2 and "left out" not in read[1]
 
 
@@ -108,7 +141,9 @@ def test_a_file_of_the_users_is_kept_and_a_failed_fit_blocks_nothing(tmp_path):
     (tmp_path / "attention_2.npy").rename(tmp_path / "features.csv.0a1b2c3d.partial")
     with pytest.raises(ArithmeticError, match="lower learning_rate"):
         apn.fit(bars(8)[0], output=tmp_path, learning_rate=1e30, **SMALL)
-    assert apn.fit(bars(8)[0], output=tmp_path, **SMALL).curves and not list(tmp_path.glob("*.partial"))
+    assert apn.fit(bars(8)[0], output=tmp_path, **SMALL).curves and not list(
+        tmp_path.glob("*.partial")
+    )
 
 
 def test_what_a_killed_writer_left_is_cleared(tmp_path):
@@ -122,14 +157,22 @@ def test_what_a_killed_writer_left_is_cleared(tmp_path):
 def test_a_config_keeps_what_it_changes_and_the_data_decides_the_rest(tmp_path):
     config = apn.fit(bars(4)[0], apn.Config(dim=8, epochs=1), output=tmp_path, seed=3).model.config
     assert (config.dim, config.layers, config.epochs, config.seed) == (8, (40, 28), 1, 3)
-    assert (config.channels, config.image_size) == (3, (10, 18)) and config.pixel_mean != apn.Config().pixel_mean
+    assert (config.channels, config.image_size) == (
+        3,
+        (10, 18),
+    ) and config.pixel_mean != apn.Config().pixel_mean
 
 
 def test_a_setting_wins_even_at_its_default(tmp_path):
     given = apn.Config(dim=8, layers=(2,), epochs=5, channels=1, image_size=28, patch=4)
     made = apn.fit(bars(4)[0], given, output=tmp_path)
     config = made.model.config
-    assert (len(made.curves), config.channels, config.image_size, config.patch) == (5, 1, (28, 28), (4, 4))
+    assert (len(made.curves), config.channels, config.image_size, config.patch) == (
+        5,
+        1,
+        (28, 28),
+        (4, 4),
+    )
 
 
 def test_two_fits_never_share_a_folder(tmp_path):
@@ -148,33 +191,46 @@ def stated_splits(folder):
     """Twelve images, of which the last five are for testing, in each way that data says so."""
     images, labels = bars(12)
     for n, (image, label) in enumerate(zip(images, labels, strict=True)):
-        (place := folder / "pictures" / ("train", "val")[n > 6] / str(label)).mkdir(parents=True, exist_ok=True)
+        (place := folder / "pictures" / ("train", "val")[n > 6] / str(label)).mkdir(
+            parents=True, exist_ok=True
+        )
         Image.fromarray(image).save(place / f"{n}.png")
     table = pd.DataFrame(images[:, :4, :4, 0].reshape(12, 16)).add_prefix("p")
     (folder / "tables").mkdir()
     table[:7].to_csv(folder / "tables" / "train.csv")
     table[7:].to_csv(folder / "tables" / "test.csv")
     yield apn.read_images(folder / "pictures")
-    yield from (folder / "pictures", folder / "tables", table.assign(Usage=["Training"] * 7 + ["PublicTest"] * 5))
+    yield from (
+        folder / "pictures",
+        folder / "tables",
+        table.assign(Usage=["Training"] * 7 + ["PublicTest"] * 5),
+    )
     yield {"x_train": images[:7], "y_train": labels[:7], "x_test": images[7:], "y_test": labels[7:]}
 
 
 def test_a_stated_split_is_held_out(tmp_path, monkeypatch):
     monkeypatch.setattr(outputs, "probe_table", lambda *arguments: [])
     for data in stated_splits(tmp_path):
-        table = pd.read_csv(apn.fit(data, runs=tmp_path / "runs", **SMALL | {"epochs": 0}).folder / "features.csv")
+        table = pd.read_csv(
+            apn.fit(data, runs=tmp_path / "runs", **SMALL | {"epochs": 0}).folder / "features.csv"
+        )
         assert list(table.split) == ["training"] * 7 + ["held out"] * 5
 
 
 def test_test_images_without_labels_leave_some_labelled_ones_to_score_on():
     rows = pd.DataFrame({"split": [""] * 10 + ["held out"] * 5, "label": ["a"] * 10 + [""] * 5})
-    seen, held_out = fitting.divided(rows)
+    seen, held_out = job.divided(rows)
     assert len(seen) == 8 and seen.max() < 10 and sorted([*seen, *held_out]) == list(range(15))
 
 
 def test_clusters_are_named_on_the_training_images(tmp_path):
     images, labels = bars(18)
-    data = {"x": images[:12], "y": labels[:12], "x_test": images[12:], "y_test": (labels[12:] + 1) % 3}
+    data = {
+        "x": images[:12],
+        "y": labels[:12],
+        "x_test": images[12:],
+        "y_test": (labels[12:] + 1) % 3,
+    }
     lines = {line["features"]: line for line in apn.fit(data, output=tmp_path, **SMALL).probes}
     assert lines["raw pixels"]["kmeans"] == 0  # matching on the held-out images would give 100
 
@@ -182,7 +238,9 @@ def test_clusters_are_named_on_the_training_images(tmp_path):
 @pytest.mark.parametrize("library", [torch, np])
 def test_running_out_of_memory_names_the_setting_and_blocks_nothing(tmp_path, monkeypatch, library):
     with monkeypatch.context() as patch, pytest.raises(MemoryError, match="batch_size"):
-        patch.setattr(fitting, "train", lambda *arguments, **options: library.empty(2**60, dtype=library.uint8))
+        patch.setattr(
+            job, "train", lambda *arguments, **options: library.empty(2**60, dtype=library.uint8)
+        )
         apn.fit(bars(4)[0], output=tmp_path, **SMALL)
     assert apn.fit(bars(4)[0], output=tmp_path, batch_size=2, **SMALL).curves
 
@@ -191,7 +249,10 @@ def test_the_command_trains_a_tree(tmp_path, digits):
     np.save(tmp_path / "a.npy", digits[0].pixels[:20].numpy())
     commands.train(str(tmp_path / "a.npy"), str(tmp_path), "recipe=tree dim=16 epochs=1")
     config = apn.load(tmp_path / "weights.safetensors").config
-    assert config.tree and (config.dim, config.learning_rate) == (16, apn.tree_config().learning_rate)
+    assert config.tree and (config.dim, config.learning_rate) == (
+        16,
+        apn.tree_config().learning_rate,
+    )
 
 
 def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path, digits):
@@ -207,7 +268,10 @@ def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path
     first = parse(0)
     assert parse(0) == first and len(list(out.iterdir())) == 2
     second = parse(1)
-    assert first != second and results() == {"a.png.tree.json": second, "earlier-1/a.png.tree.json": first}
+    assert first != second and results() == {
+        "a.png.tree.json": second,
+        "earlier-1/a.png.tree.json": first,
+    }
     picture.write_text("no picture")
     with pytest.raises(ValueError, match="1 of 1 pictures"):
         commands.parse(str(picture), str(out), "")
@@ -216,7 +280,7 @@ def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path
 
 @given(st.integers(1, 5000), st.integers(1, 5000))
 def test_any_size_gets_patches_that_cover_it(height, width):
-    config = fitting.choose_config((3, height, width), {})
+    config = fitted_images.choose_config((3, height, width), {})
     assert config.patches <= 64 and max(config.image_size) <= 128
     assert max(height, width) > 128 or config.image_size == (height, width)
 
@@ -249,7 +313,9 @@ def test_settings_from_words():
 @pytest.mark.slow
 def test_make_train(folder, tmp_path):
     make = ["make", "train", f"PYTHON={sys.executable}"]
-    status, output = finish([*make, f"DATA={folder}", f"OUT={tmp_path}", "SET=dim=16 epochs=1"], cwd=paths.ROOT)
+    status, output = finish(
+        [*make, f"DATA={folder}", f"OUT={tmp_path}", "SET=dim=16 epochs=1"], cwd=paths.ROOT
+    )
     assert status == 0 and apn.load(tmp_path / "weights.safetensors").config.dim == 16, output
     status, output = finish(make, cwd=paths.ROOT)
     assert status != 0 and "make train DATA=path" in output and "Traceback" not in output
@@ -266,7 +332,10 @@ print(peak_megabytes())
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_folder(tmp_path):
     Image.fromarray(bars(1, 128, 128)[0][0]).save(tmp_path / "one.bmp")
-    peaks, environment = [], os.environ | {"MALLOC_MMAP_THRESHOLD_": "1048576"}  # or gaps in the heap add 0 to 100 MB
+    peaks, environment = (
+        [],
+        os.environ | {"MALLOC_MMAP_THRESHOLD_": "1048576"},
+    )  # or gaps in the heap add 0 to 100 MB
     for count in (1400, 4400):  # 147 MB more of pixels
         (data := tmp_path / str(count)).mkdir()
         for index in range(count):

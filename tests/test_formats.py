@@ -22,17 +22,25 @@ def test_weights_and_a_record_of_format_1_open_and_still_agree():
     assert record["format"] == 1 and len(record["curves"]) == 20 and model.config == run.config
     Store(FORMAT_1, FORMAT_1).check_seals([run])
     pixels = run.data.load()[1].pixels
-    measured = {"mse": measures.reconstruction_error(model, pixels), **measures.attention_measures(model, pixels)}
+    measured = {
+        "mse": measures.reconstruction_error(model, pixels),
+        **measures.attention_measures(model, pixels),
+    }
     assert measured == pytest.approx({name: record["scores"][name] for name in measured}, rel=1e-3)
 
 
 def test_a_tree_of_kanji_opens_and_parses_but_is_not_trained(tmp_path):
-    (path,) = (folder := FORMAT_1.with_name("kanji_tree")).glob("runs/*")  # released in commit 597dfa4
+    (path,) = (folder := FORMAT_1.with_name("kanji_tree")).glob(
+        "runs/*"
+    )  # released in commit 597dfa4
     run = Run.from_dict(read_record(path))
     Store(folder, folder).check_seals([run])
     apn.save(apn.APN(run.config), tmp_path / "kanji.safetensors")
     model = apn.load(tmp_path / "kanji.safetensors")
-    assert model.config == run.config and apn.parse_tree(1 - np.eye(40), model).root.kind == "character"
+    assert (
+        model.config == run.config
+        and apn.parse_tree(1 - np.eye(40), model).root.kind == "character"
+    )
     with pytest.raises(ValueError, match="cannot be trained"):
         apn.train(model, *[torch.zeros(2, 1, 64, 64, dtype=torch.uint8)] * 2)
 

@@ -18,8 +18,13 @@ def scores(n, laid_out, spread=1.0):
     random = torch.Generator().manual_seed(n)
     shapes = [(INNER + LEAVES,), (2, INNER, INNER + LEAVES), (n, BATCH, LEAVES)]
     shapes += [(width - 1, n - width + 1, BATCH, INNER) for width in range(2, n + 1) if laid_out]
-    root, rules, *logs = (torch.randn(shape, generator=random, dtype=torch.double) for shape in shapes)
-    return [part.requires_grad_() for part in (root.softmax(-1), rules.softmax(-1), *(spread * x for x in logs))]
+    root, rules, *logs = (
+        torch.randn(shape, generator=random, dtype=torch.double) for shape in shapes
+    )
+    return [
+        part.requires_grad_()
+        for part in (root.softmax(-1), rules.softmax(-1), *(spread * x for x in logs))
+    ]
 
 
 def shapes(start, end):
@@ -36,19 +41,32 @@ def every_tree(root, rules, leaves, *layout):
     n = len(leaves)
     for shape in shapes(0, n):
         spans = [(start, end) for start, _, end in shape] + [(i, i + 1) for i in range(n)]
-        for chosen in itertools.product(*[range(INNER)] * (n - 1), *[range(INNER, INNER + LEAVES)] * n):
+        for chosen in itertools.product(
+            *[range(INNER)] * (n - 1), *[range(INNER, INNER + LEAVES)] * n
+        ):
             query = dict(zip(spans, chosen, strict=True))
-            weight = root[query[0, n]] * sum(leaves[i, :, query[i, i + 1] - INNER] for i in range(n)).exp()
+            weight = (
+                root[query[0, n]]
+                * sum(leaves[i, :, query[i, i + 1] - INNER] for i in range(n)).exp()
+            )
             for start, split, end in shape:
                 parent = query[start, end]
-                weight = weight * rules[0, parent, query[start, split]] * rules[1, parent, query[split, end]]
+                weight = (
+                    weight
+                    * rules[0, parent, query[start, split]]
+                    * rules[1, parent, query[split, end]]
+                )
                 if layout:
-                    weight = weight * layout[end - start - 2][split - start - 1, start, :, parent].exp()
+                    weight = (
+                        weight * layout[end - start - 2][split - start - 1, start, :, parent].exp()
+                    )
             yield query, weight
 
 
 def small():
-    model = Grammar(grammar_config(members=MEMBERS, inner=INNER, leaves=LEAVES, dim=8, vocabulary=6))
+    model = Grammar(
+        grammar_config(members=MEMBERS, inner=INNER, leaves=LEAVES, dim=8, vocabulary=6)
+    )
     prepare(model, [["a", "b", "c", "d", "e"]] * 9)
     return model
 
@@ -68,24 +86,34 @@ def test_down_is_the_gradient_of_up(n, laid_out):
 
 def test_members_side_by_side_get_what_each_gets_alone():
     alone = scores(5, laid_out=True), scores(5, laid_out=True, spread=2.0)
-    stacked = [torch.stack(pair, axis) for axis, *pair in zip((0, 1, 0, 1, 1, 1, 1), *alone, strict=True)]
+    stacked = [
+        torch.stack(pair, axis) for axis, *pair in zip((0, 1, 0, 1, 1, 1, 1), *alone, strict=True)
+    ]
     together, apart = Up.apply(*stacked), torch.stack([Up.apply(*one) for one in alone])
     assert torch.allclose(together, apart)
-    gradients = (torch.autograd.grad(found.square().sum(), alone[0] + alone[1]) for found in (together, apart))
+    gradients = (
+        torch.autograd.grad(found.square().sum(), alone[0] + alone[1])
+        for found in (together, apart)
+    )
     assert all(map(torch.allclose, *gradients))
 
 
 @torch.no_grad()
 def test_posteriors_are_each_querys_share_of_the_trees():
     model, batch = small().double(), torch.tensor([[1, 2, 3, 4], [5, 0, 1, 1]])
-    (root, rules, leaves), shares = model.scores(batch), torch.zeros(MEMBERS, BATCH, 4, 5, INNER + LEAVES).double()
+    (root, rules, leaves), shares = (
+        model.scores(batch),
+        torch.zeros(MEMBERS, BATCH, 4, 5, INNER + LEAVES).double(),
+    )
     for member in range(MEMBERS):
         for queries, weight in every_tree(root[member], rules[:, member], leaves[member]):
             for (start, end), query in queries.items():
                 shares[member, :, start, end, query] += weight
     totals = shares[:, :, 0, 4].sum(-1)
     assert torch.allclose(model.up(batch), totals.log().mean(0))
-    assert torch.allclose(model.down(batch), torch.cat(list(shares / totals[..., None, None, None]), -1) / MEMBERS)
+    assert torch.allclose(
+        model.down(batch), torch.cat(list(shares / totals[..., None, None, None]), -1) / MEMBERS
+    )
 
 
 @pytest.mark.parametrize("n", [1, 7, LONGEST])
@@ -106,7 +134,9 @@ def test_scores_far_outside_a_floats_range_keep_their_precision():
 
 def test_the_best_tree_has_the_largest_sum_of_posteriors():
     posteriors = torch.rand(6, 7, 3, generator=torch.Generator().manual_seed(0)) / 3
-    best = max(shapes(0, 6), key=lambda shape: sum(posteriors[start, end].sum() for start, _, end in shape))
+    best = max(
+        shapes(0, 6), key=lambda shape: sum(posteriors[start, end].sum() for start, _, end in shape)
+    )
     nodes = list(best_tree(posteriors).walk())
     assert [(node.start, node.children[0].end, node.end) for node in nodes if node.children] == best
     assert all(node.query == posteriors[node.start, node.end].argmax() for node in nodes)
@@ -120,9 +150,14 @@ def test_rounding_does_not_choose_between_members_that_are_equally_sure(second, 
 @torch.no_grad()
 def test_trees_are_drawn_as_often_as_up_says():
     model = Grammar(grammar_config(members=1, inner=2, leaves=6, dim=8, vocabulary=2))
-    shares = [model.up(torch.tensor(list(itertools.product((0, 1), repeat=n)))).exp().sum() for n in (1, 2, 3)]
+    shares = [
+        model.up(torch.tensor(list(itertools.product((0, 1), repeat=n)))).exp().sum()
+        for n in (1, 2, 3)
+    ]
     lengths = Counter(model.sample(seed=seed).end for seed in range(1500))
-    assert [lengths[n] / 1500 for n in (1, 2, 3)] == pytest.approx(list(map(float, shares)), abs=0.03)
+    assert [lengths[n] / 1500 for n in (1, 2, 3)] == pytest.approx(
+        list(map(float, shares)), abs=0.03
+    )
     assert max(lengths) <= LONGEST
 
 
@@ -142,7 +177,9 @@ def test_a_batch_of_the_wrong_shape_is_refused(shape):
         small().up(torch.zeros(shape, dtype=torch.long))
 
 
-@pytest.mark.parametrize("bad", [{"tokens": "notes"}, {"inner": 0}, {"dim": 2.5}, {"learning_rate": 0}, {"heads": 2}])
+@pytest.mark.parametrize(
+    "bad", [{"tokens": "notes"}, {"inner": 0}, {"dim": 2.5}, {"learning_rate": 0}, {"heads": 2}]
+)
 def test_a_bad_setting_is_refused_by_name(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         grammar_config(**bad)
@@ -150,4 +187,8 @@ def test_a_bad_setting_is_refused_by_name(bad):
 
 def test_a_config_survives_its_dict():
     config = grammar_config(inner=7, seed=2)
-    assert GrammarConfig.from_dict(config.to_dict()) == GrammarConfig.from_dict(config.changes()) == config
+    assert (
+        GrammarConfig.from_dict(config.to_dict())
+        == GrammarConfig.from_dict(config.changes())
+        == config
+    )

@@ -12,12 +12,17 @@ from apn_lab.cli import commands
 from apn_lab.data.mnist import DataError
 from apn_lab.runs.run import Run, Study
 from apn_lab.studies import catalogue
+from apn_lab.studies.thesis import scores as thesis_scores
 from apn_lab.sweep import audit, sweep
 from apn_lab.train.grammar_objective import CodeLength, code_length
 
 PHRASES = [["the", "dog"], ["a", "cat"], ["the", "old", "bird"], ["she"]]
-SENTENCES = [[*first, verb, *second] for first in PHRASES for verb in ("saw", "fed") for second in PHRASES]
-CONFIG = apn.grammar_config(inner=6, leaves=8, dim=8, vocabulary=16, epochs=3, batch_size=4, learning_rate=0.05)
+SENTENCES = [
+    [*first, verb, *second] for first in PHRASES for verb in ("saw", "fed") for second in PHRASES
+]
+CONFIG = apn.grammar_config(
+    inner=6, leaves=8, dim=8, vocabulary=16, epochs=3, batch_size=4, learning_rate=0.05
+)
 SEEDS = [Run(replace(CONFIG, seed=seed), study="toy") for seed in (0, 1, 2)]
 
 
@@ -32,8 +37,12 @@ def toy(monkeypatch, tmp_path, no_processes):
     def score(model, device):
         return {"bits": code_length(model, SENTENCES) if model else 4.0}
 
-    study = SimpleNamespace(finals=lambda: SEEDS, runs=lambda: [*SEEDS, *SEEDS[0].controls], check_data=lambda: None)
-    monkeypatch.setitem(catalogue.STUDIES, "toy", lambda run: Study(SENTENCES, SENTENCES[::3], score))
+    study = SimpleNamespace(
+        finals=lambda: SEEDS, runs=lambda: [*SEEDS, *SEEDS[0].controls], check_data=lambda: None
+    )
+    monkeypatch.setitem(
+        thesis_scores.STUDIES, "toy", lambda run: Study(SENTENCES, SENTENCES[::3], score)
+    )
     monkeypatch.setattr(catalogue, "GRAMMARS", {"toy": study})
     sweep(study.runs(), store := store_in(tmp_path))
     commands.ship("toy", store)
@@ -43,7 +52,10 @@ def toy(monkeypatch, tmp_path, no_processes):
 def test_an_epoch_has_every_input_once_in_batches_of_one_length():
     batches = CodeLength(apn.Grammar(CONFIG), SENTENCES).batches(torch.Generator())
     assert sorted(torch.cat(batches).tolist()) == list(range(len(SENTENCES)))
-    assert all(len({len(SENTENCES[number]) for number in batch}) == 1 and len(batch) <= 4 for batch in batches)
+    assert all(
+        len({len(SENTENCES[number]) for number in batch}) == 1 and len(batch) <= 4
+        for batch in batches
+    )
 
 
 def test_training_shortens_the_code_and_a_resumed_run_ends_the_same(tmp_path):
@@ -73,7 +85,9 @@ def test_a_file_holds_the_vocabulary_and_more_training_keeps_it(tmp_path):
         apn.Features(tmp_path / "model").transform(torch.zeros(1, 1, 28, 28))
 
 
-@pytest.mark.parametrize("inputs", [[], [[]], ["a plain sentence"], [["word"] * 65], [[torch.zeros(3, 2)]], None])
+@pytest.mark.parametrize(
+    "inputs", [[], [[]], ["a plain sentence"], [["word"] * 65], [[torch.zeros(3, 2)]], None]
+)
 def test_training_refuses_what_is_not_lists_of_words(inputs):
     with pytest.raises(ValueError, match="lists of 1 to 64 words"):
         apn.train(CONFIG, inputs, SENTENCES)
@@ -83,7 +97,9 @@ def test_the_seed_with_the_least_held_out_code_length_is_shipped_and_checked(toy
     bits = [code_length(toy.model(run), SENTENCES[::3]) for run in SEEDS]
     (best,) = toy.best(SEEDS, "toy")
     assert apn.load(toy.kept / "weights" / "toy.safetensors").config.seed == bits.index(min(bits))
-    assert all(Run.from_dict(toy.record(run)) == run for run in SEEDS[0].controls) and toy.model(SEEDS[0].twin)
+    assert all(Run.from_dict(toy.record(run)) == run for run in SEEDS[0].controls) and toy.model(
+        SEEDS[0].twin
+    )
     audit.audit([best], toy, (said := []).append)
     audit.verify(best, toy, store_in(toy.scratch / "again"), said.append)
     assert said[0] == "toy: agrees with its record (2 compared)"
@@ -94,7 +110,10 @@ def test_the_seed_with_the_least_held_out_code_length_is_shipped_and_checked(toy
 
 
 def test_without_its_corpus_a_grammar_is_neither_called_sound_nor_trained_again(toy, monkeypatch):
-    monkeypatch.setitem(catalogue.STUDIES, "toy", absent)
-    monkeypatch.setattr(catalogue.GRAMMARS["toy"], "check_data", absent)
+    monkeypatch.setitem(thesis_scores.STUDIES, "toy", absent)
+    monkeypatch.setattr(catalogue.grammars()["toy"], "check_data", absent)
     audit.audit(toy.best(SEEDS, "toy"), toy, (said := []).append)
-    assert said == ["toy: NOT scored again: the toy corpus is not here"] and commands.trainable(SEEDS) == []
+    assert (
+        said == ["toy: NOT scored again: the toy corpus is not here"]
+        and commands.trainable(SEEDS) == []
+    )

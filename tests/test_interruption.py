@@ -9,7 +9,17 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import alive, descendants, finish, started, store_in, sweep_command, tiny_run, wait_for, workers_of
+from helpers import (
+    alive,
+    descendants,
+    finish,
+    started,
+    store_in,
+    sweep_command,
+    tiny_run,
+    wait_for,
+    workers_of,
+)
 from test_notebooks import notebook_of
 
 from apn_lab.sweep import launch
@@ -17,7 +27,9 @@ from apn_lab.system.files import write_atomically
 from apn_lab.train import checkpoints
 
 pytestmark = pytest.mark.slow
-RUN = tiny_run(train=1024, epochs=25, constraints="all")  # enough epochs to be interrupted again and again
+RUN = tiny_run(
+    train=1024, epochs=25, constraints="all"
+)  # enough epochs to be interrupted again and again
 
 
 def ctrl_c(process):
@@ -72,9 +84,13 @@ def test_a_run_interrupted_in_every_way_ends_as_an_unbroken_one(tmp_path):
             workers = workers_of(process)
             status, message = interrupt(process)
             assert process.wait(180) == status and message in log.read_text(), log.read_text()
-            assert workers and wait_for(lambda workers=workers: not alive(workers), "the worker to exit", seconds=20)
+            assert workers and wait_for(
+                lambda workers=workers: not alive(workers), "the worker to exit", seconds=20
+            )
         assert "Traceback" not in log.read_text()
-        assert (f"{RUN.key}: resumed from its checkpoint" if kept else f"again: {checkpoint}") in log.read_text()
+        assert (
+            f"{RUN.key}: resumed from its checkpoint" if kept else f"again: {checkpoint}"
+        ) in log.read_text()
         assert curves()[: len(kept)] == kept  # with their timings, so not done again
         kept = curves()
     assert len(kept) < RUN.config.epochs
@@ -89,18 +105,29 @@ def test_a_run_interrupted_in_every_way_ends_as_an_unbroken_one(tmp_path):
     status, output = finish(command)
     assert status == 0, output
     record, content = launch.make(RUN)
-    assert store.weights_path(RUN).read_bytes() == content and store.record(RUN)["scores"] == record["scores"]
-    assert store.record(RUN)["curves"][: len(kept)] == kept and not list(checkpoint.parent.glob("*.partial"))
+    assert (
+        store.weights_path(RUN).read_bytes() == content
+        and store.record(RUN)["scores"] == record["scores"]
+    )
+    assert store.record(RUN)["curves"][: len(kept)] == kept and not list(
+        checkpoint.parent.glob("*.partial")
+    )
 
 
 def test_a_run_that_is_killed_or_fails_is_named_and_the_others_finish(tmp_path, monkeypatch):
     monkeypatch.setenv("APN_WORKERS", "2")
-    endless, good, bad = tiny_run(epochs=100_000), tiny_run(seed=1), tiny_run(learning_rate=1e30, seed=2)
+    endless, good, bad = (
+        tiny_run(epochs=100_000),
+        tiny_run(seed=1),
+        tiny_run(learning_rate=1e30, seed=2),
+    )
     with started(sweep_command(tmp_path, [endless, good, bad]), log := tmp_path / "log") as process:
         wait_for(lambda: f"{bad.key} FAILED" in log.read_text(), "the other runs")
         kill_the_worker(process)
         assert process.wait(180) == 1
-    assert f"1 trained, 2 failed\n  {bad.key}: the reconstruction loss became NaN" in log.read_text()
+    assert (
+        f"1 trained, 2 failed\n  {bad.key}: the reconstruction loss became NaN" in log.read_text()
+    )
     assert f"{endless.key} FAILED" in log.read_text() and store_in(tmp_path).find(good)
 
 
@@ -113,7 +140,13 @@ from helpers import *
 from apn_lab.sweep import sweep
 sweep([Run.from_dict({run.to_dict()})], store_in({str(tmp_path)!r}))"""
     script = "import sys, pathlib, apn_lab.cli.notebooks as n; n.execute(*map(pathlib.Path, sys.argv[1:]), {})"
-    command = [sys.executable, "-c", script, notebook_of(tmp_path, cell, "pass"), tmp_path / "out.ipynb"]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        notebook_of(tmp_path, cell, "pass"),
+        tmp_path / "out.ipynb",
+    ]
     with started(command, tmp_path / "log") as process:
         wait_for(store_in(tmp_path).checkpoint_path(run).exists, "a checkpoint")
         children = descendants(process)

@@ -9,10 +9,10 @@ import pytest
 import apn_core as apn
 from apn_lab.data import kanji
 from apn_lab.data.digits import Data
+from apn_lab.extras.tracing import study as scoring
 from apn_lab.runs.run import Run
 from apn_lab.studies.catalogue import study_of
-from apn_lab.studies.kanji import pictures as scoring
-from apn_lab.studies.kanji import rules
+from apn_lab.studies.pen import rules
 
 
 def line(x, y, right, down):
@@ -46,7 +46,10 @@ def test_the_pieces_of_a_split_group_are_joined_but_two_like_groups_are_not():
     assert character(piece("1"), piece("2"), piece("1"), piece("2")).tree == ((0, 1), (2, 3))
     crossed = character(*(piece(part, number=number) for part in "12" for number in "12"))
     assert crossed.tree == ((0, 2), (1, 3))
-    assert character(group(PLUS, element="box"), group(PLUS, element="box")).tree == ((0, 1), (2, 3))
+    assert character(group(PLUS, element="box"), group(PLUS, element="box")).tree == (
+        (0, 1),
+        (2, 3),
+    )
 
 
 def test_only_two_to_four_components_that_are_not_all_strokes_are_scored():
@@ -121,7 +124,10 @@ def test_components_keep_their_names_and_the_outer_name_wins():
 
 
 def test_the_study_trains_on_what_pen_does_and_scores_each_control():
-    study, pen = (study_of(Run(scoring.runs()[0].config, Data(512, 32), study=name)) for name in ("kanji", "pen"))
+    study, pen = (
+        study_of(Run(scoring.runs()[0].config, Data(512, 32), study=name))
+        for name in ("kanji", "pen")
+    )
     for ours, theirs in zip(study.pixels, pen.pixels, strict=True):
         assert np.array_equal(np.vstack(ours), np.vstack(theirs))
     scores = study.score(None, "cpu") | study.score(apn.load("kanji"), "cpu")

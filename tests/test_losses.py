@@ -11,13 +11,17 @@ sizes, seeds = st.integers(2, 12), st.integers(0, 999)
 
 def scores(parents, children, seed):
     generator = torch.Generator().manual_seed(seed)
-    return torch.randn(2, parents, children, generator=generator, dtype=torch.float64, requires_grad=True)
+    return torch.randn(
+        2, parents, children, generator=generator, dtype=torch.float64, requires_grad=True
+    )
 
 
 @given(sizes, sizes, seeds)
 def test_literal_symmetry_has_a_floor_that_uniform_attention_reaches(m, n, seed):
     floor = (1 / m - 1 / n) ** 2
-    assert apn.symmetry_loss(scores(m, n, seed).softmax(2), scores(n, m, seed + 1).softmax(2)) > floor
+    assert (
+        apn.symmetry_loss(scores(m, n, seed).softmax(2), scores(n, m, seed + 1).softmax(2)) > floor
+    )
     up, down = torch.full((1, m, n), 1 / n), torch.full((1, n, m), 1 / m)
     assert apn.symmetry_loss(up, down).item() == pytest.approx(floor, abs=1e-7)
     assert apn.symmetry_loss(up, down, "normalised").item() == pytest.approx(0, abs=1e-12)
@@ -40,11 +44,19 @@ def test_literal_l1_has_no_gradient_and_reweighted_l1_sharpens(m, n, seed):
 
 @pytest.mark.parametrize(
     ("constraints", "extra"),
-    [("none", set()), ("sparsity", {"sparsity"}), ("symmetry", {"symmetry"}), ("all", {"sparsity", "symmetry"})],
+    [
+        ("none", set()),
+        ("sparsity", {"sparsity"}),
+        ("symmetry", {"symmetry"}),
+        ("all", {"sparsity", "symmetry"}),
+    ],
 )
 def test_constraints_choose_the_terms(images, constraints, extra):
     config = tiny(constraints=constraints)
-    assert set(apn.training_losses(apn.APN(config)(images), images, config)) == {"reconstruction"} | extra
+    assert (
+        set(apn.training_losses(apn.APN(config)(images), images, config))
+        == {"reconstruction"} | extra
+    )
 
 
 def test_terms_are_weighted_sums_over_layers(images):
@@ -77,4 +89,7 @@ def test_a_reading_of_a_constraint_that_is_off_is_not_trained(images, reading):
 def test_a_tree_has_only_the_terms_of_its_objective():
     config = apn.tree_config(image_size=8, dim=16, layers=(8, 4, 2), tree=apn.Tree(pieces=1))
     images = torch.eye(8).expand(2, 1, 8, 8)
-    assert set(apn.training_losses(apn.APN(config)(images), images, config)) == {"reconstruction", "edges"}
+    assert set(apn.training_losses(apn.APN(config)(images), images, config)) == {
+        "reconstruction",
+        "edges",
+    }

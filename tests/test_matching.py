@@ -5,8 +5,8 @@ import torch
 from helpers import tiny_tree
 
 import apn_core as apn
+from apn_lab.extras.digit_trees import clusters, matching, scores
 from apn_lab.measure.scoring import matched_accuracy
-from apn_lab.studies.digit_trees import clusters, matching, scores
 
 
 def test_a_slanted_shifted_stroke_is_set_upright():
@@ -40,8 +40,13 @@ def test_matching_finds_classes_better_than_pixels_do():
 
 
 def test_smoothing_returns_a_stray_point_to_its_clique():
-    neighbours = torch.tensor([[j for j in range(10) if j != i and j // 5 == i // 5] for i in range(10)])
-    assert clusters.smoothed(neighbours, torch.tensor([0, 1, 0, 0, 0, 1, 1, 1, 0, 1])).tolist() == [0] * 5 + [1] * 5
+    neighbours = torch.tensor(
+        [[j for j in range(10) if j != i and j // 5 == i // 5] for i in range(10)]
+    )
+    assert (
+        clusters.smoothed(neighbours, torch.tensor([0, 1, 0, 0, 0, 1, 1, 1, 0, 1])).tolist()
+        == [0] * 5 + [1] * 5
+    )
 
 
 @pytest.mark.parametrize("kind", ["few", "blank", "copies", "colour"])
@@ -62,4 +67,8 @@ def test_awkward_pictures_train_to_finite_losses(digits, kind):
 def test_part_sizes_count_tiles_off_the_ground():
     owners = torch.zeros(2, 49, dtype=torch.long)
     owners[0, :5], owners[1, :5] = torch.tensor([1, 1, 1, 2, 2]), torch.tensor([1, 1, 1, 2, 3])
-    assert scores.part_sizes(owners, torch.ones(2)) == {"parts": 2.5, "single_tiles": 0.4, "plain_ones": 0.5}
+    assert scores.part_sizes(owners, torch.ones(2)) == {
+        "parts": 2.5,
+        "single_tiles": 0.4,
+        "plain_ones": 0.5,
+    }

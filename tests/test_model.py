@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import apn_core as apn
-from apn_core.base import seeded
+from apn_core.contexts import seeded
 from apn_core.layers import CrossAttention, Dropout, SelfAttention
 from apn_lab.measure import measures
 
@@ -39,7 +39,9 @@ def configs(draw):
 
 
 def noise(config):
-    return torch.rand(3, config.channels, *config.image_size, generator=torch.Generator().manual_seed(0))
+    return torch.rand(
+        3, config.channels, *config.image_size, generator=torch.Generator().manual_seed(0)
+    )
 
 
 @given(configs())
@@ -54,7 +56,9 @@ def test_patches_are_those_of_unfold_and_lose_nothing(config):
 def test_a_parse_has_the_promised_shapes_and_rows_that_sum_to_one(config):
     model, images = apn.APN(config), noise(config)
     parse, sizes = model(images), [config.patches, *config.layers]
-    assert [up.shape for up in parse.attention] == [(3, m, n) for n, m in zip(sizes, sizes[1:], strict=False)]
+    assert [up.shape for up in parse.attention] == [
+        (3, m, n) for n, m in zip(sizes, sizes[1:], strict=False)
+    ]
     assert [down.mT.shape for down in parse.attention_down] == [up.shape for up in parse.attention]
     assert parse.top.shape == (3, config.layers[-1], config.dim)
     assert parse.reconstruction.shape == images.shape
@@ -74,8 +78,14 @@ def test_only_the_top_layer_goes_down_and_images_do_not_mix(config):
 @given(configs(), st.data())
 def test_a_masked_node_has_no_effect(config, data):
     model = apn.APN(config)
-    active = [sorted(data.draw(st.sets(st.integers(0, size - 1), min_size=1))) for size in config.layers]
-    masks = {"top": active[-1], "middle": active[-2] if len(active) > 1 else None, "lower": active[:-2]}
+    active = [
+        sorted(data.draw(st.sets(st.integers(0, size - 1), min_size=1))) for size in config.layers
+    ]
+    masks = {
+        "top": active[-1],
+        "middle": active[-2] if len(active) > 1 else None,
+        "lower": active[:-2],
+    }
     before = model.generate(**masks)
     with torch.no_grad():
         for queries, nodes in zip(model.layers.queries, active, strict=True):
@@ -97,27 +107,35 @@ def test_the_leaky_reading_bypasses_the_top(images):
 
 
 @pytest.mark.parametrize(
-    ("leak", "seen"), [("leaky", [True, True]), ("leaky_bottom", [True, False]), ("leaky_middle", [False, True])]
+    ("leak", "seen"),
+    [("leaky", [True, True]), ("leaky_bottom", [True, False]), ("leaky_middle", [False, True])],
 )
 def test_each_leak_shows_the_image_to_its_own_levels(images, leak, seen):
     model = apn.APN(tiny(**{leak: True}))
     activations, _ = model.up(images)
     assert [
-        target is layer for target, layer in zip(model.layers.targets(activations), activations[:-1], strict=True)
+        target is layer
+        for target, layer in zip(model.layers.targets(activations), activations[:-1], strict=True)
     ] == seen
 
 
 def test_sparse_top_leaves_the_lower_attention_alone(images):
     model = apn.APN(tiny(constraints="sparsity", sparse_top=True))
     parse = model(images)
-    assert apn.training_losses(parse, images, model.config)["sparsity"] == apn.sparsity_loss(parse.attention[-1])
+    assert apn.training_losses(parse, images, model.config)["sparsity"] == apn.sparsity_loss(
+        parse.attention[-1]
+    )
 
 
 @pytest.mark.parametrize("settings", [{}, {"shared_weights": False}, {"positions": "row-column"}])
 def test_reconstruction_reaches_every_parameter(images, settings):
     model = apn.APN(tiny(**settings))
     apn.reconstruction_loss(model(images).reconstruction, images, model.config).backward()
-    assert [name for name, value in model.named_parameters() if value.grad is None or not value.grad.any()] == []
+    assert [
+        name
+        for name, value in model.named_parameters()
+        if value.grad is None or not value.grad.any()
+    ] == []
 
 
 @pytest.mark.parametrize("heads", [1, 4])
@@ -133,7 +151,8 @@ def test_attention_is_torchs_multihead_attention(kind, heads):
     target = torch.randn(3, 5, 32)
     source = target if kind == "self" else torch.randn(3, 7, 32)
     mixed, weights = theirs(
-        *(F.layer_norm(tokens, (32,)) for tokens in (target, source, source)), average_attn_weights=False
+        *(F.layer_norm(tokens, (32,)) for tokens in (target, source, source)),
+        average_attn_weights=False,
     )
     if kind == "self":
         torch.testing.assert_close(ours(target), target + mixed)
@@ -145,7 +164,9 @@ def test_dropout_drops_its_share_anew_each_time_and_only_in_training():
     dropout, ones = Dropout(0.2), torch.ones(400, 49)
     with seeded(0):
         first, second = dropout(ones), dropout(ones)
-    assert first.unique().tolist() == [0, 1.25] and first.mean().item() == pytest.approx(1, abs=0.02)
+    assert first.unique().tolist() == [0, 1.25] and first.mean().item() == pytest.approx(
+        1, abs=0.02
+    )
     assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.2**2, abs=0.01)
     assert dropout.eval()(ones).equal(ones)
 
@@ -161,7 +182,9 @@ def test_the_seed_alone_decides_the_weights():
     first, other = apn.APN(tiny(seed=1)), apn.APN(tiny(seed=2))
     assert torch.equal(torch.get_rng_state(), state)
     torch.rand(1)
-    torch.testing.assert_close(apn.APN(tiny(seed=1)).state_dict(), first.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        apn.APN(tiny(seed=1)).state_dict(), first.state_dict(), rtol=0, atol=0
+    )
     assert not torch.equal(first.embedding, other.embedding)
 
 
@@ -205,4 +228,6 @@ def test_bad_input_is_explained(call, cause):
 def test_importing_the_package_loads_no_lab_and_no_plotting():
     status, loaded = finish([sys.executable, "-c", "import sys, apn_core; print(*sys.modules)"])
     assert status == 0 and "apn_core.model" in loaded.split()
-    assert not {"apn_lab", "matplotlib", "pandas", "seaborn", "ipywidgets", "sklearn"} & set(loaded.split())
+    assert not {"apn_lab", "matplotlib", "pandas", "seaborn", "ipywidgets", "sklearn"} & set(
+        loaded.split()
+    )

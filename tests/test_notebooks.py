@@ -19,26 +19,36 @@ from apn_lab.cli import notebooks
 from apn_lab.system import paths
 
 NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
-BROKEN_CALLBACK = "import ipywidgets\nb = ipywidgets.Button()\nb.on_click(lambda _: 1 / 0)\nb.click()"
+BROKEN_CALLBACK = (
+    "import ipywidgets\nb = ipywidgets.Button()\nb.on_click(lambda _: 1 / 0)\nb.click()"
+)
 
 
 def notebook_of(folder, *sources):
     cells = [nbformat.v4.new_code_cell(source) for source in ("PROFILE = None", *sources)]
     cells[0].metadata.tags = ["parameters"]
     kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), folder / "in.ipynb")
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}),
+        folder / "in.ipynb",
+    )
     return folder / "in.ipynb"
 
 
 def test_a_notebook_runs_in_this_environment_with_its_parameters(tmp_path):
     notebook = notebook_of(tmp_path, "import sys; print(PROFILE, sys.executable)")
     notebooks.execute(notebook, tmp_path / "out.ipynb", {"PROFILE": "quick"})
-    assert nbformat.read(tmp_path / "out.ipynb", 4).cells[-1].outputs[0].text == f"quick {sys.executable}\n"
+    assert (
+        nbformat.read(tmp_path / "out.ipynb", 4).cells[-1].outputs[0].text
+        == f"quick {sys.executable}\n"
+    )
     with pytest.raises(ValueError, match="PROFLIE"):
         notebooks.execute(notebook, tmp_path / "out.ipynb", {"PROFLIE": "quick"})
 
 
-@pytest.mark.parametrize("cell", ["assert False", "raise SystemExit(0)", "import os; os._exit(0)", BROKEN_CALLBACK])
+@pytest.mark.parametrize(
+    "cell", ["assert False", "raise SystemExit(0)", "import os; os._exit(0)", BROKEN_CALLBACK]
+)
 def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
     with pytest.raises(notebooks.NotebookError, match="in.ipynb"):
         notebooks.execute(notebook_of(tmp_path, cell, "pass"), tmp_path / "out.ipynb", {})
@@ -49,8 +59,18 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
 @pytest.mark.parametrize(
     ("file", "sound", "broken", "complaint"),
     [
-        ("layers.py", "softmax(dim=-1)", "softmax(dim=-2)", "each parent's attention must sum to 1"),
-        ("thesis.py", "config.leaky or config.leaky_bottom", "True", "the top layer must be all that goes down"),
+        (
+            "layers.py",
+            "softmax(dim=-1)",
+            "softmax(dim=-2)",
+            "each parent's attention must sum to 1",
+        ),
+        (
+            "thesis.py",
+            "config.leaky or config.leaky_bottom",
+            "True",
+            "the top layer must be all that goes down",
+        ),
     ],
 )
 def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, complaint):
@@ -80,7 +100,12 @@ def built():
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"constraints": "sparsity"}, {"constraints": "all", "patch": 7, "heads": 2, "layers": (6, 5, 4)}]
+    "changes",
+    [
+        {},
+        {"constraints": "sparsity"},
+        {"constraints": "all", "patch": 7, "heads": 2, "layers": (6, 5, 4)},
+    ],
 )
 def test_the_network_that_the_reader_builds_is_the_package_s(built, images, changes):
     package = apn.APN(apn.Config(dim=16, **changes))
@@ -94,7 +119,9 @@ def test_the_network_that_the_reader_builds_is_the_package_s(built, images, chan
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_notebook_is_stripped_and_opens_with_the_set_up_cell(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
-    assert "".join(cells[0]["source"]) + "\n" == (paths.ROOT / "scripts" / "setup_cell.py").read_text()
+    assert (
+        "".join(cells[0]["source"]) + "\n" == (paths.ROOT / "scripts" / "setup_cell.py").read_text()
+    )
     assert cells[1]["metadata"]["tags"] == ["parameters"]
     assert not any(cell["outputs"] or cell["execution_count"] for cell in cells)
 
@@ -104,5 +131,11 @@ def test_each_lesson_gives_its_time_and_has_exercises_and_edits_that_fit_it(path
     cells = lesson.edited(path).cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert re.search(r"\d+ minutes", cells[0].source)
-    assert 2 <= sum(cell.metadata.get("expect") == "RIGHT" for cell in cells) == prose.count("<summary>Solution")
-    assert not re.findall(r"\b\d\.\d\.\d\b|^#.*\(\d\.\d", prose, re.M), "a bare section number of the thesis"
+    assert (
+        2
+        <= sum(cell.metadata.get("expect") == "RIGHT" for cell in cells)
+        == prose.count("<summary>Solution")
+    )
+    assert not re.findall(r"\b\d\.\d\.\d\b|^#.*\(\d\.\d", prose, re.M), (
+        "a bare section number of the thesis"
+    )

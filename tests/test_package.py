@@ -27,7 +27,7 @@ assert not torch.equal(model.generate(top=[3]), model.generate(top=[4]))
 assert len(apn.load("tree")(images).parents[0].unique()) > 3
 assert apn.parse_tree("zero.png").root.label == 0 and apn.load("original").config.post_norm
 assert apn.parse_tree("M0 5h10M5 0v10", "pen").root.tokens == [0, 1]
-assert Path(sys.argv[1], "apn_lab/own/pad.js").exists()
+assert Path(sys.argv[1], "apn_lab/widgets/canvas.js").exists()
 assert apn.parse_tree("The dog chased a cat.", "english").root.label == "The dog chased a cat ."
 
 character = Image.new("L", (200, 200), 255)
@@ -56,23 +56,59 @@ def succeed(*command, **options):
 
 def test_every_listed_package_exists():
     """Else no install works."""
-    for name in tomllib.loads((paths.ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]:
-        folder = name.replace("apn_core.shipped.tomoe", "data.tomoe").replace("apn_core.shipped", "results")
+    for name in tomllib.loads((paths.ROOT / "pyproject.toml").read_text("utf-8"))["tool"][
+        "setuptools"
+    ]["packages"]:
+        folder = name.replace("apn_core.shipped.tomoe", "data.tomoe").replace(
+            "apn_core.shipped", "results"
+        )
         assert paths.ROOT.joinpath(*folder.split(".")).is_dir(), name
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_package_parses_a_picture_a_character_and_a_sentence_and_fits(repository, tmp_path, origin):
+def test_an_installed_package_parses_a_picture_a_character_and_a_sentence_and_fits(
+    repository, tmp_path, origin
+):
     wanted, site = f"git+{repository}", tmp_path / "site"
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("APN_", "PYTHONPATH"))}
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("APN_", "PYTHONPATH"))
+    }
     if origin == "wheel":
         succeed("git", "clone", "--quiet", repository, tmp_path / "clone")
-        succeed(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone", env=environment, cwd=tmp_path)
+        succeed(
+            sys.executable,
+            "-m",
+            "build",
+            "--outdir",
+            tmp_path,
+            tmp_path / "clone",
+            env=environment,
+            cwd=tmp_path,
+        )
         (wanted,) = tmp_path.glob("*.whl")
     succeed(
-        sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", site, wanted, env=environment
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        site,
+        wanted,
+        env=environment,
     )
     for extra in ("seaborn", "ipywidgets", "anywidget", "IPython", "nltk"):  # a user may lack these
         (site / f"{extra}.py").write_text("raise ImportError")
-    succeed(sys.executable, "-c", USE, site, paths.RESULTS, cwd=tmp_path, env=environment | {"PYTHONPATH": str(site)})
+    succeed(
+        sys.executable,
+        "-c",
+        USE,
+        site,
+        paths.RESULTS,
+        cwd=tmp_path,
+        env=environment | {"PYTHONPATH": str(site)},
+    )

@@ -11,11 +11,11 @@ from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_image
 
 import apn_core as apn
-from apn_lab.cli import fit
+from apn_lab.cli.parse import parse
 from apn_lab.data import kanji
-from apn_lab.own.trees import SURE
-from apn_lab.own.upload import Uploader
-from apn_lab.studies.kanji import pictures as scoring
+from apn_lab.extras.tracing import study as scoring
+from apn_lab.parsing.trees import SURE
+from apn_lab.widgets.upload import Uploader
 from benchmarks import pages
 
 MODEL = apn.load("kanji")
@@ -35,7 +35,9 @@ def tight(layers):
 
 
 def photographed(ink):
-    shade = np.linspace(0.9, 0.6, ink.shape[1]) + np.random.RandomState(0).normal(0, 0.02, ink.shape)
+    shade = np.linspace(0.9, 0.6, ink.shape[1]) + np.random.RandomState(0).normal(
+        0, 0.02, ink.shape
+    )
     return ((1 - 0.7 * ink) * shade).clip(0, 1)
 
 
@@ -48,7 +50,10 @@ WAYS = {
     "marker": (lambda one: layers_of(one, pen=12), lambda ink: 1 - ink),
     "no margin": (lambda one: tight(layers_of(one)), lambda ink: 1 - ink),
     "chalk": (layers_of, lambda ink: ink),
-    "photo": (lambda one: np.pad(layers_of(one, 120, 4), ((0, 0), (20, 60), (150, 30))), photographed),
+    "photo": (
+        lambda one: np.pad(layers_of(one, 120, 4), ((0, 0), (20, 60), (150, 30))),
+        photographed,
+    ),
 }
 
 
@@ -63,7 +68,9 @@ def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
         rows.append(scoring.judged([labels(root.children), labels(leaves)], character, layers))
     scores = pd.DataFrame(rows).mean()
     assert scores.components_ari > 0.8 and scores.strokes_ari > 0.9
-    assert way == "marker" or scores.right_strokes > 0.5  # a marker's share is near that, and needs more characters
+    assert (
+        way == "marker" or scores.right_strokes > 0.5
+    )  # a marker's share is near that, and needs more characters
 
 
 def test_a_marker_leaves_the_right_number_of_strokes_in_most_characters():
@@ -86,7 +93,9 @@ def test_leaves_are_strokes_that_share_out_the_ink_and_no_node_has_an_only_child
     assert {node.kind for node in leaves} == {"stroke"} and f"Strokes: {len(leaves)} " in str(tree)
     assert np.array_equal(sum(node.mask for node in leaves), tree.root.mask)
     assert all(len(node.children) != 1 for node in tree.root)
-    assert json.loads(tree.to_json())["root"]["kind"] == "character" and tree.to_png().startswith(b"\x89PNG")
+    assert json.loads(tree.to_json())["root"]["kind"] == "character" and tree.to_png().startswith(
+        b"\x89PNG"
+    )
 
 
 def test_a_small_character_on_a_large_page_is_found_in_its_place():
@@ -106,7 +115,9 @@ def test_one_line_is_one_stroke_and_a_blank_page_is_refused():
 def test_a_simple_character_has_strokes_and_no_components():
     woman = kanji.from_svg("女", kanji.files("train")["女"].read_bytes())
     tree = apn.parse_tree(1 - layers_of(woman, 400).max(axis=0), "kanji")
-    assert [node.kind for node in tree.root] == ["character"] + ["stroke"] * 3 and "Components: 0" in str(tree)
+    assert [node.kind for node in tree.root] == ["character"] + [
+        "stroke"
+    ] * 3 and "Components: 0" in str(tree)
 
 
 def test_pictures_and_pen_strokes_are_told_apart(tmp_path):
@@ -122,18 +133,24 @@ def test_pictures_and_pen_strokes_are_told_apart(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:of the files")
 def test_make_parse_and_the_uploader_take_a_picture(tmp_path):
-    Image.fromarray(np.uint8(255 - 255 * layers_of(CHARACTERS[5]).max(axis=0))).save(file := tmp_path / "one.png")
+    Image.fromarray(np.uint8(255 - 255 * layers_of(CHARACTERS[5]).max(axis=0))).save(
+        file := tmp_path / "one.png"
+    )
     (tmp_path / "notes.txt").write_text("Written on Monday.")
-    fit.parse(str(tmp_path), str(tmp_path / "trees"), "kanji")
+    parse(str(tmp_path), str(tmp_path / "trees"), "kanji")
     (written,), uploader = (tmp_path / "trees").glob("*.json"), Uploader("kanji")
     uploader.show(file.read_bytes(), file.name)
     assert json.loads(written.read_text())["reading"] in uploader.status.value
 
 
 def test_load_images_brings_a_character_to_the_form_of_the_scored_pictures(tmp_path):
-    Image.fromarray(np.uint8(255 - 255 * tight(layers_of(CHARACTERS[5])).max(axis=0))).save(tmp_path / "one.png")
+    Image.fromarray(np.uint8(255 - 255 * tight(layers_of(CHARACTERS[5])).max(axis=0))).save(
+        tmp_path / "one.png"
+    )
     rows, columns = torch.nonzero(apn.load_images(tmp_path, MODEL)[0, 0] > 0.5).T
-    assert max(rows.max() - rows.min(), columns.max() - columns.min()) + 1 == pytest.approx(0.8 * 64, abs=2)
+    assert max(rows.max() - rows.min(), columns.max() - columns.min()) + 1 == pytest.approx(
+        0.8 * 64, abs=2
+    )
 
 
 @pytest.mark.parametrize("paper", ["ruled", "squared", "desk"])
@@ -141,7 +158,11 @@ def test_the_paper_is_no_part_of_a_character(paper):
     ink = np.pad(layers_of(CHARACTERS[5]).max(axis=0), 60)
     tree = apn.parse_tree(pages.photographed(ink, np.random.RandomState(1), paper), MODEL)
     left, top, right, bottom = tree.root.box
-    assert max(right - left, bottom - top) < 200 and tree.root.mask.sum() < 1.6 * ink.sum() and tree.confidence > SURE
+    assert (
+        max(right - left, bottom - top) < 200
+        and tree.root.mask.sum() < 1.6 * ink.sum()
+        and tree.confidence > SURE
+    )
 
 
 def test_what_is_not_one_kanji_is_doubted(digits):

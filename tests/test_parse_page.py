@@ -10,7 +10,7 @@ from scipy.interpolate import make_interp_spline
 from sklearn.datasets import load_sample_image
 
 import apn_core as apn
-from apn_lab.own.trees import SURE
+from apn_lab.parsing.trees import SURE
 from benchmarks import pages, reading
 
 MODEL = apn.load("tree")
@@ -40,7 +40,9 @@ MARKS = {
 
 def page(text, pitch=140, size=None, advance=82):
     lines = text.split("\n")
-    sheet = Image.new("RGB", size or (advance * max(map(len, lines)) + 120, pitch * len(lines) + 80), PAPER)
+    sheet = Image.new(
+        "RGB", size or (advance * max(map(len, lines)) + 120, pitch * len(lines) + 80), PAPER
+    )
     for row, line in enumerate(lines):
         corner = np.array([50, 50 + pitch * row])
         for character in line:
@@ -48,7 +50,11 @@ def page(text, pitch=140, size=None, advance=82):
             for stroke in HAND[character].split(",") if character in HAND else ():
                 points = 10 * np.array([list(map(int, point)) for point in stroke.split()])
                 along = np.linspace(0, 1, len(points))
-                paths.append(make_interp_spline(along, points, min(len(points) - 1, 2))(np.linspace(0, 1, 50)))
+                paths.append(
+                    make_interp_spline(along, points, min(len(points) - 1, 2))(
+                        np.linspace(0, 1, 50)
+                    )
+                )
             for path in paths:
                 ImageDraw.Draw(sheet).line((path + corner).ravel().tolist(), PEN, 5, joint="curve")
                 ImageDraw.Draw(sheet).circle((path[0] + corner).tolist(), 2.5, PEN)
@@ -64,7 +70,19 @@ def reads(picture, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["3.75", "7.5", "12,5", "-42", "3/5/24", "10:45", "25 60", "7 2 1", "258\n36", "2\n  8\n7", "1234567801" * 3],
+    [
+        "3.75",
+        "7.5",
+        "12,5",
+        "-42",
+        "3/5/24",
+        "10:45",
+        "25 60",
+        "7 2 1",
+        "258\n36",
+        "2\n  8\n7",
+        "1234567801" * 3,
+    ],
 )
 def test_the_label_is_the_text_as_written_and_the_tree_holds_all_the_ink(text):
     tree = reads(picture := page(text), text.replace("\n  ", "\n"))
@@ -74,7 +92,14 @@ def test_the_label_is_the_text_as_written_and_the_tree_holds_all_the_ink(text):
 def test_levels_go_from_page_to_tile_and_one_with_an_only_child_is_left_out():
     tree = reads(page("2.5 60\n7", pitch=112), "2.5 60\n7")
     line, seven = tree.root.children
-    assert [node.kind for node in list(tree.root)[:6]] == ["page", "line", "number", "digit", "part", "tile"]
+    assert [node.kind for node in list(tree.root)[:6]] == [
+        "page",
+        "line",
+        "number",
+        "digit",
+        "part",
+        "tile",
+    ]
     assert [(node.kind, node.label) for node in line.children[0].children] == [
         ("digit", 2),
         ("mark", "."),
@@ -89,7 +114,9 @@ def test_any_other_mark_is_a_question_mark_and_makes_the_tree_unsure(text):
     assert tree.root.label == text.replace("+", "?").replace("=", "?") and tree.confidence < SURE
 
 
-@pytest.mark.parametrize(("colour", "width"), [((150, 170, 215), 2), ((70, 60, 50), 1), ((200, 60, 60), 3)])
+@pytest.mark.parametrize(
+    ("colour", "width"), [((150, 170, 215), 2), ((70, 60, 50), 1), ((200, 60, 60), 3)]
+)
 @pytest.mark.parametrize("squared", [False, True])
 def test_ruling_is_not_ink(colour, width, squared):
     ruled = Image.new("RGB", (picture := page("2580")).size, PAPER)
@@ -123,7 +150,9 @@ def test_pencil_beside_ink_is_not_dropped():
 def test_a_speck_is_left_out_and_said_to_be():
     ImageDraw.Draw(picture := page("47", size=(600, 400))).circle((500, 330), 3, PEN)
     tree = reads(picture, "47")
-    assert "left out as dirt: 1" in str(tree) and json.loads(tree.to_json())["left_out"] == [[497, 327, 504, 334]]
+    assert "left out as dirt: 1" in str(tree) and json.loads(tree.to_json())["left_out"] == [
+        [497, 327, 504, 334]
+    ]
 
 
 @pytest.mark.parametrize(

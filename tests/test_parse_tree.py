@@ -11,8 +11,8 @@ from sklearn.datasets import load_sample_image
 
 import apn_core as apn
 from apn_lab.cli.main import main
-from apn_lab.data import scenes
-from apn_lab.own.trees import SURE
+from apn_lab.extras.digit_trees import scenes
+from apn_lab.parsing.trees import SURE
 
 
 def written(*strokes, size=(400, 400), width=9):
@@ -57,7 +57,11 @@ def test_a_path_a_picture_and_an_array_give_one_tree(tmp_path):
     for same in (picture, np.asarray(picture), np.asarray(picture.convert("RGB")) / 255):
         assert apn.parse_tree(same).to_json() == tree.to_json()
     graph = tree.to_networkx()
-    assert networkx.is_arborescence(graph) and len(graph) == len(list(tree.root)) and graph.nodes[0]["label"] == 7
+    assert (
+        networkx.is_arborescence(graph)
+        and len(graph) == len(list(tree.root))
+        and graph.nodes[0]["label"] == 7
+    )
     assert len(json.loads(tree.to_json())["root"]["children"]) == graph.out_degree(0)
     assert tree._repr_png_().startswith(b"\x89PNG")
 
@@ -89,7 +93,11 @@ def test_the_command_parses_a_folder_and_goes_on_past_a_bad_file(tmp_path, capsy
     for _ in ("first", "again, among its own figures"):
         assert main(["parse", str(tmp_path), f"--output={tmp_path}"]) == 1
         output = "".join(capsys.readouterr())
-        assert "a blank.png is blank" in output and "seven.png: Reads 7" in output and "1 of 2 pictures" in output
+        assert (
+            "a blank.png is blank" in output
+            and "seven.png: Reads 7" in output
+            and "1 of 2 pictures" in output
+        )
     assert json.loads((tmp_path / "seven.png.tree.json").read_text())["root"]["label"] == 7
 
 
@@ -105,5 +113,11 @@ def test_the_figure_has_each_node_above_its_children_and_each_part_in_its_own_pl
     tree = apn.parse_tree(written([(50, 100), (50, 310)], SEVEN))
     parts = [node for node in tree.root if node.kind == "part"]
     texts = [(text.get_text(), *text.get_position()) for text in tree.figure().axes[1].texts]
-    assert [text for text, _, y in sorted(texts, key=lambda it: (-it[2], it[1])) if y] == ["17", "1", "7"]
-    assert [(text, x) for text, x, y in texts if not y] == [(str(len(it.children)), x) for x, it in enumerate(parts)]
+    assert [text for text, _, y in sorted(texts, key=lambda it: (-it[2], it[1])) if y] == [
+        "17",
+        "1",
+        "7",
+    ]
+    assert [(text, x) for text, x, y in texts if not y] == [
+        (str(len(it.children)), x) for x, it in enumerate(parts)
+    ]

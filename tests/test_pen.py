@@ -8,8 +8,8 @@ import pytest
 import apn_core as apn
 from apn_lab.data import kanji, tomoe
 from apn_lab.measure.grouping import query_agreement
-from apn_lab.studies.kanji import pen
-from apn_lab.studies.kanji.rules import least_area, right_branching, without_chains
+from apn_lab.studies.pen import study as pen
+from apn_lab.studies.pen.rules import least_area, right_branching, without_chains
 from apn_lab.train.grammar_objective import parsed
 
 
@@ -17,7 +17,9 @@ def test_the_rules_give_the_trees_that_they_describe():
     lines = [np.array([[x, 0], [x + 1, 5]]) for x in (0, 1, 10, 11, 14)]
     assert right_branching(lines) == (0, (1, (2, (3, 4))))
     assert least_area(lines) == ((0, 1), ((2, 3), 4))
-    assert without_chains(least_area(lines)) == ((0, 1), (2, 3, 4)) and without_chains((0, (1, 2))) == (0, (1, 2))
+    assert without_chains(least_area(lines)) == ((0, 1), (2, 3, 4)) and without_chains(
+        (0, (1, 2))
+    ) == (0, (1, 2))
 
 
 def test_only_the_true_tree_gets_full_marks():
@@ -38,10 +40,16 @@ def test_training_gets_only_the_strokes_of_training_characters():
 
 
 def test_handwriting_is_unseen_and_takes_a_tree_only_where_its_strokes_agree():
-    written = {one.text: (one, in_order) for one, in_order in reversed(tomoe.load())}  # a few occur twice
+    written = {
+        one.text: (one, in_order) for one, in_order in reversed(tomoe.load())
+    }  # a few occur twice
     assert len(written) > 500 and not set(written) & set(kanji.files("train"))
     (water, in_order), true = written["水"], kanji.find("水")
-    assert in_order and water.tree == true.tree and not tomoe.in_order(water.strokes[::-1], true.strokes)
+    assert (
+        in_order
+        and water.tree == true.tree
+        and not tomoe.in_order(water.strokes[::-1], true.strokes)
+    )
     assert water.lines[2] * tomoe.CANVAS == pytest.approx(np.array([[271, 60], [182, 133]]))
 
 

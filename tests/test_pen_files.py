@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from apn_lab.data import kanji
-from apn_lab.own.pen_files import read
+from apn_lab.inputs.ink.pen_files import read
 
 STROKES = [[[10, 20], [30, 25], [55, 20]], [[40, 5], [40, 60]]]
 TRACES = "<trace>10 20, 30 25, 55 20</trace><trace>40 5, 40 60</trace>"
@@ -54,14 +54,26 @@ def ends(strokes):
 
 @pytest.mark.parametrize("name", SAME)
 def test_each_way_of_writing_gives_the_same_strokes(tmp_path, name):
-    (tmp_path / "saved").write_text(f'<?xml version="1.0" encoding="UTF-16"?>\r\n{SAME[name]}', "utf-16")
-    for given in (SAME[name], SAME[name].encode("utf-8-sig"), tmp_path / "saved", str(tmp_path / "saved")):
+    (tmp_path / "saved").write_text(
+        f'<?xml version="1.0" encoding="UTF-16"?>\r\n{SAME[name]}', "utf-16"
+    )
+    for given in (
+        SAME[name],
+        SAME[name].encode("utf-8-sig"),
+        tmp_path / "saved",
+        str(tmp_path / "saved"),
+    ):
         np.testing.assert_allclose(ends(read(given, name)), ends(STROKES), atol=1e-6)
 
 
 @pytest.mark.parametrize(
     "given",
-    [STROKES, tuple(map(torch.tensor, STROKES)), "M10,20L30,25 55,20M40 5V60", ["M10 20l20 5 25-5", "m40 5v55"]],
+    [
+        STROKES,
+        tuple(map(torch.tensor, STROKES)),
+        "M10,20L30,25 55,20M40 5V60",
+        ["M10 20l20 5 25-5", "m40 5v55"],
+    ],
 )
 def test_arrays_and_path_data_are_strokes(given):
     np.testing.assert_allclose(ends(read(given, "it")), ends(STROKES))
@@ -70,7 +82,9 @@ def test_arrays_and_path_data_are_strokes(given):
 def test_a_file_of_kanjivg_gives_its_strokes():
     (character,), (file, *_) = kanji.load("validation", 1), kanji.files("validation").values()
     found, wanted = [(one[-1] - one[0]) @ [1, 1j] for one in read(file, "it")], character.strokes
-    np.testing.assert_allclose(np.angle(found), [np.angle(one[-1] - one[0]) for one in wanted], atol=1e-4)
+    np.testing.assert_allclose(
+        np.angle(found), [np.angle(one[-1] - one[0]) for one in wanted], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(

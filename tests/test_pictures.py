@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import apn_core as apn
-from apn_lab.own import pictures
-from apn_lab.own.writing import naming
+from apn_lab.extras.pages import naming
+from apn_lab.inputs.images import pictures
 
 MODEL = apn.APN(tiny())
 
@@ -33,14 +33,17 @@ def header_only(width, height):
     """A PNG that claims a size and holds no pixels."""
     chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0), b"IDAT")
     return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
     )
 
 
 def test_a_clean_file_comes_in_mnists_form(tmp_path, digits):
     clean = loaded(tmp_path, "clean.png", digits[1], 100)
     assert clean.shape == (100, 1, 28, 28) and clean.dtype == torch.float32
-    assert (clean - digits[1].images(100)).square().mean() < 0.01  # MNIST centres only to the nearest pixel
+    assert (
+        clean - digits[1].images(100)
+    ).square().mean() < 0.01  # MNIST centres only to the nearest pixel
     for image in clean[:, 0].numpy():
         assert ndimage.center_of_mass(image) == pytest.approx((14, 14), abs=0.2)
         assert 19 <= max(np.ptp(places) + 1 for places in np.nonzero(image > 0.25)) <= 21
@@ -62,14 +65,19 @@ def test_a_fine_pen_gives_strokes_as_bright_as_mnists(tmp_path):
 
 def label(images):
     model = apn.load("tree")
-    return torch.tensor(naming.namer_of(model).scores(naming.up(model, images.numpy())[0]).argmax(axis=1))
+    return torch.tensor(
+        naming.namer_of(model).scores(naming.up(model, images.numpy())[0]).argmax(axis=1)
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", DISGUISES)
 def test_disguised_digits_are_named_as_the_clean_ones_are(tmp_path, digits, name):
     clean, disguised = (loaded(tmp_path, kind, digits[1], 20) for kind in ("clean.png", name))
-    errors, agreed = (clean - disguised).square().mean(dim=(1, 2, 3)), (label(clean) == label(disguised)).sum()
+    errors, agreed = (
+        (clean - disguised).square().mean(dim=(1, 2, 3)),
+        (label(clean) == label(disguised)).sum(),
+    )
     print(f"{name}: MSE {errors.mean():.4f}, worst {errors.max():.4f}; {agreed} labels agree")
     assert errors.mean() < 0.004 and agreed >= 19
     assert (label(clean) == digits[1].labels[:20]).sum() >= 18
@@ -85,7 +93,10 @@ WHOLE = encoded(Image.fromarray((128 + 30 * NOISE).astype(np.uint8)))
         (encoded(Image.new("L", (50, 50), 255)), "is blank"),
         (encoded(Image.new("L", (1, 1))), "is blank"),
         (encoded(Image.new("RGBA", (50, 50))), "is blank"),
-        (encoded(Image.fromarray((np.linspace(120, 220, 200) + 4 * NOISE).astype(np.uint8))), "is blank"),
+        (
+            encoded(Image.fromarray((np.linspace(120, 220, 200) + 4 * NOISE).astype(np.uint8))),
+            "is blank",
+        ),
         (WHOLE[: len(WHOLE) // 2], "is truncated"),
         (b"", "is not a PNG"),
         (b"Dear reader", "is not a PNG"),
@@ -135,7 +146,9 @@ def test_a_heic_photo_is_read_by_its_plugin_or_the_plugin_is_named(tmp_path, mon
         apn.load_images(tmp_path, like=MODEL)
     Image.init()
     monkeypatch.setitem(Image.EXTENSION, ".heic", "HEIF")  # what the plug-in registers
-    monkeypatch.setitem(Image.OPEN, "HEIF", (lambda file, name: Image.open(io.BytesIO(WHOLE)), None))
+    monkeypatch.setitem(
+        Image.OPEN, "HEIF", (lambda file, name: Image.open(io.BytesIO(WHOLE)), None)
+    )
     assert pictures.read(tmp_path / "photo.HEIC", "").size == (200, 200)
 
 

@@ -13,10 +13,10 @@ from helpers import finish
 from PIL import Image
 
 from apn_lab.data.digits import Data
+from apn_lab.extras.digit_trees import tables as tree_tables
 from apn_lab.measure.verdicts import Finding
 from apn_lab.runs import profiles
 from apn_lab.studies import catalogue
-from apn_lab.studies.digit_trees import tables as tree_tables
 from apn_lab.studies.thesis import claims, readings, tables
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
@@ -52,7 +52,9 @@ def anchors(page):
 def test_conda_gets_what_pip_gets():
     renamed = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
     listed = re.findall(r"- (\S+)>=(\S+)", text("environment.yml"))
-    assert {renamed.get(name, name): least for name, least in listed} == launcher["requirements"](["test"])
+    assert {renamed.get(name, name): least for name, least in listed} == launcher["requirements"](
+        ["test"]
+    )
 
 
 def test_every_requirement_is_pinned():
@@ -62,15 +64,26 @@ def test_every_requirement_is_pinned():
 
 def test_an_active_environment_is_used_only_if_it_fits():
     assert launcher["unmet"]({"torch": "2.9", "numpy": "99", "absent": "1"}) == ["absent", "numpy"]
-    command = [sys.executable, paths.ROOT / "scripts" / "run.py", "test", "-c", "import sys; print(sys.prefix)"]
+    command = [
+        sys.executable,
+        paths.ROOT / "scripts" / "run.py",
+        "test",
+        "-c",
+        "import sys; print(sys.prefix)",
+    ]
     assert finish(command) == (0, f"{sys.prefix}\n")
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 def test_make_help_lists_every_target_and_passes_settings_on():
     targets = re.search(r"\.PHONY: (.*)", text("Makefile"))[1].split()
-    assert re.findall(r"^make (\S+)", finish(["make", "-s", "help"], cwd=paths.ROOT)[1], re.M) == targets
-    status, output = finish(["make", "grid", "WORKERS=none", f"PYTHON={sys.executable}"], cwd=paths.ROOT)
+    assert (
+        re.findall(r"^make (\S+)", finish(["make", "-s", "help"], cwd=paths.ROOT)[1], re.M)
+        == targets
+    )
+    status, output = finish(
+        ["make", "grid", "WORKERS=none", f"PYTHON={sys.executable}"], cwd=paths.ROOT
+    )
     assert status != 0 and "Error: WORKERS (APN_WORKERS) must be a whole number" in output
 
 
@@ -82,16 +95,21 @@ def test_the_committed_tables_are_those_of_the_records(number):
 
 
 def test_every_shipped_record_belongs_to_a_planned_run():
-    assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {run.key for run in catalogue.runs(FULL)}
+    assert {path.stem for path in (paths.RESULTS / "runs").glob("*.json")} == {
+        run.key for run in catalogue.runs(FULL)
+    }
 
 
 @pytest.mark.parametrize("prefix", ["", "tuned_"])
 def test_the_committed_verdicts_are_those_of_the_records(prefix):
     full = FULL if prefix else FULL.original
-    findings = claims.on_the_grid(tables.scores(full)) | claims.on_the_experiments(tables.experiment_scores(full))
+    findings = claims.on_the_grid(tables.scores(full)) | claims.on_the_experiments(
+        tables.experiment_scores(full)
+    )
     committed = pd.read_csv(paths.RESULTS / "tables" / "claims.csv").set_index("claim")
     assert {
-        claim: Finding(*committed.loc[claim, [prefix + "measured", prefix + "verdict"]]) for claim in findings
+        claim: Finding(*committed.loc[claim, [prefix + "measured", prefix + "verdict"]])
+        for claim in findings
     } == findings
     cells = pd.read_csv(paths.RESULTS / "tables" / "cells.csv")
     assert list(cells[prefix + "verdict"]) == list(claims.cells(tables.scores(full)).verdict)
@@ -103,20 +121,33 @@ def test_the_second_recipe_is_the_reading_that_agrees_with_most_observations():
 
 def test_a_wheel_gets_every_package():
     listed = tomllib.loads(text("pyproject.toml"))["tool"]["setuptools"]["packages"]
-    found = {".".join(path.parent.relative_to(paths.ROOT).parts) for path in paths.ROOT.glob("apn_*/**/__init__.py")}
+    found = {
+        ".".join(path.parent.relative_to(paths.ROOT).parts)
+        for path in paths.ROOT.glob("apn_*/**/__init__.py")
+    }
     assert found <= set(listed)
 
 
 def test_the_committed_tree_table_is_that_of_the_records():
     computed = tree_tables.main_table(FULL.store).set_index("measure").select_dtypes("number")
-    committed = pd.read_csv(paths.RESULTS / "tables" / "parse_trees.csv", index_col="measure")[computed.columns]
+    committed = pd.read_csv(paths.RESULTS / "tables" / "parse_trees.csv", index_col="measure")[
+        computed.columns
+    ]
     pd.testing.assert_frame_equal(committed, computed.astype(float), check_dtype=False, rtol=1e-4)
 
 
 def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
-    objects = next(measure for measure in tree_tables.measures() if measure.name.startswith("Finds objects"))
-    assert objects.is_met(0.91, 0.8) and not objects.is_met(0.89, 0.8) and not objects.is_met(0.91, 0.95)
-    faithful = next(measure for measure in tree_tables.measures() if measure.score == "faithful_mse")
+    objects = next(
+        measure for measure in tree_tables.measures() if measure.name.startswith("Finds objects")
+    )
+    assert (
+        objects.is_met(0.91, 0.8)
+        and not objects.is_met(0.89, 0.8)
+        and not objects.is_met(0.91, 0.95)
+    )
+    faithful = next(
+        measure for measure in tree_tables.measures() if measure.score == "faithful_mse"
+    )
     assert faithful.is_met(0.01, 0.067) and not faithful.is_met(0.03, 0.067)
 
 
@@ -132,7 +163,9 @@ def test_links_lead_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
 
 
-@pytest.mark.parametrize("notebook", sorted(paths.NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "notebook", sorted(paths.NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem
+)
 def test_no_notebook_has_an_output_widget_on_which_papermill_can_hang(notebook):
     assert not re.findall(r"\binteract\w*\(|@[\w.]*interact|\bOutput\(", text(notebook))
 
@@ -146,10 +179,14 @@ def test_the_pages_that_code_and_notebooks_name_exist():
     patterns = ("Makefile", "apn_*/**/*.py", "benchmarks/*.py", "scripts/*.py", "notebooks/*.ipynb")
     for file in (file for pattern in patterns for file in paths.ROOT.glob(pattern)):
         for name, anchor in re.findall(r"(docs/\w+\.md)#?([\w-]*)", text(file)):
-            assert paths.ROOT / name in DOCS and (not anchor or anchor in anchors(name)), f"{file}: {name}#{anchor}"
+            assert paths.ROOT / name in DOCS and (not anchor or anchor in anchors(name)), (
+                f"{file}: {name}#{anchor}"
+            )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in text(page)], ids=lambda page: page.name
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     digits, _ = Data(40, 32).load()
@@ -185,14 +222,23 @@ def test_the_readme_quotes_the_controls():
 
 def test_the_readme_quotes_the_grammars_tables():
     for scores in table("pen", "parser").tomoe_groups_f1, table("sentences", "parser").f1:
-        grammar, untrained, rules = (scores.filter(regex=f"^{kind}") for kind in ("grammar, seed", "untrained", "rule"))
+        grammar, untrained, rules = (
+            scores.filter(regex=f"^{kind}") for kind in ("grammar, seed", "untrained", "rule")
+        )
         assert len(grammar) == 3
-        assert not unquoted("README.md", f"| {grammar.mean():.2f} | {untrained.max():.2f} | {rules.max():.2f} |")
+        assert not unquoted(
+            "README.md", f"| {grammar.mean():.2f} | {untrained.max():.2f} | {rules.max():.2f} |"
+        )
 
 
 def test_the_page_of_the_grammar_quotes_its_tables():
-    english, pictures = 100 * table("sentences", "parser").f1, table("kanji", ["style", "parser"]).groups_f1
-    shipped, rule = (pictures["handwritten"].filter(like=name).item() for name in ("shipped", "least area"))
+    english, pictures = (
+        100 * table("sentences", "parser").f1,
+        table("kanji", ["style", "parser"]).groups_f1,
+    )
+    shipped, rule = (
+        pictures["handwritten"].filter(like=name).item() for name in ("shipped", "least area")
+    )
     assert not unquoted(
         "docs/grammar.md",
         f"falls from {english['grammar, seed 0']:.1f} to {english['seed 0 without the lean']:.1f}",
@@ -210,23 +256,35 @@ def test_the_page_of_trees_quotes_its_tables():
         f"{classes['mean of the seeds']:.2f}% of test digits",
         f"the rule scores {classes['its teacher: elastic matching']:.2f}%",
     )
-    assert all(set(table(name).seeds_that_meet_it.dropna()) == {3} for name in ("parse_trees", "parse_trees_test"))
+    assert all(
+        set(table(name).seeds_that_meet_it.dropna()) == {3}
+        for name in ("parse_trees", "parse_trees_test")
+    )
 
 
 def test_the_page_of_recipes_quotes_the_verdicts():
     higher = table("cells").tuned_verdict.str.endswith("higher")
-    assert not unquoted("docs/recipe.md", f"too high to match {higher.sum()} of the [{len(higher)} published")
+    assert not unquoted(
+        "docs/recipe.md", f"too high to match {higher.sum()} of the [{len(higher)} published"
+    )
 
 
 def test_the_page_of_images_quotes_the_benchmark_of_reading():
     record, photos = measured("reading"), "real photos of one digit"
-    shown = re.findall(r"^\| (.+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", text("docs/your_images.md"), re.M)
+    shown = re.findall(
+        r"^\| (.+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", text("docs/your_images.md"), re.M
+    )
     assert shown
     for pictures, *scores in shown:
-        assert scores == [f"{record['rows'][pictures][name]:.1f}" for name in ("right", "sure and wrong", "doubted")]
+        assert scores == [
+            f"{record['rows'][pictures][name]:.1f}"
+            for name in ("right", "sure and wrong", "doubted")
+        ]
     alone = "names {APN:.1f}%, an untrained tree {untrained:.1f}% and raw pixels {pixels:.1f}%"
     assert not unquoted(
-        "docs/your_images.md", alone.format(**record["alone"][photos]), f"The {record['rows'][photos]['n']} photos"
+        "docs/your_images.md",
+        alone.format(**record["alone"][photos]),
+        f"The {record['rows'][photos]['n']} photos",
     )
 
 

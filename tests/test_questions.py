@@ -18,7 +18,9 @@ from apn_lab.studies.questions import runs as plan
 from apn_lab.sweep import sweep
 from apn_lab.system import paths
 
-needs_clothes = pytest.mark.skipif(not Path(images.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist")
+needs_clothes = pytest.mark.skipif(
+    not Path(images.DEBIAN_FASHION).is_dir(), reason="needs dataset-fashion-mnist"
+)
 
 
 def test_few_labels_are_balanced_and_differ_by_seed(digits):
@@ -43,8 +45,14 @@ def test_bits_are_those_of_the_frequencies():
 
 def test_more_bits_give_less_distortion(digits):
     found = compression.scores(None, digits[0].pixels, digits[1].pixels)
-    bits, errors = ([value for name, value in found.items() if name.endswith(kind)] for kind in ("bits", "mse"))
-    assert bits == sorted(bits) and errors == sorted(errors, reverse=True) and errors[-1] < errors[0] / 10
+    bits, errors = (
+        [value for name, value in found.items() if name.endswith(kind)] for kind in ("bits", "mse")
+    )
+    assert (
+        bits == sorted(bits)
+        and errors == sorted(errors, reverse=True)
+        and errors[-1] < errors[0] / 10
+    )
 
 
 def test_a_finely_coded_tree_comes_back_as_well_as_an_uncoded_one(digits):
@@ -56,7 +64,10 @@ def test_a_finely_coded_tree_comes_back_as_well_as_an_uncoded_one(digits):
 def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
     stored = digits[0].images(50)
     state = recall.damaged(stored, damage, seed=0)
-    assert recall.errors(recall.hopfield(stored, 4), stored, state)[1] < (state - stored).square().mean() / 2
+    assert (
+        recall.errors(recall.hopfield(stored, 4), stored, state)[1]
+        < (state - stored).square().mean() / 2
+    )
 
 
 def test_an_unknown_damage_is_named(digits):
@@ -65,9 +76,14 @@ def test_an_unknown_damage_is_named(digits):
 
 
 def test_outlines_are_the_same_each_time_and_validation_is_new():
-    (train, validation), (again, _) = images.outlines(apn.Data(40, 32)), images.outlines(apn.Data(32, 32))
+    (train, validation), (again, _) = (
+        images.outlines(apn.Data(40, 32)),
+        images.outlines(apn.Data(32, 32)),
+    )
     assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10
-    assert torch.equal(train.pixels[:32], again.pixels) and not torch.equal(again.pixels, validation.pixels)
+    assert torch.equal(train.pixels[:32], again.pixels) and not torch.equal(
+        again.pixels, validation.pixels
+    )
 
 
 def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
@@ -80,21 +96,31 @@ def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
 
 
 @needs_clothes
-def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(tmp_path, monkeypatch, capsys):
+def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(
+    tmp_path, monkeypatch, capsys
+):
     without = [tiny_run(), plan.OVERLAPPING[0]]
     runs = [*without, plan.BASE[0].twin, plan.TREE[0], plan.CLOTHES[0]]
     assert commands.trainable(runs) == runs
     monkeypatch.setenv("APN_FASHION", str(tmp_path))
-    assert commands.trainable(runs) == without and "3 runs keep their records" in capsys.readouterr().out
+    assert (
+        commands.trainable(runs) == without
+        and "3 runs keep their records" in capsys.readouterr().out
+    )
 
 
 def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
     store, runs = profile("full").store, plan.BASE
     trained, untrained = (runs, "mse"), (tables.twins(runs), "mse")
-    assert [tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))] == ["Yes", "No"]
+    assert [
+        tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))
+    ] == ["Yes", "No"]
     more = [*runs, replace(runs[0], config=replace(runs[0].config, seed=99))]
     assert tables.exceeds(store, (tables.twins(more), "mse"), (more, "mse")) == "Too few seeds"
-    assert tables.readable(tables.table(store, {"APN": {"MSE": (more, "mse")}}), "model").seeds[0] == "3 of 4"
+    assert (
+        tables.readable(tables.table(store, {"APN": {"MSE": (more, "mse")}}), "model").seeds[0]
+        == "3 of 4"
+    )
 
 
 def test_every_run_has_its_record_and_is_in_the_committed_tables():
@@ -109,14 +135,32 @@ def test_every_run_has_its_record_and_is_in_the_committed_tables():
 @pytest.mark.usefixtures("no_processes")
 @needs_clothes
 def test_a_sweep_records_every_kind_of_study(tmp_path):
-    shapes = {"seams": {"patch": 14, "stride": 7}, "outlines": {"image_size": 64, "channels": 3, "patch": 16}}
-    runs = [replace(tiny_run(**shapes.get(it, {})), study=it) for it in ("questions", "seams", "clothes", "outlines")]
+    shapes = {
+        "seams": {"patch": 14, "stride": 7},
+        "outlines": {"image_size": 64, "channels": 3, "patch": 16},
+    }
+    runs = [
+        replace(tiny_run(**shapes.get(it, {})), study=it)
+        for it in ("questions", "seams", "clothes", "outlines")
+    ]
     store, pixels = store_in(tmp_path), runs[0].controls[1]
     sweep([*runs, pixels], store)
     questions, seams, clothes, outlines = (store.record(run)["scores"] for run in runs)
     assert min(questions["tuned_100_mlp"], clothes["top_mlp"]) > 30  # chance is 10
-    assert seams["real_seams"] == pytest.approx(1, abs=0.5) and seams["generated_seams"] != seams["real_seams"]
-    for found, load in ((clothes, images.clothes), (outlines, images.outlines)):  # each saw its own images
-        assert found["mean_image_mse"] == pytest.approx(mean_image_error(*(it.pixels for it in load(runs[0].data))))
+    assert (
+        seams["real_seams"] == pytest.approx(1, abs=0.5)
+        and seams["generated_seams"] != seams["real_seams"]
+    )
+    for found, load in (
+        (clothes, images.clothes),
+        (outlines, images.outlines),
+    ):  # each saw its own images
+        assert found["mean_image_mse"] == pytest.approx(
+            mean_image_error(*(it.pixels for it in load(runs[0].data)))
+        )
     found = store.record(pixels)["scores"]
-    assert found["clothes_mlp"] > 40 and found["noisy_beta"] in recall.BETAS and "tuned_100_mlp" not in found
+    assert (
+        found["clothes_mlp"] > 40
+        and found["noisy_beta"] in recall.BETAS
+        and "tuned_100_mlp" not in found
+    )

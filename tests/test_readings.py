@@ -22,21 +22,30 @@ def model():
 
 def test_drawings_from_learned_queries_are_what_generate_draws_and_the_others_differ(model):
     drawn = [readings.drawings(model, way) for way in readings.QUERIES]
-    torch.testing.assert_close(drawn[0], torch.cat([model.generate(top=[node]) for node in range(3)]))
+    torch.testing.assert_close(
+        drawn[0], torch.cat([model.generate(top=[node]) for node in range(3)])
+    )
     assert torch.pdist(torch.stack(drawn).flatten(1)).min() > 0.01
 
 
 @pytest.mark.parametrize(("dropout", "different"), [(False, 1), (True, 10)])
-def test_only_the_dropout_probe_sees_new_features_in_each_epoch(model, monkeypatch, dropout, different):
+def test_only_the_dropout_probe_sees_new_features_in_each_epoch(
+    model, monkeypatch, dropout, different
+):
     (train, held), seen, extract = Data(48, 32).load(), [], scoring.raw_features
 
     def watched(model, name, pixels):
-        seen.append((len(pixels), model.training, (features := extract(model, name, pixels)).clone()))
+        seen.append(
+            (len(pixels), model.training, (features := extract(model, name, pixels)).clone())
+        )
         return features
 
     monkeypatch.setattr(scoring, "raw_features", watched)
     assert len(readings.by_epoch(model, "attention", train, held, dropout)) == 10
-    assert len(torch.stack([features for count, _, features in seen if count == 48]).unique(dim=0)) == different
+    assert (
+        len(torch.stack([features for count, _, features in seen if count == 48]).unique(dim=0))
+        == different
+    )
     assert [training for count, training, _ in seen if count == 32] == [False]
     assert not model.training
 
@@ -44,7 +53,9 @@ def test_only_the_dropout_probe_sees_new_features_in_each_epoch(model, monkeypat
 def test_the_second_recipe_is_the_best_reading_and_all_its_rows_share_their_settings():
     plan = Plan.of(profiles.profile("full")).second
     rows = [run.config for run in plan.grid() if run.config.epochs]
-    shared = {replace(config, dim=32, layers=(40, 28), constraints="all", seed=0) for config in rows}
+    shared = {
+        replace(config, dim=32, layers=(40, 28), constraints="all", seed=0) for config in rows
+    }
     assert len(rows) == 72 and shared == {readings.run(readings.BEST, constraints="all").config}
 
 
@@ -54,7 +65,8 @@ def test_the_second_recipe_stays_as_it_was_frozen():
 
 
 @pytest.mark.parametrize(
-    ("constraints", "names"), [("none", {"attention", "top"}), ("symmetry", {"attention"}), (None, {"pixels"})]
+    ("constraints", "names"),
+    [("none", {"attention", "top"}), ("symmetry", {"attention"}), (None, {"pixels"})],
 )
 def test_the_second_recipe_scores_the_mean_of_its_probes_last_five_epochs(constraints, names):
     config, data = (
@@ -62,8 +74,13 @@ def test_the_second_recipe_scores_the_mean_of_its_probes_last_five_epochs(constr
         Data(64, 32),
     )
     run = Run(config, data, study="second") if constraints else Run.on_pixels(data, study="second")
-    scores = catalogue.study_of(run).score(constraints and apn.APN(config).eval(), torch.device("cpu"))
+    scores = catalogue.study_of(run).score(
+        constraints and apn.APN(config).eval(), torch.device("cpu")
+    )
     assert {name for name in ("attention", "top", "pixels") if f"{name}_mlp" in scores} == names
     for name in names:
         history = [scores[f"dropout{epoch}_{name}_mlp"] for epoch in range(1, 11)]
-        assert scores[f"{name}_mlp"] == pytest.approx(sum(history[5:]) / 5) and f"scaled_{name}_mlp" in scores
+        assert (
+            scores[f"{name}_mlp"] == pytest.approx(sum(history[5:]) / 5)
+            and f"scaled_{name}_mlp" in scores
+        )

@@ -7,8 +7,8 @@ import torch
 from helpers import tiny_tree
 
 import apn_core as apn
-from apn_lab.data import scenes
 from apn_lab.data.digits import Data
+from apn_lab.extras.digit_trees import scenes
 from apn_lab.measure import scoring
 from apn_lab.runs.run import RECIPE_VERSION, Run
 
@@ -99,7 +99,12 @@ TREE = {
 # For each objective of a tree: some loss terms and the validation error, after two short epochs.
 OBJECTIVES = {
     1: {
-        "contrast": {"contrast": 3.1878, "roots": 2.0743, "crispness": 0.11682, "validation_mse": 0.15915},
+        "contrast": {
+            "contrast": 3.1878,
+            "roots": 2.0743,
+            "crispness": 0.11682,
+            "validation_mse": 0.15915,
+        },
         "matching": {"roots": 1.8952, "crispness": 0.12642, "validation_mse": 0.15549},
         "separation": {"roots": 5.0761, "crispness": 0.15469, "validation_mse": 0.13368},
     }
@@ -109,8 +114,12 @@ OBJECTIVES = {
 def replay():
     train, validation = Data(512, 512).load()
     config = apn.Config(dim=32, layers=(28, 10), constraints="all", epochs=3)
-    model, curves = apn.train(config, train.pixels[:128], validation.pixels[:32], torch.device("cpu"))
-    losses = {name: [row[name] for row in curves] for name in ("reconstruction", "symmetry", "sparsity")}
+    model, curves = apn.train(
+        config, train.pixels[:128], validation.pixels[:32], torch.device("cpu")
+    )
+    losses = {
+        name: [row[name] for row in curves] for name in ("reconstruction", "symmetry", "sparsity")
+    }
     return losses, scoring.score(model, train, validation)
 
 
@@ -120,7 +129,9 @@ def test_a_replay_gives_the_stored_losses_and_scores(monkeypatch):
     for name, stored in stored_losses.items():
         assert losses[name] == pytest.approx(stored, rel=2e-4), name
     for name, stored in stored_scores.items():
-        assert scores[name] == pytest.approx(stored, rel=0.01 if name.endswith(("mlp", "linear")) else 1e-3), name
+        assert scores[name] == pytest.approx(
+            stored, rel=0.01 if name.endswith(("mlp", "linear")) else 1e-3
+        ), name
 
 
 def test_defaults_stay_as_they_are():
@@ -140,8 +151,14 @@ def test_each_objective_of_a_tree_gives_its_stored_losses(objective):
     short, pixels = {"dim": 32, "epochs": 2, "batch_size": 8}, Data(32, 32).load()[0].pixels
     config = tiny_tree(**short, tree=apn.Tree(matches=6 if objective == "matching" else 0))
     if objective == "separation":
-        config, pixels = replace(config, image_size=48, patch=6, tree=apn.Tree(objects=2)), scenes.two_shapes(16).pixels
-    last, stored = apn.train(config, pixels, pixels[:4], "cpu")[1][-1], OBJECTIVES[RECIPE_VERSION][objective]
+        config, pixels = (
+            replace(config, image_size=48, patch=6, tree=apn.Tree(objects=2)),
+            scenes.two_shapes(16).pixels,
+        )
+    last, stored = (
+        apn.train(config, pixels, pixels[:4], "cpu")[1][-1],
+        OBJECTIVES[RECIPE_VERSION][objective],
+    )
     assert config.objective == objective
     assert {name: last[name] for name in stored} == pytest.approx(stored, rel=2e-3)
 
@@ -151,12 +168,24 @@ def test_keys_stay_as_they_are():
 
 
 def test_whatever_decides_a_result_changes_its_key():
-    changes = [{}, {"seed": 1}, {"epochs": 6}, {"leaky": True}, {"learning_rate": 1e-3}, {"epochs": 0}]
-    runs = [Run(apn.Config(**change)) for change in changes] + [Run(apn.Config(), Data(64)), Run.on_pixels(Data())]
+    changes = [
+        {},
+        {"seed": 1},
+        {"epochs": 6},
+        {"leaky": True},
+        {"learning_rate": 1e-3},
+        {"epochs": 0},
+    ]
+    runs = [Run(apn.Config(**change)) for change in changes] + [
+        Run(apn.Config(), Data(64)),
+        Run.on_pixels(Data()),
+    ]
     assert len({run.key.rpartition("-")[2] for run in runs}) == len(runs)
 
 
 def test_a_twin_has_its_runs_initial_weights():
     run = Run(apn.Config(dim=32, constraints="all", seed=3, learning_rate=0.1))
-    torch.testing.assert_close(apn.APN(run.twin.config).state_dict(), apn.APN(run.config).state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        apn.APN(run.twin.config).state_dict(), apn.APN(run.config).state_dict(), rtol=0, atol=0
+    )
     assert run.twin.config.epochs == 0

@@ -16,7 +16,7 @@ import pytest
 from browser import chromium_page
 from PIL import Image
 
-from apn_lab.cli import notebooks, report, stills
+from apn_lab.cli import notebooks, report, widget_screenshots
 from apn_lab.runs import profiles
 from apn_lab.system import paths
 
@@ -49,19 +49,27 @@ def test_a_link_out_of_the_book_becomes_a_path():
 def test_on_github_a_lesson_links_to_colab(monkeypatch):
     monkeypatch.setenv("GITHUB_REPOSITORY", "owner/name")
     monkeypatch.setenv("GITHUB_SHA", "abc")
-    assert f"/github/owner/name/blob/abc/notebooks/{LESSONS[0].name})" in report.lesson(LESSONS[0]).cells[0].source
+    assert (
+        f"/github/owner/name/blob/abc/notebooks/{LESSONS[0].name})"
+        in report.lesson(LESSONS[0]).cells[0].source
+    )
 
 
 def test_without_a_browser_a_widget_gives_way_to_a_note(monkeypatch, capsys):
     monkeypatch.delenv("CHROMIUM", raising=False)
-    monkeypatch.setattr(stills, "BROWSERS", ())
-    output = nbformat.v4.new_output("display_data", {stills.VIEW: {"model_id": "a"}, "text/plain": "VBox(children="})
+    monkeypatch.setattr(widget_screenshots, "BROWSERS", ())
+    output = nbformat.v4.new_output(
+        "display_data", {widget_screenshots.VIEW: {"model_id": "a"}, "text/plain": "VBox(children="}
+    )
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("view", outputs=[output])])
     with pytest.raises(ValueError, match="did not save the state"):
-        stills.replace_widgets([notebook])
-    notebook.metadata.widgets = {stills.STATE: {"state": {"a": {}}}}
-    stills.replace_widgets([notebook])
-    assert output.data == {"text/html": f"<em>{stills.NO_STILL}</em>"} and "CHROMIUM" in capsys.readouterr().out
+        widget_screenshots.replace_widgets([notebook])
+    notebook.metadata.widgets = {widget_screenshots.STATE: {"state": {"a": {}}}}
+    widget_screenshots.replace_widgets([notebook])
+    assert (
+        output.data == {"text/html": f"<em>{widget_screenshots.NO_STILL}</em>"}
+        and "CHROMIUM" in capsys.readouterr().out
+    )
 
 
 @pytest.fixture(scope="module")
@@ -97,24 +105,34 @@ class Page(HTMLParser):
 @pytest.mark.slow
 def test_no_link_is_broken_and_nothing_comes_from_outside(book):
     pages = {path: Page(path) for path in book.rglob("*.html") if "_static" not in path.parts}
-    assert {book / "index.html", *(book / "notebooks" / f"{path.stem}.html" for path in LESSONS)} <= set(pages)
+    assert {
+        book / "index.html",
+        *(book / "notebooks" / f"{path.stem}.html" for path in LESSONS),
+    } <= set(pages)
     for path, page in pages.items():
         assert [it for it in page.loads if urlsplit(it).netloc or it.startswith("/")] == [], path
         for address in (it for it in map(urlsplit, page.links + page.loads) if not it.scheme):
             target = (path.parent / unquote(address.path)).resolve() if address.path else path
             assert target.is_file() and target.is_relative_to(book), (path, address)
-            assert target not in pages or unquote(address.fragment) in pages[target].anchors, (path, address)
+            assert target not in pages or unquote(address.fragment) in pages[target].anchors, (
+                path,
+                address,
+            )
 
 
 @pytest.mark.slow
 def test_every_widget_is_a_picture(book):
     text = "".join(path.read_text(encoding="utf-8") for path in book.glob("notebooks/*.html"))
     found = re.findall(r'class="still"><div><img [^>]*base64,([^"]+)"', text)
-    assert len(found) >= 2 and stills.NO_STILL not in text and "jupyter.widget" not in text
+    assert (
+        len(found) >= 2 and widget_screenshots.NO_STILL not in text and "jupyter.widget" not in text
+    )
     for picture in (np.array(Image.open(io.BytesIO(base64.b64decode(it)))) for it in found):
         assert min(picture.shape[:2]) > 40 and picture.min() < 100
         if "APN_BOOK" not in os.environ:
-            assert (picture == (255, 0, 0)).all(axis=2).sum() == pytest.approx((90 * stills.SCALE) ** 2, rel=0.05)
+            assert (picture == (255, 0, 0)).all(axis=2).sum() == pytest.approx(
+                (90 * widget_screenshots.SCALE) ** 2, rel=0.05
+            )
 
 
 @pytest.mark.slow
@@ -124,12 +142,18 @@ def test_a_browser_reads_and_searches_the_book_offline_at_a_desktops_and_a_phone
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.context.set_offline(True)
-        for path in [book / "index.html", *book.glob("notebooks/*.html"), *book.glob("docs/*.html")]:
+        for path in [
+            book / "index.html",
+            *book.glob("notebooks/*.html"),
+            *book.glob("docs/*.html"),
+        ]:
             page.goto(path.as_uri())
             for width in (1280, 375):
                 page.set_viewport_size({"width": width, "height": 800})
                 assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-            assert all(page.locator("img").evaluate_all("all => all.map(it => it.naturalWidth)")), path
+            assert all(page.locator("img").evaluate_all("all => all.map(it => it.naturalWidth)")), (
+                path
+            )
             text = page.locator("article").inner_text()
             assert "$$" not in text and "# Set-up." not in text and "```" not in text, path
             formulas += page.locator("math[display=block]").count()
@@ -138,7 +162,9 @@ def test_a_browser_reads_and_searches_the_book_offline_at_a_desktops_and_a_phone
         for path in LESSONS:
             page.goto((book / "notebooks" / f"{path.stem}.html").as_uri())
             solutions = page.locator("article details:has(> summary:text-is('Solution'))")
-            assert solutions.count() == path.read_text(encoding="utf-8").count("<summary>Solution"), path
+            assert solutions.count() == path.read_text(encoding="utf-8").count(
+                "<summary>Solution"
+            ), path
             for solution in solutions.all():
                 assert not solution.locator("pre").first.is_visible()
                 solution.locator("summary").dispatch_event("click")

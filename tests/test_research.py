@@ -12,7 +12,11 @@ from torch import nn
 import apn_core as apn
 from apn_lab.system import weights
 
-CONFIGS = [tiny(epochs=1), tiny_tree(epochs=2), apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=1)]
+CONFIGS = [
+    tiny(epochs=1),
+    tiny_tree(epochs=2),
+    apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=1),
+]
 
 
 def cold(scores):
@@ -48,7 +52,9 @@ def test_a_routing_that_is_the_softmax_changes_nothing(images):
         apn.APN(tiny(), routing=torch.sum)(images)
 
 
-def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(digits, images, tmp_path):
+def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(
+    digits, images, tmp_path
+):
     model, _ = apn.train(given := Doubled(CONFIGS[0]), *digits)
     assert model is given and not model.embedding.equal(apn.train(CONFIGS[0], *digits)[0].embedding)
     apn.save(model, path := tmp_path / "model")
@@ -86,7 +92,10 @@ def test_an_extra_loss_is_minimised(digits, images, config):
     def size(parse, images):
         return 10 * parse.top.square().mean()
 
-    (model, curves), (plain, _) = apn.train(config, *digits, extra_loss=size), apn.train(config, *digits)
+    (model, curves), (plain, _) = (
+        apn.train(config, *digits, extra_loss=size),
+        apn.train(config, *digits),
+    )
     assert curves[0]["extra"] > 0 and size(model(images), None) < 0.9 * size(plain(images), None)
     assert weights.custom_parts(model) == []
 
@@ -101,7 +110,9 @@ def test_features_work_in_a_pipeline_from_rows_or_images(digits):
     rows = held.pixels.flatten(1).numpy()
     for same in (held.images(), held.pixels[:, 0].numpy(), rows / 255):
         np.testing.assert_allclose(features.transform(same), features.transform(rows), atol=1e-4)
-    pipeline = make_pipeline(features, LogisticRegression()).fit(train.pixels.flatten(1).numpy(), train.labels)
+    pipeline = make_pipeline(features, LogisticRegression()).fit(
+        train.pixels.flatten(1).numpy(), train.labels
+    )
     assert pipeline.score(rows, held.labels) > 0.93
     with pytest.raises(ValueError, match="flat rows"):
         features.transform(rows[:, 1:])

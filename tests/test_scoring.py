@@ -12,7 +12,9 @@ def test_the_mlp_probe_solves_what_the_linear_one_cannot():
     points = torch.randn(9000, 2, generator=torch.Generator().manual_seed(0))
     labels = (points.prod(dim=1) > 0).long()
     accuracy = {
-        kind: apn.probe_accuracy(apn.fit_probe(points[:8000], labels[:8000], kind), points[8000:], labels[8000:])
+        kind: apn.probe_accuracy(
+            apn.fit_probe(points[:8000], labels[:8000], kind), points[8000:], labels[8000:]
+        )
         for kind in ("mlp", "linear")
     }
     assert accuracy["mlp"] > 90 and accuracy["linear"] < 70
@@ -43,12 +45,21 @@ def test_attention_measures_on_known_matrices():
     assert (uniform["spread"], uniform["variation"], uniform["peak"]) == pytest.approx((1, 0, 0.25))
     moving = torch.eye(4)[:, None].repeat(1, 2, 1)  # in image i, both parents read child i
     found = measures.level_measures(moving, moving.mT)
-    expected = {"spread": 0.25, "peak": 1, "variation": 0.75, "same_winners": 0.5, "winners_share": 0.5}
+    expected = {
+        "spread": 0.25,
+        "peak": 1,
+        "variation": 0.75,
+        "same_winners": 0.5,
+        "winners_share": 0.5,
+    }
     assert found == pytest.approx(expected | {"asymmetry": 0, "agreement": 1})
 
 
 def test_the_mean_image_comes_from_the_training_side():
-    black, white = torch.zeros(4, 1, 2, 2, dtype=torch.uint8), torch.full((4, 1, 2, 2), 255, dtype=torch.uint8)
+    black, white = (
+        torch.zeros(4, 1, 2, 2, dtype=torch.uint8),
+        torch.full((4, 1, 2, 2), 255, dtype=torch.uint8),
+    )
     assert measures.mean_image_error(torch.cat([black, white]), white) == pytest.approx(0.25)
 
 
@@ -57,7 +68,9 @@ def test_swapping_tops_tells_a_leak_from_a_code():
     ratios = {}
     for leaky in (False, True):
         model, _ = apn.train(tiny(leaky=leaky, learning_rate=3e-3, epochs=3), train, validation)
-        ratios[leaky] = measures.swapped_error(model, validation) / measures.mean_image_error(train, validation)
+        ratios[leaky] = measures.swapped_error(model, validation) / measures.mean_image_error(
+            train, validation
+        )
     assert ratios[True] < 0.7 and ratios[False] > 1
 
 
@@ -69,16 +82,26 @@ def test_a_blind_model_is_flagged_and_scores_at_chance(digits):
     scores = scoring.score(model, *digits)
     assert scores["attention_mlp"] < 20 and scores["top_mlp"] < 20
     assert len(scoring.collapse(scores)) == 3
-    assert scoring.collapse(scores | {"mse": 0.01, "level1_variation": 0.3, "level2_variation": 0.3}) == []
+    assert (
+        scoring.collapse(scores | {"mse": 0.01, "level1_variation": 0.3, "level2_variation": 0.3})
+        == []
+    )
 
 
 def test_the_plain_probe_loses_a_faint_signal_until_its_statistics_are_refreshed():
     generator = torch.Generator().manual_seed(0)
     labels = torch.randint(10, (3000,), generator=generator)
-    signal = torch.randn(10, 500, generator=generator)[labels] + torch.randn(3000, 500, generator=generator)
-    train, validation = (Digits(torch.zeros(len(part), 1, 1, 1), part) for part in labels.split([2560, 440]))
+    signal = torch.randn(10, 500, generator=generator)[labels] + torch.randn(
+        3000, 500, generator=generator
+    )
+    train, validation = (
+        Digits(torch.zeros(len(part), 1, 1, 1), part) for part in labels.split([2560, 440])
+    )
     state = torch.get_rng_state()
-    clear, faint = (plain_probe.plain_scores("top", x, train, validation, 0) for x in (signal, 1 + 1e-3 * signal))
+    clear, faint = (
+        plain_probe.plain_scores("top", x, train, validation, 0)
+        for x in (signal, 1 + 1e-3 * signal)
+    )
     assert clear["plain_top_mlp"] > 95 and clear["plain_top_swing"] < 2
     assert faint["plain_top_mlp"] < 70 and faint["plain_top_refreshed"] > 95
     assert torch.equal(state, torch.get_rng_state())
@@ -87,12 +110,18 @@ def test_the_plain_probe_loses_a_faint_signal_until_its_statistics_are_refreshed
 def test_looking_at_a_probe_between_epochs_does_not_change_it():
     points = torch.randn(600, 4, generator=torch.Generator().manual_seed(0))
     labels, looks = (points[:, 0] > 0).long(), []
-    watched = apn.fit_probe(points, labels, epochs=3, after_epoch=lambda probe: looks.append(probe(points)))
-    torch.testing.assert_close(watched.state_dict(), apn.fit_probe(points, labels, epochs=3).state_dict())
+    watched = apn.fit_probe(
+        points, labels, epochs=3, after_epoch=lambda probe: looks.append(probe(points))
+    )
+    torch.testing.assert_close(
+        watched.state_dict(), apn.fit_probe(points, labels, epochs=3).state_dict()
+    )
     assert len(looks) == 3
 
 
 def test_a_leaky_model_and_pixels_meet_the_plain_probe(digits):
-    scores = scoring.score(apn.APN(tiny(leaky=True)), *digits) | scoring.score_pixels(*digits, 0, torch.device("cpu"))
+    scores = scoring.score(apn.APN(tiny(leaky=True)), *digits) | scoring.score_pixels(
+        *digits, 0, torch.device("cpu")
+    )
     without = {name: value for name, value in scores.items() if not name.startswith("plain_")}
     assert scores.keys() - without.keys() == set(plain_probe.NAMES)

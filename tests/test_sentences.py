@@ -9,7 +9,7 @@ import torch
 import apn_core as apn
 from apn_core.grammar.chart import Branch
 from apn_lab.data.mnist import DataError
-from apn_lab.data.text import split
+from apn_lab.inputs.text.tokenising import split
 from apn_lab.studies.sentences import corpora, scores
 from apn_lab.studies.sentences.corpora import Sentence
 from apn_lab.train.grammar_objective import prepare
@@ -37,13 +37,19 @@ def test_a_word_is_read_by_its_spelling_or_else_by_its_look():
     common = ["n't", "7", "(", *(f"word{number}" for number in range(44))]
     prepare(model, [*rare, common, common])
     names = list(model.tokens.vocabulary)
-    read = [names[number] for number in model.tokens.encode(["“", "N’T", "3.5", "-LRB-", "Zed", "hopped", "qq", "?"])]
+    read = [
+        names[number]
+        for number in model.tokens.encode(["“", "N’T", "3.5", "-LRB-", "Zed", "hopped", "qq", "?"])
+    ]
     assert read == ["n't", "<number>", "(", "<Name>", "<…ed>", "<word>"]
 
 
 @torch.no_grad()
 def test_the_sampled_softmax_of_training_is_near_the_exact_one():
-    model, batch = apn.Grammar(apn.grammar_config(members=2)), torch.arange(0, 5000, 250).view(2, 10)
+    model, batch = (
+        apn.Grammar(apn.grammar_config(members=2)),
+        torch.arange(0, 5000, 250).view(2, 10),
+    )
     torch.manual_seed(0)
     sampled, exact = model.train().up(batch), model.eval().up(batch)
     assert not torch.equal(sampled, exact) and torch.allclose(sampled, exact, rtol=0.02)
@@ -51,7 +57,9 @@ def test_the_sampled_softmax_of_training_is_near_the_exact_one():
 
 def test_a_lean_favours_right_branching_at_the_start_and_none_favours_neither_side():
     def sides(lean):
-        spans = apn.Grammar(apn.grammar_config(lean=lean)).eval().down(torch.arange(8)[None])[0].sum(-1)
+        spans = (
+            apn.Grammar(apn.grammar_config(lean=lean)).eval().down(torch.arange(8)[None])[0].sum(-1)
+        )
         return float(spans[1, 8] / spans[0, 7])
 
     assert sides(0) == pytest.approx(1, abs=0.2) and sides(0.3) > 1.5
@@ -63,10 +71,19 @@ def test_true_phrases_are_over_words_alone():
 
 def test_a_trees_spans_lose_their_punctuation_before_they_are_scored():
     def tree(start, end):  # right-branching, over the nine tokens that a grammar reads
-        return Branch(start, start, end, (Branch(0, start, start + 1), tree(start + 1, end)) if end - start > 1 else ())
+        return Branch(
+            start,
+            start,
+            end,
+            (Branch(0, start, start + 1), tree(start + 1, end)) if end - start > 1 else (),
+        )
 
     found = scores.phrases(tree(0, 9), COOK)
-    assert found.keys() == scores.branching(COOK, "right").keys() == {(start, 7) for start in range(1, 6)}
+    assert (
+        found.keys()
+        == scores.branching(COOK, "right").keys()
+        == {(start, 7) for start in range(1, 6)}
+    )
     assert scores.f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
     assert scores.recalls([found], [COOK]) == {"recall_NP": 0, "recall_VP": 1, "recall_PP": 1}
 
@@ -97,4 +114,6 @@ def test_a_missing_corpus_says_how_to_get_it(monkeypatch):
 
 def test_the_shipped_model_finds_a_subject_and_a_predicate_around_unknown_words():
     tree = apn.parse_tree("The slithy toves didn't gimble in the wabe.", "english")
-    assert {"The slithy toves", "did n't gimble in the wabe", "in the wabe"} <= {node.label for node in tree.root}
+    assert {"The slithy toves", "did n't gimble in the wabe", "in the wabe"} <= {
+        node.label for node in tree.root
+    }

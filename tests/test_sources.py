@@ -14,7 +14,7 @@ from torchvision import datasets, transforms
 
 import apn_core as apn
 from apn_lab.data.digits import load_mnist
-from apn_lab.own import sources
+from apn_lab.inputs.images import sources
 from apn_lab.system import paths
 
 COLOUR = np.random.RandomState(0).randint(0, 256, (4, 6, 10, 3), dtype=np.uint8)
@@ -23,7 +23,11 @@ LABELS = ["0", "0", "1", "1"]
 
 
 def write_idx(path, values):
-    content = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes() + values.astype("u1").tobytes()
+    content = (
+        bytes([0, 0, 8, values.ndim])
+        + np.array(values.shape, ">u4").tobytes()
+        + values.astype("u1").tobytes()
+    )
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
@@ -50,7 +54,11 @@ def test_a_folder_takes_labels_from_its_subfolders(folder):
     (folder / "results").mkdir()
     for name in ("fit.json", "curves.png"):
         (folder / "results" / name).touch()
-    assert read(folder) == (COLOUR.tolist(), LABELS, ["0/é 0.PNG", "0/é 1.PNG", "1/é 2.PNG", "1/é 3.PNG"])
+    assert read(folder) == (
+        COLOUR.tolist(),
+        LABELS,
+        ["0/é 0.PNG", "0/é 1.PNG", "1/é 2.PNG", "1/é 3.PNG"],
+    )
     assert read(str(folder / "1"))[:2] == (COLOUR[2:].tolist(), ["", ""])
 
 
@@ -77,12 +85,19 @@ def test_a_turned_picture_has_its_upright_shape(tmp_path, suffix):
 def test_arrays_in_any_layout(tmp_path, array, expected):
     np.save(tmp_path / "a.npy", array)
     np.savez(tmp_path / "a.npz", X=array, y=np.array([[0.0], [0], [1], [1]]))
-    assert read(array)[0] == read(torch.from_numpy(array))[0] == read(tmp_path / "a.npy")[0] == expected.tolist()
+    assert (
+        read(array)[0]
+        == read(torch.from_numpy(array))[0]
+        == read(tmp_path / "a.npy")[0]
+        == expected.tolist()
+    )
     assert read(tmp_path / "a.npz")[:2] == (expected.tolist(), LABELS)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.CSV.gz"])
-@pytest.mark.parametrize(("header", "place"), [(True, 0), (True, 36), (True, None), (False, 0), (False, None)])
+@pytest.mark.parametrize(
+    ("header", "place"), [(True, 0), (True, 36), (True, None), (False, 0), (False, None)]
+)
 def test_csv_with_or_without_header_and_labels(tmp_path, name, header, place):
     table = pd.DataFrame(GREY.reshape(4, 36)).add_prefix("pixel")
     if place is not None:
@@ -106,7 +121,9 @@ def hot(table):
 
 
 def packed(table, spell=lambda row: " ".join(map(str, row))):
-    return pd.DataFrame({"emotion": table.label, "pixels": map(spell, table.iloc[:, 1:].to_numpy().tolist())})
+    return pd.DataFrame(
+        {"emotion": table.label, "pixels": map(spell, table.iloc[:, 1:].to_numpy().tolist())}
+    )
 
 
 def saved(table, **options):
@@ -127,20 +144,34 @@ SAVED = {
     "last, with no header": lambda table: saved(last(table), header=False),
     "columns in reverse": lambda table: saved(table.iloc[:, ::-1]),
     "columns numbered from 1": lambda table: saved(table.set_axis(range(1, 786), axis=1)),
-    "columns numbered as floats": lambda table: saved(table.set_axis(["label", *np.arange(784.0)], axis=1)),
+    "columns numbered as floats": lambda table: saved(
+        table.set_axis(["label", *np.arange(784.0)], axis=1)
+    ),
     "a title": lambda table: "My digits, 2024\n\n" + saved(table),
-    "a spreadsheet's title": lambda table: "Digits" + "," * 784 + "\n" + "," * 784 + "\n" + saved(table),
+    "a spreadsheet's title": lambda table: (
+        "Digits" + "," * 784 + "\n" + "," * 784 + "\n" + saved(table)
+    ),
     "empty rows": lambda table: saved(table).replace("\n", "\n\n" + "," * 784 + "\n", 3),
     "a last separator": lambda table: saved(table).replace("\n", ",\n"),
-    "decimal commas": lambda table: saved((table / 255).assign(label=table.label), sep=";", decimal=","),
+    "decimal commas": lambda table: saved(
+        (table / 255).assign(label=table.label), sep=";", decimal=","
+    ),
     "one-hot columns": lambda table: saved(pd.get_dummies(table, columns=["label"], dtype=int)),
-    "one-hot, last": lambda table: saved(pd.concat([table.iloc[:, 1:], hot(table)], axis=1), header=False, sep=" "),
-    "one-hot, first": lambda table: saved(pd.concat([hot(table), table.iloc[:, 1:]], axis=1), header=False),
+    "one-hot, last": lambda table: saved(
+        pd.concat([table.iloc[:, 1:], hot(table)], axis=1), header=False, sep=" "
+    ),
+    "one-hot, first": lambda table: saved(
+        pd.concat([hot(table), table.iloc[:, 1:]], axis=1), header=False
+    ),
     "pixels in one cell": lambda table: saved(packed(table)),
     "a list in one cell": lambda table: saved(packed(table, str), header=False),
     "one cell and a title": lambda table: "My digits, 2024\n" + saved(packed(table), sep=";"),
-    "one cell, a title and no header": lambda table: "My digits\n" + saved(packed(table), sep="\t", header=False),
-    "savetxt": lambda table: "# " + saved((table / 127.5 - 1).assign(label=1.0 * table.label), sep=" "),
+    "one cell, a title and no header": lambda table: (
+        "My digits\n" + saved(packed(table), sep="\t", header=False)
+    ),
+    "savetxt": lambda table: (
+        "# " + saved((table / 127.5 - 1).assign(label=1.0 * table.label), sep=" ")
+    ),
 }
 
 
@@ -148,7 +179,9 @@ SAVED = {
 def test_a_table_as_people_save_it(tmp_path, digits, table, way):
     (tmp_path / "DIGITS.TXT").write_bytes(SAVED[way](table).encode())
     found = quietly(tmp_path / "DIGITS.TXT")
-    assert found.pixels.equal(digits[0].pixels[:20]) and found.labels.tolist() == table.label.tolist()
+    assert (
+        found.pixels.equal(digits[0].pixels[:20]) and found.labels.tolist() == table.label.tolist()
+    )
 
 
 def test_the_label_can_be_chosen_or_given(tmp_path, table):
@@ -156,7 +189,10 @@ def test_the_label_can_be_chosen_or_given(tmp_path, table):
     both.to_csv(tmp_path / "both.csv", index=False)
     assert quietly(tmp_path / "both.csv", "TARGET").labels.tolist() == ["NA", "007"] * 10
     assert quietly(both, 0).labels.tolist() == quietly(both, "first").labels.tolist() == labels
-    assert quietly(table, False).labels is None and quietly(table.rename(columns={"label": "id"})).labels is None
+    assert (
+        quietly(table, False).labels is None
+        and quietly(table.rename(columns={"label": "id"})).labels is None
+    )
     table[["label"]].to_csv(tmp_path / "y.csv")
     np.save(tmp_path / "hot.npy", np.eye(10)[labels])
     for given in (tmp_path / "y.csv", str(tmp_path / "hot.npy"), labels):
@@ -170,7 +206,9 @@ def test_a_label_called_y_is_no_header(tmp_path):
     assert quietly(tmp_path / "a.csv").labels.tolist() == ["y", "n"]
 
 
-@pytest.mark.parametrize(("black", "white"), [(0, 16), (-1, 1), (0, 256), (0, 1023), (0, 4095), (0, 65535)])
+@pytest.mark.parametrize(
+    ("black", "white"), [(0, 16), (-1, 1), (0, 256), (0, 1023), (0, 4095), (0, 65535)]
+)
 def test_one_scale_serves_the_whole_set(tmp_path, black, white):
     values = np.full((2, 2, 2), black)
     values[:, 0, 0] = white, black + (white - black) // 2
@@ -179,12 +217,16 @@ def test_one_scale_serves_the_whole_set(tmp_path, black, white):
     for index, image in enumerate(values):
         Image.fromarray(image.astype(np.float32)).save(tmp_path / "files" / f"{index}.tif")
     for data in (values, list(values), tmp_path / "a.csv", tmp_path / "files"):
-        np.testing.assert_allclose(quietly(data).pixels.flatten(), [255, 0, 0, 0, 128, 0, 0, 0], atol=1)
+        np.testing.assert_allclose(
+            quietly(data).pixels.flatten(), [255, 0, 0, 0, 128, 0, 0, 0], atol=1
+        )
     assert quietly(values, scale=(black, 2 * white - black)).pixels.max() == 128
 
 
 def test_it_says_what_it_read_and_what_it_left_out(tmp_path, capsys):
-    np.savez(tmp_path / "keras.npz", x_train=GREY, y_train=LABELS, x_test=GREY[:2], y_test=LABELS[:2])
+    np.savez(
+        tmp_path / "keras.npz", x_train=GREY, y_train=LABELS, x_test=GREY[:2], y_test=LABELS[:2]
+    )
     assert len(apn.read_images(tmp_path / "keras.npz")) == 4
     assert capsys.readouterr().out == (
         "Read 4 grey images of 6x6 from keras; values from 0 (black) to 255 (white); "
@@ -226,7 +268,10 @@ def test_a_torchvision_dataset_by_name_from_the_cache(tmp_path, monkeypatch):
         write_idx(raw / f"{split}-labels-idx1-ubyte", np.array([5, 0, 4, 1]))
     monkeypatch.setenv("APN_CACHE", str(tmp_path))
     monkeypatch.setattr(datasets.MNIST, "mirrors", [])
-    assert read("torchvision:MNIST")[:2] == (GREY.tolist(), ["5 - five", "0 - zero", "4 - four", "1 - one"])
+    assert read("torchvision:MNIST")[:2] == (
+        GREY.tolist(),
+        ["5 - five", "0 - zero", "4 - four", "1 - one"],
+    )
     shutil.rmtree(raw)
     with pytest.raises(ValueError, match="could not be downloaded"):
         read("torchvision:MNIST")
@@ -264,12 +309,28 @@ def test_bad_data_is_named(data, cause):
         ("a.csv", lambda path: path.write_text(""), "0 columns"),
         ("a.csv", lambda path: path.write_text("1,2,3,4\n1,2,3\n"), "line 2 .* column 4 is empty"),
         ("a.csv", lambda path: path.write_text("1,2,3,4\n1,,3,4\n"), "line 2 .* not a number"),
-        ("a.csv", lambda path: path.write_text("1,2,nan,4\n1,2,3,4\n"), "line 1 .* column 3 holds 'nan'"),
-        ("a.csv.gz", lambda path: path.write_bytes(gzip.compress(b"1,2,3,4\n" * 99)[:-9]), "cannot be read"),
+        (
+            "a.csv",
+            lambda path: path.write_text("1,2,nan,4\n1,2,3,4\n"),
+            "line 1 .* column 3 holds 'nan'",
+        ),
+        (
+            "a.csv.gz",
+            lambda path: path.write_bytes(gzip.compress(b"1,2,3,4\n" * 99)[:-9]),
+            "cannot be read",
+        ),
         ("a.doc", lambda path: path.touch(), "data must be"),
         ("a.csv", lambda path: path.write_text("1,2,3,4\n5,6,7,8\n", "utf-16"), "not UTF-8"),
-        ("a.csv", lambda path: path.write_text("1,0,0,0,2\n2,0,0,0,1\n"), 'label="first" or "last"'),
-        ("a.csv", lambda path: path.write_text("label,class,p1,p2,p3,p4\n1,2,0,0,0,9\n"), "give one as label="),
+        (
+            "a.csv",
+            lambda path: path.write_text("1,0,0,0,2\n2,0,0,0,1\n"),
+            'label="first" or "last"',
+        ),
+        (
+            "a.csv",
+            lambda path: path.write_text("label,class,p1,p2,p3,p4\n1,2,0,0,0,9\n"),
+            "give one as label=",
+        ),
         ("a.npy", lambda path: np.save(path, COLOUR[0]), "needs at least 2 images"),
         ("a-idx3-ubyte", lambda path: path.write_bytes(b"\0\0\x08\3\0"), "damaged"),
     ],
@@ -292,7 +353,9 @@ def test_a_gap_among_numbered_classes_is_no_class(tmp_path, labels, wanted):
     rows = ["label,p1,p2,p3,p4", *(f"{label},0,90,255,7" for label in labels)]
     (path := tmp_path / "set.csv").write_text("\n".join(rows), encoding="utf-8")
     images = apn.read_images(path)
-    assert images.labels.tolist() == wanted and ("have no label" in images.summary) == ("" in wanted)
+    assert images.labels.tolist() == wanted and ("have no label" in images.summary) == (
+        "" in wanted
+    )
 
 
 @pytest.fixture(scope="module")
@@ -319,7 +382,9 @@ def in_zip(folder, images, labels):
 
 
 def in_tables(folder, images, labels):
-    pd.DataFrame(images.reshape(20, -1)).add_prefix("p").assign(id=range(20)).to_csv(folder / "x.csv", index=False)
+    pd.DataFrame(images.reshape(20, -1)).add_prefix("p").assign(id=range(20)).to_csv(
+        folder / "x.csv", index=False
+    )
     pd.DataFrame({"id": range(20), "label": labels})[::-1].to_csv(folder / "y.csv", index=False)
 
 
@@ -331,13 +396,25 @@ KINDS = {
     "an archive: a.zip": in_zip,
     "tables with ids: x.csv": in_tables,
     "rows: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.reshape(20, -1), "y": y}),
-    "columns: a.mat": lambda to, x, y: savemat(to / "a.mat", {"data": x.reshape(20, -1).T, "label": y[:, None]}),
-    "SVHN's order: a.mat": lambda to, x, y: savemat(to / "a.mat", {"X": x.transpose(1, 2, 0)[:, :, None], "y": y}),
-    "a struct: a.mat": lambda to, x, y: savemat(to / "a.mat", {"set": {"images": x, "labels": np.eye(10)[y].T}}),
-    "labels in a column: a.npy": lambda to, x, y: np.save(to / "a.npy", np.c_[y, x.reshape(20, -1)]),
+    "columns: a.mat": lambda to, x, y: savemat(
+        to / "a.mat", {"data": x.reshape(20, -1).T, "label": y[:, None]}
+    ),
+    "SVHN's order: a.mat": lambda to, x, y: savemat(
+        to / "a.mat", {"X": x.transpose(1, 2, 0)[:, :, None], "y": y}
+    ),
+    "a struct: a.mat": lambda to, x, y: savemat(
+        to / "a.mat", {"set": {"images": x, "labels": np.eye(10)[y].T}}
+    ),
+    "labels in a column: a.npy": lambda to, x, y: np.save(
+        to / "a.npy", np.c_[y, x.reshape(20, -1)]
+    ),
     "test keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", X_test=x, y_test=y),
-    "other keys: a.npz": lambda to, x, y: np.savez(to / "a.npz", trainX=x, trainY=y, testX=x[:2], testY=y[:2]),
-    "one-hot: a.npz": lambda to, x, y: np.savez(to / "a.npz", faces=x, labels=np.eye(10, dtype=bool)[y]),
+    "other keys: a.npz": lambda to, x, y: np.savez(
+        to / "a.npz", trainX=x, trainY=y, testX=x[:2], testY=y[:2]
+    ),
+    "one-hot: a.npz": lambda to, x, y: np.savez(
+        to / "a.npz", faces=x, labels=np.eye(10, dtype=bool)[y]
+    ),
 }
 
 
@@ -345,7 +422,10 @@ KINDS = {
 def test_each_kind_of_file_gives_the_same_images_and_labels(tmp_path, twenty, kind):
     (folder := tmp_path / "set").mkdir()
     KINDS[kind](folder, *twenty)
-    assert read(folder / kind.partition(": ")[2])[:2] == (twenty[0].tolist(), list(map(str, twenty[1])))
+    assert read(folder / kind.partition(": ")[2])[:2] == (
+        twenty[0].tolist(),
+        list(map(str, twenty[1])),
+    )
 
 
 def test_the_axes_are_those_that_give_smooth_images_or_it_asks(twenty):
@@ -354,7 +434,11 @@ def test_the_axes_are_those_that_give_smooth_images_or_it_asks(twenty):
     for stored in (colour, colour.transpose(0, 3, 1, 2)):
         assert read(stored.reshape(20, -1))[0] == colour.tolist()
     assert read(images.transpose(1, 2, 0))[0] == images.tolist()
-    for usual in (np.tile(images, (2, 1, 1))[:28, :, 4:24], images[:1].repeat(30, axis=0), images[:, :, 4:24]):
+    for usual in (
+        np.tile(images, (2, 1, 1))[:28, :, 4:24],
+        images[:1].repeat(30, axis=0),
+        images[:, :, 4:24],
+    ):
         assert read(usual)[0] == usual.tolist()
     noise = np.random.RandomState(0).rand(20, 3 * 64)
     for unclear in (images[:, 4:].transpose(1, 2, 0), np.tile(images.reshape(20, -1).T, 5), noise):
@@ -377,7 +461,14 @@ CLASSES = [7, 2, 1, 0, 4, 1, 4, 9, 5, 9, 0, 6]
 def scatter(folder, pattern, sheets):
     """Twelve pictures, each as bright as its class, and sheets with a line for each. Both follow a pattern."""
     for n, label in enumerate(CLASSES):
-        fields = {"n": n, "m": n + 1, "k": n % 8, "c": label, "b": "AB"[n % 2], "s": ("train", "test")[n >= 8]}
+        fields = {
+            "n": n,
+            "m": n + 1,
+            "k": n % 8,
+            "c": label,
+            "b": "AB"[n % 2],
+            "s": ("train", "test")[n >= 8],
+        }
         fields |= {
             "t": "test/" * (n >= 8),
             "x": "more/" * (n >= 5),
@@ -408,7 +499,11 @@ def scatter(folder, pattern, sheets):
         ("{n}.png", {"labels.csv": "My labels, 2024\n{c}"}, 0),
         ("{n}.png", {"labels.csv": "0\n{c}"}, 0),
         ("train/{n}.png", {"train.csv": "filename,label\n{n}.png,{c}"}, 0),
-        ("{s}/{k}.png", {"{s}.csv": "id,digit\n{k},{c}", "sample_submission.csv": "id,digit\n{k},0"}, 4),
+        (
+            "{s}/{k}.png",
+            {"{s}.csv": "id,digit\n{k},{c}", "sample_submission.csv": "id,digit\n{k},0"},
+            4,
+        ),
         ("{s}/{k}.png", {"{s}/labels.csv": "{c}"}, 4),
         ("images/{a}.png", {"meta.csv": "image,split,label\n{a},{s},{c}"}, 4),
         ("{c}/{a}.png", {"{s}.txt": "{c}/{a}.png", "README.txt": "Digits"}, 4),
@@ -434,8 +529,18 @@ def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, h
         ("{a}.png", {"labels.csv": "label\n{c}"}, "add a column of file names", None),
         ("{n}.png", {"labels.csv": "label\n3\n{c}"}, "12 images, but labels for 13", None),
         ("{n}.png", {"labels.csv": "file,label\n{a}.png,{c}"}, "do not name the images", None),
-        ("{s}/{k}.png", {"labels.csv": "file,label\n{k}.png,{c}"}, "could mean test/0.png or train/0.png", None),
-        ("{n}.png", {"a.csv": "file,label\n{n}.png,{c}", "b.csv": "file,label\n{n}.png,0"}, "two labels", None),
+        (
+            "{s}/{k}.png",
+            {"labels.csv": "file,label\n{k}.png,{c}"},
+            "could mean test/0.png or train/0.png",
+            None,
+        ),
+        (
+            "{n}.png",
+            {"a.csv": "file,label\n{n}.png,{c}", "b.csv": "file,label\n{n}.png,0"},
+            "two labels",
+            None,
+        ),
         ("{n}.png", {"labels.csv": "file,age,kind\n{n}.png,{k},{c}"}, "give one as label=", "Kind"),
         ("{m}.png", {"labels.csv": "kind,width\n{c},44"}, "give one as label=", "kind"),
         ("{c}/{n}.png", {"credits.csv": "file,author\n{n}.png,{b}"}, "label=1 for the folders", 1),
@@ -447,31 +552,43 @@ def test_where_two_readings_remain_it_asks(tmp_path, pattern, sheets, cause, ans
         quietly(scatter(tmp_path, pattern, sheets))
     assert quietly(tmp_path, False).labels is None
     if answer:
-        assert (found := quietly(tmp_path, answer)).labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+        assert (found := quietly(tmp_path, answer)).labels.tolist() == found.pixels[
+            :, 0, 0, 0
+        ].tolist()
 
 
 def test_a_list_of_labels_needs_pictures_in_one_plain_order(tmp_path):
-    assert quietly(scatter(tmp_path / "padded", "{n:02}.png", {}), CLASSES).labels.tolist() == CLASSES
+    assert (
+        quietly(scatter(tmp_path / "padded", "{n:02}.png", {}), CLASSES).labels.tolist() == CLASSES
+    )
     with pytest.raises(ValueError, match="more than one order"):
         quietly(scatter(tmp_path / "bare", "{n}.png", {}), CLASSES)
     by_name = pd.Series({f"{n}.png": label for n, label in enumerate(CLASSES)})[::-1]
     by_name.to_json(tmp_path / "bare" / "labels.json")
     for label in (None, by_name, dict(enumerate(CLASSES))):
-        assert (found := quietly(tmp_path / "bare", label)).labels.tolist() == found.pixels[:, 0, 0, 0].tolist()
+        assert (found := quietly(tmp_path / "bare", label)).labels.tolist() == found.pixels[
+            :, 0, 0, 0
+        ].tolist()
 
 
 def test_a_sheet_may_begin_with_a_gap(tmp_path):
-    (scatter(tmp_path, "{n}.png", {}) / "labels.csv").write_text("label\n#DIV/0!\n" + "1\n2\n" * 5 + "1\n")
+    (scatter(tmp_path, "{n}.png", {}) / "labels.csv").write_text(
+        "label\n#DIV/0!\n" + "1\n2\n" * 5 + "1\n"
+    )
     assert quietly(tmp_path).labels.tolist()[:2] == ["", "1"]
 
 
 def test_the_frames_that_a_gif_loses_are_reported(tmp_path):
-    Image.fromarray(GREY[0]).save(tmp_path / "a.gif", save_all=True, append_images=[Image.fromarray(GREY[1])])
+    Image.fromarray(GREY[0]).save(
+        tmp_path / "a.gif", save_all=True, append_images=[Image.fromarray(GREY[1])]
+    )
     assert len(found := quietly(tmp_path)) == 1 and "all but the first frame" in found.summary
 
 
 def test_an_archive_is_its_folder_up_to_a_limit(tmp_path, folder, monkeypatch):
-    (folder / "labels.txt").write_text("zero\none\n")  # which lists the classes, and labels no picture
+    (folder / "labels.txt").write_text(
+        "zero\none\n"
+    )  # which lists the classes, and labels no picture
     archive = shutil.make_archive(tmp_path / "pets", "zip", tmp_path, "data")
     assert read(archive)[:2] == (COLOUR.tolist(), LABELS)
     monkeypatch.setattr(sources, "MOST_UNPACKED", 100)

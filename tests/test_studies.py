@@ -17,8 +17,14 @@ NAMES = [path.parent.name for path in (paths.ROOT / "apn_lab" / "studies").glob(
 @pytest.mark.parametrize("name", NAMES)
 def test_only_the_catalogue_and_the_commands_import_a_study(name):
     imports = re.compile(rf"^\s*(from|import) apn_lab\.studies(\.| import .*\b){name}\b", re.M)
-    files = [path for path in paths.ROOT.glob("apn_*/**/*.py") if imports.search(path.read_text(encoding="utf-8"))]
-    assert [path.name for path in files if path.parent.name not in (name, "cli")] == ["catalogue.py"]
+    files = [
+        path
+        for path in paths.ROOT.glob("apn_*/**/*.py")
+        if imports.search(path.read_text(encoding="utf-8"))
+    ]
+    assert [path.name for path in files if path.parent.name not in (name, "cli")] == [
+        "catalogue.py"
+    ]
 
 
 def test_an_unknown_study_is_named():
@@ -33,7 +39,9 @@ def test_a_loop_of_your_own_reaches_every_parameter_that_an_objective_adds(digit
     terms = objective(torch.arange(8))
     sum(terms.values()).backward()
     added = set(objective.parameters()) - set(model.parameters())
-    assert bool(added) == ("contrast" in terms) == has_head and all(value.grad is not None for value in added)
+    assert bool(added) == ("contrast" in terms) == has_head and all(
+        value.grad is not None for value in added
+    )
 
 
 def test_the_tree_objective_refuses_the_thesis_network(digits):

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_lab.show.editor import SubtreeEditor
-from apn_lab.show.screens import png
-from apn_lab.show.subtrees import ImageTree
+from apn_lab.extras.digit_trees.editor import SubtreeEditor
+from apn_lab.extras.digit_trees.subtrees import ImageTree
+from apn_lab.widgets.image_widgets import png
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,9 @@ def test_removing_a_subtree_blanks_its_tiles_and_no_others(model, images):
     for part in tree.nodes(0):
         tiles, cut = tree.tiles((0, part)), by_tile(tree.without((0, part)), model)
         assert not cut[tiles].any()
-        torch.testing.assert_close(cut[~tiles], by_tile(tree.drawn(), model)[~tiles], atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            cut[~tiles], by_tile(tree.drawn(), model)[~tiles], atol=1e-4, rtol=0
+        )
     with pytest.raises(ValueError, match="does not use node 0"):
         tree.without((0, 0))
     with pytest.raises(ValueError, match="a model with a tree"):
@@ -39,12 +41,18 @@ def test_swapping_the_roots_swaps_the_digits(model, images):
 def test_every_control_redraws_and_a_blank_image_is_explained(model, images):
     editor = SubtreeEditor(model, torch.cat([images, torch.zeros_like(images[:1])]))
     upper, lower = editor.sides
-    assert editor.action.value == "Keep" and bytes(upper.redrawn.value) == png(ImageTree(model, images[0]).drawn())
+    assert editor.action.value == "Keep" and bytes(upper.redrawn.value) == png(
+        ImageTree(model, images[0]).drawn()
+    )
     upper.digit.value, upper.subtree.index, editor.action.value = 3, 1, "Remove"
     first, second = ImageTree(model, images[3]), ImageTree(model, images[1])
-    assert bytes(upper.redrawn.value) == png(first.without(upper.subtree.value)) != png(first.drawn())
+    assert (
+        bytes(upper.redrawn.value) == png(first.without(upper.subtree.value)) != png(first.drawn())
+    )
     editor.action.value = "Swap"
-    assert bytes(lower.redrawn.value) == png(second.grafted(lower.subtree.value, first, upper.subtree.value))
+    assert bytes(lower.redrawn.value) == png(
+        second.grafted(lower.subtree.value, first, upper.subtree.value)
+    )
     lower.digit.value = len(images)
     assert "blank" in editor.status.value and bytes(upper.redrawn.value) == png(first.drawn())
     lower.digit.value, editor.action.value = 1, "Keep"

@@ -33,7 +33,9 @@ def test_a_record_describes_its_weights(store):
     assert record["versions"]["torch"].startswith(torch.__version__.partition("+")[0])
     error = measures.reconstruction_error(store.model(RUN), RUN.data.load()[1].pixels)
     assert record["scores"]["mse"] == pytest.approx(error, rel=1e-3)
-    assert record["collapsed"] == ["reconstructs no better than the mean image"]  # after only 16 steps
+    assert record["collapsed"] == [
+        "reconstructs no better than the mean image"
+    ]  # after only 16 steps
 
 
 def test_finished_runs_are_reused(store):
@@ -66,7 +68,9 @@ def test_a_damaged_record_is_named(store, change):
         store.find(RUN)
 
 
-@pytest.mark.parametrize("change", [lambda it: it["scores"].pop("mse"), lambda it: it["curves"].clear()])
+@pytest.mark.parametrize(
+    "change", [lambda it: it["scores"].pop("mse"), lambda it: it["curves"].clear()]
+)
 def test_a_record_that_has_lost_a_score_or_its_curves_breaks_its_seal(store, change):
     edit(store, change)
     with pytest.raises(ValueError, match=f"edited after they were written: {RUN.key}"):
@@ -124,8 +128,15 @@ def test_the_audit_passes_sound_weights(store):
 
 
 def test_the_audit_fails_an_edited_record(store):
-    edit(store, lambda record: record["scores"].update(attention_mlp=99.9, mse=record["scores"]["mse"] * 0.98))
-    with pytest.raises(ValueError, match=r"(?s)tiny.safetensors.*mse is.*attention_mlp is .* says 99.9"):
+    edit(
+        store,
+        lambda record: record["scores"].update(
+            attention_mlp=99.9, mse=record["scores"]["mse"] * 0.98
+        ),
+    )
+    with pytest.raises(
+        ValueError, match=r"(?s)tiny.safetensors.*mse is.*attention_mlp is .* says 99.9"
+    ):
         audit([RUN], store, print)
 
 
@@ -170,7 +181,9 @@ def test_progress_counts_the_epochs_in_a_checkpoint_and_none_in_a_damaged_one(st
         assert progress.epochs_done(RUN) == 0
 
 
-def test_a_worker_that_lacks_the_commands_disk_makes_the_same_run_without_a_checkpoint(store, tmp_path):
+def test_a_worker_that_lacks_the_commands_disk_makes_the_same_run_without_a_checkpoint(
+    store, tmp_path
+):
     _, content = launch.make(RUN, tmp_path / "elsewhere" / "checkpoint")
     assert content == store.weights_path(RUN).read_bytes() and not (tmp_path / "elsewhere").exists()
 
@@ -197,7 +210,10 @@ def test_each_slot_keeps_its_gpu_and_takes_one_run_at_a_time(monkeypatch):
     monkeypatch.setattr(launch, "in_slot", in_slot)
     with launch.here() as submit:
         for _ in range(2):
-            assert {future.result() for future in [submit(None), submit(None)]} == {"cuda:0", "cuda:1"}
+            assert {future.result() for future in [submit(None), submit(None)]} == {
+                "cuda:0",
+                "cuda:1",
+            }
 
 
 @pytest.mark.parametrize("workers", ["0", "two", "-1"])

@@ -34,12 +34,31 @@ def test_a_table_counts_every_seed_and_shows_its_gaps(profile):
     table = tables.beside_published(tables.scores(profile), "6.1", "attention_mlp")
     write(profile, "table", table, tables.readable(table))
     written = pd.read_csv(profile.tables / "table.csv")
-    assert list(written)[:8] == ["dim", "layers", "constraints", "mean", "std", "n", "published_mean", "published_std"]
+    assert list(written)[:8] == [
+        "dim",
+        "layers",
+        "constraints",
+        "mean",
+        "std",
+        "n",
+        "published_mean",
+        "published_std",
+    ]
     (row,) = written[written.n > 0].itertuples()
-    assert (row.dim, row.layers, row.constraints, row.n, row.collapsed) == (64, "28x10", "symmetry", 3, 1)
-    assert (row.mean, row.std, row.untrained_mean, row.pixels_mean) == pytest.approx((64, 46.7761, 81, 97))
+    assert (row.dim, row.layers, row.constraints, row.n, row.collapsed) == (
+        64,
+        "28x10",
+        "symmetry",
+        3,
+        1,
+    )
+    assert (row.mean, row.std, row.untrained_mean, row.pixels_mean) == pytest.approx(
+        (64, 46.7761, 81, 97)
+    )
     assert len(written) == 24 and written["mean"].isna().sum() == 23
-    markdown, latex = ((profile.tables / f"table.{suffix}").read_text(encoding="utf-8") for suffix in ("md", "tex"))
+    markdown, latex = (
+        (profile.tables / f"table.{suffix}").read_text(encoding="utf-8") for suffix in ("md", "tex")
+    )
     assert markdown.count("not yet run") == 23 and "64.0 ± 46.8 (1 collapsed)" in markdown
     assert r"64.0 $\pm$ 46.8" in latex
 
@@ -68,9 +87,13 @@ def test_only_a_command_on_the_full_profile_writes_to_results(monkeypatch):
 
     assert all(folder.is_relative_to(paths.build()) for folder in written(profiles.profile("full")))
     monkeypatch.delenv("APN_OUTPUT")
-    assert all(folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("quick")))
+    assert all(
+        folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("quick"))
+    )
     assert profiles.profile("quick").store.shipped is None
-    assert all(folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("full")))
+    assert all(
+        folder.is_relative_to(paths.ROOT / "build") for folder in written(profiles.profile("full"))
+    )
     assert profiles.profile("full", publish=True).figures == paths.FIGURES
     with pytest.raises(ValueError, match="'fast'"):
         profiles.profile("fast")

@@ -7,11 +7,14 @@ import torch
 
 from apn_core.grammar.config import LONGEST
 from apn_lab.data import kanji
-from apn_lab.tracing import tracer
-from apn_lab.tracing.skeleton import framed, skeleton
-from scripts import teach_tracer
+from apn_lab.extras.tracing import teach, tracer
+from apn_lab.extras.tracing.skeleton import framed, skeleton
 
-BOX = [[0.2 + 0.2j, 0.25 + 0.85j], [0.2 + 0.2j, 0.8 + 0.2j, 0.75 + 0.75j], [0.24 + 0.77j, 0.82 + 0.75j]]
+BOX = [
+    [0.2 + 0.2j, 0.25 + 0.85j],
+    [0.2 + 0.2j, 0.8 + 0.2j, 0.75 + 0.75j],
+    [0.24 + 0.77j, 0.82 + 0.75j],
+]
 CROSS = [[0.1 + 0.5j, 0.9 + 0.5j], [0.5 + 0.1j, 0.5 + 0.9j]]
 
 
@@ -37,24 +40,32 @@ def test_strokes_come_in_writing_order_and_direction_and_in_the_pictures_own_pix
 
 def test_the_cover_takes_the_likeliest_set_and_not_the_likeliest_stroke():
     graph, doubtful = nx.path_graph([0, 30, 60, 90]), {(0, 30): -0.1, (30, 60, 90): -5.0}
-    assert tracer.cover(doubtful | {(0, 30, 60): -1.0, (60, 90): -1.0}, graph) == [(0, 30, 60), (60, 90)]
+    assert tracer.cover(doubtful | {(0, 30, 60): -1.0, (60, 90): -1.0}, graph) == [
+        (0, 30, 60),
+        (60, 90),
+    ]
 
 
 def test_any_ink_gives_strokes_that_a_grammar_can_take():
-    for picture in (np.random.RandomState(0).rand(100, 100), np.ones((1, 1)), np.ones((1, 50)), 0.1 * np.eye(9)):
+    for picture in (
+        np.random.RandomState(0).rand(100, 100),
+        np.ones((1, 1)),
+        np.ones((1, 50)),
+        0.1 * np.eye(9),
+    ):
         assert 1 <= len(tracer.trace(picture)) <= LONGEST
 
 
 def test_a_lesson_follows_the_pen():
-    lesson = teach_tracer.lesson([np.array(stroke) for stroke in CROSS], np.random.RandomState(0))
+    lesson = teach.lesson([np.array(stroke) for stroke in CROSS], np.random.RandomState(0))
     across, down = lesson.strokes[:, -1] - lesson.strokes[:, 0]
     assert across.real > 80 and down.imag > 80 and lesson.answers[:, 1].sum() == 2
 
 
 def test_teaching_lowers_both_losses():
     characters = [one.strokes for one in kanji.load("train", 40)[20:]]
-    lessons = [teach_tracer.lesson(characters[0], np.random.RandomState(1))]
-    taught, new = teach_tracer.teach(characters, copies=1, epochs=4), tracer.Tracer()
+    lessons = [teach.lesson(characters[0], np.random.RandomState(1))]
+    taught, new = teach.teach(characters, copies=1, epochs=4), tracer.Tracer()
     with torch.no_grad():
-        for loss in (teach_tracer.step_loss, teach_tracer.order_loss):
+        for loss in (teach.step_loss, teach.order_loss):
             assert loss(taught, lessons) < 0.8 * loss(new, lessons)

@@ -8,7 +8,7 @@ from helpers import tiny
 import apn_core as apn
 from apn_lab.measure import measures
 from apn_lab.system import weights
-from apn_lab.train.training import DivergedError
+from apn_lab.train.loop import DivergedError
 
 CONFIG = tiny(epochs=3, constraints="all", learning_rate=3e-3)
 CPU = torch.device("cpu")
@@ -32,13 +32,21 @@ def interrupt_at(epochs):
 
 def test_it_learns_and_reports_each_term(train, digits):
     model, curves = train(images=512)
-    assert [row["epoch"] for row in curves] == [1, 2, 3] and {"sparsity", "symmetry"} <= set(curves[0])
+    assert [row["epoch"] for row in curves] == [1, 2, 3] and {"sparsity", "symmetry"} <= set(
+        curves[0]
+    )
     assert curves[0]["reconstruction"] > curves[1]["reconstruction"] > curves[2]["reconstruction"]
-    assert curves[-1]["validation_mse"] == pytest.approx(measures.reconstruction_error(model, digits[1].pixels))
-    assert curves[-1]["validation_mse"] < 0.8 * measures.reconstruction_error(apn.APN(CONFIG), digits[1].pixels)
+    assert curves[-1]["validation_mse"] == pytest.approx(
+        measures.reconstruction_error(model, digits[1].pixels)
+    )
+    assert curves[-1]["validation_mse"] < 0.8 * measures.reconstruction_error(
+        apn.APN(CONFIG), digits[1].pixels
+    )
 
 
-@pytest.mark.parametrize("config", [CONFIG, apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=3)])
+@pytest.mark.parametrize(
+    "config", [CONFIG, apn.original_config(dim=32, layers=(6, 4), patch=7, epochs=3)]
+)
 def test_a_resumed_run_ends_with_the_same_weights(train, tmp_path, config):
     train = partial(train, config)
     checkpoint, heard = tmp_path / "checkpoint", []
@@ -49,7 +57,9 @@ def test_a_resumed_run_ends_with_the_same_weights(train, tmp_path, config):
     assert weights.to_bytes(resumed) == weights.to_bytes(train()[0])
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:-9000] + b"?" + b[-8999:]])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:-9000] + b"?" + b[-8999:]]
+)
 def test_a_damaged_checkpoint_is_named_and_redone(train, tmp_path, damage):
     checkpoint = tmp_path / "checkpoint"
     unbroken, _ = train(checkpoint=checkpoint)
@@ -70,7 +80,9 @@ def test_another_runs_checkpoint_is_refused_and_kept(train, digits, tmp_path):
 
 
 def test_a_non_finite_loss_stops_the_run(train):
-    with pytest.raises(DivergedError, match="loss became NaN or infinite by step .* of epoch 1.*learning_rate"):
+    with pytest.raises(
+        DivergedError, match="loss became NaN or infinite by step .* of epoch 1.*learning_rate"
+    ):
         train(tiny(learning_rate=1e30))
 
 

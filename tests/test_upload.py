@@ -12,14 +12,16 @@ from PIL import Image
 from test_pictures import encoded
 
 import apn_core as apn
-from apn_lab.own.upload import FileButton, Uploader
+from apn_lab.widgets.upload import FileButton, Uploader
 
 
 @pytest.fixture
 def colab_upload(monkeypatch):
     """Stands for `google.colab.files.upload`, which waits for the reader and returns the files by name."""
     upload = Mock(return_value={})
-    monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(files=SimpleNamespace(upload=upload)))
+    monkeypatch.setitem(
+        sys.modules, "google.colab", SimpleNamespace(files=SimpleNamespace(upload=upload))
+    )
     return upload
 
 
@@ -37,7 +39,9 @@ def test_a_large_photo_is_read_on_colab(colab_upload, digits):
     content = encoded(disguises.photo(digits[1].pixels[0, 0].numpy(), (900, 700), 400), "BMP")
     colab_upload.return_value, uploader = {"large.bmp": content}, Uploader()
     uploader.chooser.button.click()
-    assert len(content) > 2**20 and f"large.bmp: Reads {digits[1].labels[0]}" in uploader.status.value
+    assert (
+        len(content) > 2**20 and f"large.bmp: Reads {digits[1].labels[0]}" in uploader.status.value
+    )
     assert uploader.pictures.children == (uploader.tree, uploader.panels)
 
 
@@ -56,7 +60,10 @@ def test_jupyters_uploader_hands_over_bytes_and_a_name(value):
 def test_the_uploader_shows_a_tree_and_never_an_old_one(digits):
     uploader, content = Uploader(), encoded(disguises.photo(digits[1].pixels[0, 0].numpy()), "JPEG")
     uploader.show(content, "photo.jpg")
-    assert f"Reads {digits[1].labels[0]}" in uploader.status.value and uploader.tree in uploader.pictures.children
+    assert (
+        f"Reads {digits[1].labels[0]}" in uploader.status.value
+        and uploader.tree in uploader.pictures.children
+    )
     uploader.show(content[:2000], "half.jpg")
     assert "truncated" in uploader.status.value and not uploader.pictures.children
 
@@ -66,10 +73,15 @@ def test_the_uploader_shows_names_and_faults_as_text(digits):
     uploader.show(encoded(Image.fromarray(digits[1].pixels[0, 0].numpy())), "<b>.png")
     assert uploader.status.value == "&lt;b&gt;.png" and uploader.pictures.layout.display == "flex"
     uploader.show(b"words", "<i>.png")
-    assert uploader.status.value.startswith("&lt;i&gt;.png is not") and uploader.pictures.layout.display == "none"
+    assert (
+        uploader.status.value.startswith("&lt;i&gt;.png is not")
+        and uploader.pictures.layout.display == "none"
+    )
 
 
 def test_a_grammar_takes_pen_strokes_too():
     uploader = Uploader("pen")
     uploader.show(b"<ink><trace>0 5, 10 5</trace><trace>5 0, 5 10</trace></ink>", "ten.inkml")
-    assert uploader.status.value.startswith("ten.inkml: (q") and uploader.pictures.children == (uploader.tree,)
+    assert uploader.status.value.startswith("ten.inkml: (q") and uploader.pictures.children == (
+        uploader.tree,
+    )

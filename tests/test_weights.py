@@ -29,7 +29,9 @@ def test_a_saved_model_comes_back_whole(tmp_path, images):
 
 def file_with(tensors=None, **header):
     header = {"format": 1, "config": tiny().to_dict()} | header
-    return safetensors.torch.save(apn.APN(tiny()).layers.state_dict() | (tensors or {}), {"apn": json.dumps(header)})
+    return safetensors.torch.save(
+        apn.APN(tiny()).layers.state_dict() | (tensors or {}), {"apn": json.dumps(header)}
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,12 +69,19 @@ def test_shipped_files_are_what_save_writes_and_so_have_a_digest():
 
 @pytest.mark.parametrize(
     ("part", "given"),
-    [("the routing mine", {"routing": torch.tanh}), ("changed parts of APN", {"into": apn.APN(tiny())})],
+    [
+        ("the routing mine", {"routing": torch.tanh}),
+        ("changed parts of APN", {"into": apn.APN(tiny())}),
+    ],
 )
 def test_files_without_a_digest_open_in_both_formats(tmp_path, part, given):
     (path := tmp_path / "model").write_bytes(file_with({"output_bias": torch.ones(49)}))
     assert apn.load(path).layers.output_bias.all()
-    path.write_bytes(file_with({"output_bias": torch.ones(49)}, format=2, custom={"parts": [part], "behaviour": [0.5]}))
+    path.write_bytes(
+        file_with(
+            {"output_bias": torch.ones(49)}, format=2, custom={"parts": [part], "behaviour": [0.5]}
+        )
+    )
     assert apn.load(path, **given).layers.output_bias.all()
     with pytest.raises(ValueError, match=f"needs {part}"):
         apn.load(path)
@@ -121,7 +130,9 @@ def test_an_unknown_name_lists_the_shipped_models():
 
 def test_the_shipped_tuned_model_has_learned():
     model, (_, validation) = apn.load("tuned"), apn.Data(32, 512).load()
-    assert model.config == Plan.of(profiles.profile("full")).showcase.config and not model.config.leaky
+    assert (
+        model.config == Plan.of(profiles.profile("full")).showcase.config and not model.config.leaky
+    )
     assert measures.reconstruction_error(model, validation.pixels) <= 0.010
     assert measures.swapped_error(model, validation.pixels[:64]) > 0.067
     assert measures.generation_measures(model)["top_difference"] > 0.05
@@ -133,5 +144,7 @@ def test_every_shipped_record_opens_and_every_required_run_has_one():
     required = {run.key for run in full.required() + full.original.required()}
     assert keys >= required > {full.showcase.key, full.original.showcase.key}
     files = [path.relative_to(weights.SHIPPED) for path in weights.SHIPPED.rglob("*.*")]
-    shipped = {file.with_suffix("").as_posix(): apn.load(weights.SHIPPED / file).config for file in files}
+    shipped = {
+        file.with_suffix("").as_posix(): apn.load(weights.SHIPPED / file).config for file in files
+    }
     assert shipped == {run.keep_as: run.config for run in catalogue.runs(profile) if run.keep_as}

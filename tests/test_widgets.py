@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import apn_core as apn
 from apn_lab.show import plots
 from apn_lab.show.diagrams import Diagram
-from apn_lab.show.masks import LayerMask, MaskExplorer
-from apn_lab.show.screens import png
+from apn_lab.widgets.image_widgets import png
+from apn_lab.widgets.mask_explorer import LayerMask, MaskExplorer
 
 
 def test_every_control_draws_the_image_of_its_mask(digits):
@@ -31,10 +31,17 @@ def test_every_control_draws_the_image_of_its_mask(digits):
     middle.toggles[5].value = True
     assert shows([2], [1, 2, 3, 5])
     top.everything.click()
-    assert shows(None, [1, 2, 3, 5]) and "all 4 top nodes and middle nodes 1, 2, 3, 5" in explorer.status.value
+    assert (
+        shows(None, [1, 2, 3, 5])
+        and "all 4 top nodes and middle nodes 1, 2, 3, 5" in explorer.status.value
+    )
 
 
-@given(st.lists(st.tuples(st.sampled_from(["toggle", "one", "span"]), st.integers(0, 5), st.integers(0, 5))))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["toggle", "one", "span"]), st.integers(0, 5), st.integers(0, 5))
+    )
+)
 def test_no_control_ever_disagrees_with_the_mask(moves):
     mask = LayerMask("top", torch.zeros(6, 1, 2, 2), lambda: None)
     for control, first, second in moves:
@@ -61,11 +68,19 @@ def test_a_real_digit_is_redrawn_with_and_without_the_chosen_nodes(digits):
         explorer.masks["top"].one.value = 5
         top = model(image[None]).top
         parts = (top, top[:, [5]], torch.cat([top[:, :5], top[:, 6:]], dim=1))
-        wanted = [image, *(model.layers.descend(part, model.layers.targets())[0][0].clamp(0, 1) for part in parts)]
+        wanted = [
+            image,
+            *(
+                model.layers.descend(part, model.layers.targets())[0][0].clamp(0, 1)
+                for part in parts
+            ),
+        ]
         torch.testing.assert_close(explorer.images[1:], wanted)
         assert f"Redrawing this {label}" in explorer.status.value
     explorer.choice.value = "leaky"
-    assert all((drawn - image).square().mean() < 0.005 for drawn in explorer.images[2:]), "any top nodes will do"
+    assert all((drawn - image).square().mean() < 0.005 for drawn in explorer.images[2:]), (
+        "any top nodes will do"
+    )
     explorer.choice.value = "tree"
     explorer.masks["top"].one.value = int(apn.load("tree")(image[None]).top.norm(dim=2).argmax())
     whole, only, without = explorer.images[2:]
@@ -76,7 +91,10 @@ def test_an_empty_mask_asks_for_a_node_and_recovers(digits):
     explorer = MaskExplorer({"tiny": apn.APN(tiny(layers=(1,)))}, digits[1])
     (toggle,) = explorer.masks["top"].toggles
     toggle.value = False
-    assert "at least one top node" in explorer.status.value and explorer.pictures[0].layout.visibility == "hidden"
+    assert (
+        "at least one top node" in explorer.status.value
+        and explorer.pictures[0].layout.visibility == "hidden"
+    )
     toggle.value = True
     assert explorer.pictures[0].layout.visibility == "visible"
 

@@ -30,7 +30,10 @@ class Branch:
 
     def flat(self) -> "Branch":
         """This tree with only its real parts. Any other node hands its children to its parent."""
-        kept = ((child,) if child.is_part else child.children for child in map(Branch.flat, self.children))
+        kept = (
+            (child,) if child.is_part else child.children
+            for child in map(Branch.flat, self.children)
+        )
         return replace(self, children=sum(kept, ()))
 
 
@@ -45,11 +48,19 @@ class Chart:
     def __init__(self, root: Tensor, rules: Tensor, leaves: Tensor, *layout: Tensor) -> None:
         (*members, n, batch, _), inner = leaves.shape, rules.shape[-2]
         self.root, self.rules, self.n, self.laid_out = root, rules, n, bool(layout)
-        self.kinds = [slice(inner, None)] + [slice(inner)] * (n - 1)  # the queries that fit each width
-        self.sides = leaves.new_empty(2, n, *members, n, batch, inner)  # each span as each parent's child
+        self.kinds = [slice(inner, None)] + [slice(inner)] * (
+            n - 1
+        )  # the queries that fit each width
+        self.sides = leaves.new_empty(
+            2, n, *members, n, batch, inner
+        )  # each span as each parent's child
         scales = leaves.new_empty(2, n, *members, n, batch, 1)
-        self.inside: list[Tensor] = []  # for each width, (..., starts, batch, queries), with a largest value of 1
-        self.weights: list[tuple[Tensor, Tensor]] = []  # for each width from 2: of the splits, and their divisor
+        self.inside: list[
+            Tensor
+        ] = []  # for each width, (..., starts, batch, queries), with a largest value of 1
+        self.weights: list[
+            tuple[Tensor, Tensor]
+        ] = []  # for each width from 2: of the splits, and their divisor
         for width, kind in enumerate(self.kinds, start=1):
             if width == 1:
                 scale = leaves.amax(-1, keepdim=True)
@@ -58,14 +69,18 @@ class Chart:
                 weight = torch.add(*self.children(scales, width))
                 weight = weight + layout[width - 2] if layout else weight
                 scale = weight.amax((0, -1), keepdim=True)[0]
-                weight.sub_(scale).clamp_(min=-80).exp_()  # exp is ten times slower where it underflows
+                weight.sub_(scale).clamp_(
+                    min=-80
+                ).exp_()  # exp is ten times slower where it underflows
                 inside = torch.mul(*self.children(self.sides, width)).mul_(weight).sum(0)
                 peak = inside.amax(-1, keepdim=True)
                 inside, scale = inside.div_(peak), scale + peak.log()
                 self.weights.append((weight, peak))
             self.inside.append(inside)
             if width < n:
-                for rule, side in zip(rules[..., kind].mT, self.spans(self.sides, width), strict=True):
+                for rule, side in zip(
+                    rules[..., kind].mT, self.spans(self.sides, width), strict=True
+                ):
                     torch.matmul(inside.flatten(-3, -2), rule, out=side)
                 for kept in self.spans(scales, width):
                     kept.copy_(scale.flatten(-3, -2))
@@ -75,7 +90,9 @@ class Chart:
     def spans(self, table: Tensor, width: int) -> tuple[Tensor, Tensor]:
         """The spans of one width as left and as right children: (..., starts × batch, inner)."""
         left, right = table[0, width - 1], table[1, self.n - width]
-        return left[..., : self.n - width + 1, :, :].flatten(-3, -2), right[..., width - 1 :, :, :].flatten(-3, -2)
+        return left[..., : self.n - width + 1, :, :].flatten(-3, -2), right[
+            ..., width - 1 :, :, :
+        ].flatten(-3, -2)
 
     def children(self, table: Tensor, width: int) -> tuple[Tensor, Tensor]:
         """Both children at every split of one width. Left ones are kept by their start and right ones by their end."""
@@ -95,7 +112,9 @@ class Chart:
             if width < self.n:
                 (left, right), (to_left, to_right) = self.spans(sides, width), self.rules[..., kind]
                 outside = (left @ to_left).add_(right @ to_right).view_as(inside)
-                for rule, side in zip(rules[..., kind], (left, right), strict=True) if learn else ():
+                for rule, side in (
+                    zip(rules[..., kind], (left, right), strict=True) if learn else ()
+                ):
                     rule += side.mT @ inside.flatten(-3, -2)
             if width == 1 or not learn:
                 posteriors.insert(0, outside * inside)
@@ -129,7 +148,9 @@ def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
     Given each query's `variety`, a group is a part only if its siblings are varied and its span is sure.
     """
     spans = posteriors.sum(-1).tolist()
-    starting: list[list[float]] = [[] for _ in spans]  # the best sums of the spans from each start, by their end
+    starting: list[list[float]] = [
+        [] for _ in spans
+    ]  # the best sums of the spans from each start, by their end
     splits: dict[tuple[int, int], int] = {}
     for end in range(1, len(spans) + 1):
         ending: list[float] = []  # and of those that have this end, by their start
@@ -143,6 +164,13 @@ def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
         split, span, found = splits[start, end], min(spans[start][end], 1.0), posteriors[start, end]
         children = (branch(start, split), branch(split, end)) if split else ()
         is_part = variety is None or not split or float(found @ variety) > span * DOUBT * (1 - span)
-        return Branch(int((found >= (1 - TIE) * found.max()).byte().argmax()), start, end, children, span, is_part)
+        return Branch(
+            int((found >= (1 - TIE) * found.max()).byte().argmax()),
+            start,
+            end,
+            children,
+            span,
+            is_part,
+        )
 
     return branch(0, len(spans))

@@ -8,7 +8,14 @@ from apn_core.settings import Count, Positive, Settings, Weight, Whole, one_of
 LONGEST = 64  # tokens in one input: the chart's work grows with the cube of their number
 RECIPES: dict[str, dict[str, Any]] = {  # what each kind of token changes in the defaults
     "strokes": {"members": 3, "inner": 384, "leaves": 48, "epochs": 12, "learning_rate": 0.02},
-    "words": {"members": 10, "inner": 32, "leaves": 48, "lean": 0.35, "epochs": 3, "learning_rate": 4e-3},
+    "words": {
+        "members": 10,
+        "inner": 32,
+        "leaves": 48,
+        "lean": 0.35,
+        "epochs": 3,
+        "learning_rate": 4e-3,
+    },
 }
 # Settings that one kind of token alone uses.
 ONLY = {"vocabulary": "words", "lean": "words", "jitter": "strokes", "anneal": "strokes"}
@@ -32,9 +39,14 @@ class GrammarConfig(Settings):
     learning_rate: Positive = 2e-3
     gradient_clip: Positive = 3.0
     jitter: Weight = 0.7  # how much training bends and shifts the strokes
-    anneal: Weight = 0.6  # the share of training over which the strokes' Gaussians get their full say
+    anneal: Weight = (
+        0.6  # the share of training over which the strokes' Gaussians get their full say
+    )
 
-    given = frozenset[str]()  # no field: the settings that `grammar_config` was passed, which `fit` leaves alone
+    network = "grammar"
+    given = frozenset[
+        str
+    ]()  # no field: the settings that `grammar_config` was passed, which `fit` leaves alone
 
     def uses(self, name: str) -> bool:
         return ONLY.get(name, self.tokens) == self.tokens

@@ -9,7 +9,9 @@ class Linear(nn.Module):
 
     def __init__(self, members: int, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) / inputs**0.5)
+        self.weight = nn.Parameter(
+            torch.empty(members, inputs, outputs).uniform_(-1, 1) / inputs**0.5
+        )
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-1, 1) / inputs**0.5)
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -5,15 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from apn_core.base import seeded
+from apn_core.checks import Nodes, instance, node_indices, whole
+from apn_core.contexts import seeded
 from apn_core.grammar.chart import Branch, Chart, Up, best_tree
 from apn_core.grammar.config import LONGEST, GrammarConfig
 from apn_core.grammar.members import Linear
-from apn_core.grammar.strokes import Strokes
-from apn_core.grammar.words import Words
-from apn_core.values import Nodes, instance, node_indices, whole
+from apn_core.grammar.tokens import PLUGINS
 
-PLUGINS: dict[str, Any] = {"words": Words, "strokes": Strokes}
 FLOOR = 1e-12  # added to every rule, so that no product in the chart underflows
 DEPTH = 10  # levels of a tree over which the uses of a query are counted
 TRIES = 200  # at drawing a tree of at most LONGEST tokens
@@ -29,7 +27,9 @@ def sibling_entropy(root: Tensor, rules: Tensor) -> Tensor:
     pairs = (rules[0].mT * uses).double() @ rules[1].double()
     counts = (pairs := pairs + pairs.mT).sum(-1)
     entropy = torch.special.entr(pairs / counts[..., None]).sum(-1)
-    usual = (entropy * counts)[..., :inner].sum(-1, keepdim=True) / counts[..., :inner].sum(-1, keepdim=True)
+    usual = (entropy * counts)[..., :inner].sum(-1, keepdim=True) / counts[..., :inner].sum(
+        -1, keepdim=True
+    )
     return (entropy - usual).flatten().to(rules)
 
 
@@ -47,10 +47,16 @@ class Grammar(nn.Module):
         with seeded(config.seed):
             self.queries = nn.Parameter(torch.randn(members * self.each, dim) / dim**0.5)
             self.root = Linear(members, dim, 1)
-            self.roles = nn.ModuleList(Linear(members, dim, dim) for _ in ("parent", "left", "right"))
+            self.roles = nn.ModuleList(
+                Linear(members, dim, dim) for _ in ("parent", "left", "right")
+            )
             self.tokens = PLUGINS[config.tokens](config)
-        leans = config.lean * (0.5 + (torch.arange(members) + 0.5) / members)  # members that differ err differently
-        offsets = leans[:, None, None] * (torch.arange(self.each) < config.inner)  # which the queries can learn to undo
+        leans = config.lean * (
+            0.5 + (torch.arange(members) + 0.5) / members
+        )  # members that differ err differently
+        offsets = leans[:, None, None] * (
+            torch.arange(self.each) < config.inner
+        )  # which the queries can learn to undo
         self.offsets = nn.Buffer(torch.stack([-offsets, offsets]), persistent=False)
         self.known = [torch.empty(0)]  # the last weights that `tables` saw, and its answer
 
@@ -66,14 +72,26 @@ class Grammar(nn.Module):
         queries = self.by_member()
         parents, *keys = (queries + role(queries).relu() for role in self.roles)
         rules = parents[:, : self.config.inner] @ torch.stack(keys).mT
-        return self.root(parents)[..., 0].softmax(-1) + FLOOR, rules.add_(self.offsets).softmax(-1) + FLOOR
+        return self.root(parents)[..., 0].softmax(-1) + FLOOR, rules.add_(self.offsets).softmax(
+            -1
+        ) + FLOOR
 
     def scores(self, batch: Tensor) -> tuple[Tensor, ...]:
         """All that a chart needs."""
-        if instance("batch", batch, Tensor).dim() < 2 or not batch.numel() or batch.shape[1] > LONGEST:
-            raise ValueError(f"a batch must hold inputs of 1 to {LONGEST} tokens, not have shape {tuple(batch.shape)}")
+        if (
+            instance("batch", batch, Tensor).dim() < 2
+            or not batch.numel()
+            or batch.shape[1] > LONGEST
+        ):
+            raise ValueError(
+                f"a batch must hold inputs of 1 to {LONGEST} tokens, not have shape {tuple(batch.shape)}"
+            )
         leaves, layout = self.tokens.scores(batch.to(self.device), self.by_member())
-        return *(self.attention() if torch.is_grad_enabled() else self.tables()[:2]), leaves, *layout
+        return (
+            *(self.attention() if torch.is_grad_enabled() else self.tables()[:2]),
+            leaves,
+            *layout,
+        )
 
     def up(self, batch: Tensor) -> Tensor:
         """(batch,): each input's log-likelihood in nats over all its trees, as a mean of the members."""
@@ -86,17 +104,23 @@ class Grammar(nn.Module):
     def down(self, batch: Tensor) -> Tensor:
         """(batch, start, end, queries): the posterior that a query covers tokens[start:end]. The gradient of `up`."""
         chart = Chart(*self.scores(batch))
-        posteriors = chart.total.new_zeros(len(batch), chart.n, chart.n + 1, self.config.members, self.each)
+        posteriors = chart.total.new_zeros(
+            len(batch), chart.n, chart.n + 1, self.config.members, self.each
+        )
         shares = torch.full_like(chart.log_likelihood, 1 / self.config.members)
         for width, found in enumerate(chart.down(shares, learn=False)[0], start=1):
-            posteriors[..., chart.kinds[width - 1]].diagonal(width, 1, 2).copy_(found.permute(2, 0, 3, 1))
+            posteriors[..., chart.kinds[width - 1]].diagonal(width, 1, 2).copy_(
+                found.permute(2, 0, 3, 1)
+            )
         return posteriors.flatten(3)
 
     @torch.no_grad()
     def tables(self) -> list[Tensor]:
         """`attention` and `variety`, which are computed again only when the weights have changed."""
         now = nn.utils.parameters_to_vector(self.parameters())
-        if (now.device, now.dtype) != (self.known[0].device, self.known[0].dtype) or not now.equal(self.known[0]):
+        if (now.device, now.dtype) != (self.known[0].device, self.known[0].dtype) or not now.equal(
+            self.known[0]
+        ):
             self.known = [now, *(attention := self.attention()), sibling_entropy(*attention)]
         return self.known[1:]
 
@@ -132,9 +156,13 @@ class Grammar(nn.Module):
         for _ in range(TRIES):
             if tree := grow(allowed[pick(root.flatten()[allowed])], 0, LONGEST):
                 return tree
-        raise ValueError(f"{TRIES} trees in a row grew past {LONGEST} tokens: choose other queries for top")
+        raise ValueError(
+            f"{TRIES} trees in a row grew past {LONGEST} tokens: choose other queries for top"
+        )
 
     @torch.no_grad()
     def generate(self, top: Nodes = None, seed: int = 0) -> Any:
         """The words or strokes of `sample(top, seed)`: the thesis's masked generation."""
-        return self.tokens.draw(self.sample(top, seed), self.by_member(), torch.Generator().manual_seed(seed + 1))
+        return self.tokens.draw(
+            self.sample(top, seed), self.by_member(), torch.Generator().manual_seed(seed + 1)
+        )

@@ -16,7 +16,16 @@ BYTES = 24  # of the longest word that the vocabulary can hold
 UNKNOWN = "<word>"
 SAMPLES = 600  # about how many words stand for the vocabulary in a training step
 SKIPPED = {*'.?!"`“”„‘«»', "``", "''"}  # quotation marks, and those that end a sentence
-SAME = {"-lrb-": "(", "-lcb-": "(", "[": "(", "{": "(", "-rrb-": ")", "-rcb-": ")", "]": ")", "}": ")"}
+SAME = {
+    "-lrb-": "(",
+    "-lcb-": "(",
+    "[": "(",
+    "{": "(",
+    "-rrb-": ")",
+    "-rcb-": ")",
+    "]": ")",
+    "}": ")",
+}
 SAME |= {"--": "-", "–": "-", "—": "-", "…": "...", "£": "$", "€": "$"}
 
 
@@ -33,7 +42,13 @@ def look(token: str) -> str:
     """What it reads for a word that is too rare for the vocabulary."""
     if re.search(r"\d", token):
         return "<digits>"
-    return "<Name>" if token[0].isupper() else "<hyphen-ated>" if "-" in token else f"<…{spelling(token)[-2:]}>"
+    return (
+        "<Name>"
+        if token[0].isupper()
+        else "<hyphen-ated>"
+        if "-" in token
+        else f"<…{spelling(token)[-2:]}>"
+    )
 
 
 class Words(nn.Module):
@@ -43,29 +58,44 @@ class Words(nn.Module):
         super().__init__()
         self.inner, self.known = config.inner, (b"", dict[str, int]())
         self.spellings = nn.Buffer(torch.zeros(config.vocabulary, BYTES, dtype=torch.uint8))
-        self.shares = nn.Buffer(torch.full((config.vocabulary,), 1 / config.vocabulary))  # of the training text
+        self.shares = nn.Buffer(
+            torch.full((config.vocabulary,), 1 / config.vocabulary)
+        )  # of the training text
         self.keys = nn.Parameter(torch.randn(config.vocabulary, config.dim) / config.dim**0.5)
-        self.layers = nn.ModuleList(Linear(config.members, config.dim, config.dim) for _ in range(5))
+        self.layers = nn.ModuleList(
+            Linear(config.members, config.dim, config.dim) for _ in range(5)
+        )
 
     @property
     def vocabulary(self) -> dict[str, int]:
         """Each spelling's number. It is read from `spellings` again whenever that has changed."""
         if (stored := self.spellings.cpu().numpy().tobytes()) != self.known[0]:
-            rows = (stored[start : start + BYTES].rstrip(b"\0") for start in range(0, len(stored), BYTES))
+            rows = (
+                stored[start : start + BYTES].rstrip(b"\0")
+                for start in range(0, len(stored), BYTES)
+            )
             self.known = stored, {row.decode(): number for number, row in enumerate(rows) if row}
         return self.known[1]
 
     def encode(self, sentence: Sequence[str]) -> Tensor:
         numbers = self.vocabulary
-        found = [numbers.get(word) or numbers.get(look(token), 0) for token in sentence if (word := spelling(token))]
+        found = [
+            numbers.get(word) or numbers.get(look(token), 0)
+            for token in sentence
+            if (word := spelling(token))
+        ]
         return torch.tensor(found, dtype=torch.long)
 
-    def attention(self, queries: Tensor, words: Tensor | slice, chances: Tensor | float = 1.0) -> Tensor:
+    def attention(
+        self, queries: Tensor, words: Tensor | slice, chances: Tensor | float = 1.0
+    ) -> Tensor:
         """(words, members, leaves): log probabilities. Words that were picked by `chances` stand for the others too."""
         hidden = self.layers[0](queries[:, self.inner :])
         for first, second in (self.layers[1:3], self.layers[3:]):
             hidden = hidden + second(first(hidden).relu()).relu()
-        scores = torch.addmm((self.shares / chances).log()[words, None], self.keys[words], hidden.flatten(0, 1).T)
+        scores = torch.addmm(
+            (self.shares / chances).log()[words, None], self.keys[words], hidden.flatten(0, 1).T
+        )
         return scores.log_softmax(0).unflatten(1, hidden.shape[:2])
 
     def scores(self, batch: Tensor, queries: Tensor) -> tuple[Tensor, list[Tensor]]:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,6 @@ from apn_lab.runs import profiles
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.studies import catalogue
-from apn_lab.studies.digit_trees import runs as tree_runs
-from apn_lab.studies.kanji import pictures as kanji_runs
 from apn_lab.studies.questions import runs as question_runs
 from apn_lab.studies.questions.images import clothes
 from apn_lab.studies.thesis import readings
@@ -28,17 +26,11 @@ from apn_lab.system.files import write_atomically
 
 SHORT_SCORING = 60  # seconds, by a model's record. `reproduce` leaves longer scoring to `audit`
 
-# The commands that only train: what each trains, and its runs. A shipped grammar's name is such a command too.
-TRAINING: dict[str, tuple[str, Callable[[Plan], list[Run]]]] = {
-    "original": (
-        "the recipes fitted to the thesis: the search among readings, their rows and their experiments (many hours)",
-        lambda plan: readings.runs() + plan.original.grid() + plan.original.experiments() + plan.second.grid(),
-    ),
-    "grid": ("three seeds of every row of the tables under the tuned recipe (many hours)", Plan.grid),
-    "experiments": ("the readings and the other experiments beside the grid (many hours)", Plan.experiments),
-    "trees": ("the parse trees, their ablations and their controls (two hours)", lambda _: tree_runs.runs()),
-    "kanji": ("each seed of the pen grammar, and score it on pictures of kanji", lambda _: kanji_runs.runs()),
-    "questions": ("the open questions' runs (two hours, Fashion-MNIST)", lambda plan: plan.named(question_runs.runs())),
+# The commands that train a part of the thesis's study. `names.STUDIES` has those of the others.
+THESIS_COMMANDS = {
+    "original": "the recipes fitted to the thesis: their search, rows and experiments (many hours)",
+    "grid": "three seeds of every row of the tables, under the tuned recipe (many hours)",
+    "experiments": "the readings and the other experiments beside the grid (many hours)",
 }
 
 
@@ -76,7 +68,12 @@ def complete(full: Plan) -> Summary:
 def reproduce() -> None:
     """Train what is missing, check the shipped weights against their records, and run every notebook."""
     summary = complete(full := profile())
-    checks.audit((run for run in catalogue.runs(full) if run.key in summary.reused), full.store, say_now, SHORT_SCORING)
+    checks.audit(
+        (run for run in catalogue.runs(full) if run.key in summary.reused),
+        full.store,
+        say_now,
+        SHORT_SCORING,
+    )
     run_notebooks(full, summary)
 
 
@@ -89,8 +86,13 @@ def audit() -> None:
 
 def trainable(runs: list[Run]) -> list[Run]:
     """`runs`, without those whose data is optional and cannot be read."""
-    needs = [(partial(clothes, Data()), [run for run in runs if run.study in question_runs.NEED_CLOTHES])]
-    needs += [(it.check_data, [run for run in it.runs() if run in runs]) for it in catalogue.GRAMMARS.values()]
+    needs = [
+        (partial(clothes, Data()), [run for run in runs if run.study in question_runs.NEED_CLOTHES])
+    ]
+    needs += [
+        (it.check_data, [run for run in it.runs() if run in runs])
+        for it in catalogue.grammars().values()
+    ]
     for check, some in needs:
         try:
             if some:
@@ -103,7 +105,7 @@ def trainable(runs: list[Run]) -> list[Run]:
 
 def ship(name: str, store: Store) -> None:
     """Keep under `name` the seed of that grammar with the least held-out code length."""
-    for run in store.best(catalogue.GRAMMARS[name].finals(), name):
+    for run in store.best(catalogue.grammars()[name].finals(), name):
         store.keep(run)
         sweep([run], store)
         say_now(f'"{name}" is seed {run.config.seed}, which has the least held-out code length')
@@ -116,9 +118,11 @@ def retrain() -> None:
     with from_nothing(folder, staged.files(runs)):
         summary = sweep(runs, staged)
         for run in runs:
-            content = staged.weights_path(run).read_bytes() if staged.weights_path(run).exists() else b""
+            content = (
+                staged.weights_path(run).read_bytes() if staged.weights_path(run).exists() else b""
+            )
             full.store.save(run, staged.record(run), content)
-        for name in catalogue.GRAMMARS:
+        for name in catalogue.grammars():
             ship(name, full.store)
         run_notebooks(full, summary)
 
@@ -130,25 +134,48 @@ def quick() -> None:
         run_notebooks(small, sweep(small.lessons(), small.store))
 
 
-def train_missing(runs: Callable[[Plan], list[Run]]) -> None:
-    say_now(f"{sweep(runs(full := profile()), full.store)}. `make reproduce` puts them in the tables.")
+def runs_of(command: str, plan: Plan) -> list[Run]:
+    """The runs that a command of `THESIS_COMMANDS` or `names.STUDIES` trains."""
+    if command == "original":
+        original = plan.original.grid() + plan.original.experiments()
+        return readings.runs() + original + plan.second.grid()
+    if command == "grid":
+        return plan.grid()
+    if command == "experiments":
+        return plan.experiments()
+    return plan.named(catalogue.planner(command).runs())
 
 
-def train_grammar(name: str) -> None:
-    catalogue.GRAMMARS[name].check_data()
-    train_missing(lambda _: catalogue.GRAMMARS[name].runs())
-    ship(name, profile().store)
+def train_study(study: str) -> None:
+    """Train those runs of one study that have no record. A grammar's best seed is then shipped."""
+    full = profile()
+    grammar = catalogue.grammars().get(study)
+    if grammar:
+        grammar.check_data()
+    summary = sweep(runs_of(study, full), full.store)
+    say_now(f"{summary}. `make reproduce` puts them in the tables.")
+    if grammar:
+        ship(study, full.store)
 
 
 def verify() -> None:
     """Train one run again from nothing (the one in APN_RUN, else a cheap one), and compare it with its record."""
     full, folder = profile(), paths.build() / "verify"
     recorded = [run for run in catalogue.runs(full) if full.store.holder(run)]
-    names = {run.key: run for run in recorded} | {run.keep_as: run for run in recorded if run.keep_as}
-    names |= {run.key.rpartition("-")[0]: run for plan in full.recipes() for run in plan.grid() if run in recorded}
+    names = {run.key: run for run in recorded} | {
+        run.keep_as: run for run in recorded if run.keep_as
+    }
+    names |= {
+        run.key.rpartition("-")[0]: run
+        for plan in full.recipes()
+        for run in plan.grid()
+        if run in recorded
+    }
     if (name := os.environ.get("APN_RUN") or full.required()[0].key) not in names:
         shipped = ", ".join(run.keep_as for run in recorded if run.keep_as)
-        raise ValueError(f"no recorded run is called {name!r}. RUN takes a key, a row (d32-28x10-none-s0) or {shipped}")
+        raise ValueError(
+            f"no recorded run is called {name!r}. RUN takes a key, a row (d32-28x10-none-s0) or {shipped}"
+        )
     checks.verify(names[name], full.store, Store(folder, folder), say_now)
 
 
@@ -160,7 +187,9 @@ def report() -> None:
     summary = complete(full := profile())
     if not notebooks.are_fresh(full):
         run_notebooks(full, summary)
-    say_now(f"The report is {write_report(full, notebooks.folder_of(full), paths.build() / 'report')}")
+    say_now(
+        f"The report is {write_report(full, notebooks.folder_of(full), paths.build() / 'report')}"
+    )
 
 
 def bench() -> None:

@@ -5,8 +5,11 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from apn_lab.cli import commands, device_check, fit
-from apn_lab.studies.catalogue import GRAMMARS
+from apn_lab import names
+from apn_lab.cli import commands, device_check
+from apn_lab.cli.parse import TREES
+from apn_lab.cli.parse import parse as parse_command
+from apn_lab.cli.train import train as train_command
 from apn_lab.sweep.dispatch import EXPLAINED, SweepError
 from apn_lab.sweep.launch import requested_workers
 
@@ -16,26 +19,43 @@ def main(arguments: list[str] | None = None) -> int:
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, command: Callable[..., None], text: str = "") -> argparse.ArgumentParser:
-        choice = choices.add_parser(name, help=text or command.__doc__, description=text or command.__doc__)
+        choice = choices.add_parser(
+            name, help=text or command.__doc__, description=text or command.__doc__
+        )
         choice.set_defaults(command=command)
         return choice
 
     for name in ("reproduce", "retrain", "quick", "audit", "verify", "report", "bench"):
         add(name, getattr(commands, name))
-    for name, (what, runs) in commands.TRAINING.items():
-        add(name, partial(commands.train_missing, runs), f"Train {what}.")
-    for name in GRAMMARS:
-        add(name, partial(commands.train_grammar, name), f'Train the grammar "{name}" and its controls; ship one seed.')
+    studies = {name: entry.about for name, entry in names.STUDIES.items()}
+    for name, about in (commands.THESIS_COMMANDS | studies).items():
+        add(name, partial(commands.train_study, name), f"Train {about}.")
     add("check-device", device_check.main)
-    train, parse = add("train", fit.train), add("parse", fit.parse)
-    train.add_argument("data", help="a folder, a .zip, a table, a file of arrays, torchvision:NAME, or sentences")
-    train.add_argument("--output", help="the folder for the results (default: a new one in ./apn-runs)")
-    train.add_argument("--set", default="", help='fields of Config, such as "dim=32 layers=16,8 epochs=20"')
-    train.add_argument("--label", default="", help="a column, a key, a file of labels, or False for none")
-    train.add_argument("--scale", default="", help="the value of white, or those of black and white, such as -1,1")
-    parse.add_argument("data", help="a picture, InkML, SVG or text file, a folder of them, or a sentence")
-    parse.add_argument("--output", help=f"the folder for the trees (default: {fit.TREES})")
-    parse.add_argument("--model", default="", help="a shipped model or a weights file (default: tree, pen or english)")
+    train, parse = add("train", train_command), add("parse", parse_command)
+    train.add_argument(
+        "data", help="a folder, a .zip, a table, a file of arrays, torchvision:NAME, or sentences"
+    )
+    train.add_argument(
+        "--output", help="the folder for the results (default: a new one in ./apn-runs)"
+    )
+    train.add_argument(
+        "--set", default="", help='fields of Config, such as "dim=32 layers=16,8 epochs=20"'
+    )
+    train.add_argument(
+        "--label", default="", help="a column, a key, a file of labels, or False for none"
+    )
+    train.add_argument(
+        "--scale", default="", help="the value of white, or those of black and white, such as -1,1"
+    )
+    parse.add_argument(
+        "data", help="a picture, InkML, SVG or text file, a folder of them, or a sentence"
+    )
+    parse.add_argument("--output", help=f"the folder for the trees (default: {TREES})")
+    parse.add_argument(
+        "--model",
+        default="",
+        help="a shipped model or a weights file (default: tree, pen or english)",
+    )
     options = vars(parser.parse_args(arguments))
     try:
         requested_workers()  # a bad value is refused even when nothing is left to train

@@ -34,19 +34,38 @@ class NotebookError(ValueError):
 
 
 def execute(
-    notebook: Path, output: Path, parameters: dict[str, str], environment: Mapping[str, str] | None = None
+    notebook: Path,
+    output: Path,
+    parameters: dict[str, str],
+    environment: Mapping[str, str] | None = None,
 ) -> None:
     """Run `notebook`. Only a complete run is written to `output`, because papermill marks a broken one complete."""
     if unknown := sorted(set(parameters) - set(papermill.inspect_notebook(notebook))):
         raise ValueError(f"{notebook.name} has no parameters called {unknown}")
-    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
+    command = [
+        sys.executable,
+        "-m",
+        "ipykernel_launcher",
+        "-f",
+        "{connection_file}",
+        "--log-level=CRITICAL",
+    ]
 
-    class OwnKernel(AsyncKernelManager):  # the one called "python3" may belong to another environment
-        kernel_spec = KernelSpec(argv=command, env={"PYTHONPATH": paths.python_path(), **(environment or {})})
+    class OwnKernel(
+        AsyncKernelManager
+    ):  # the one called "python3" may belong to another environment
+        kernel_spec = KernelSpec(
+            argv=command, env={"PYTHONPATH": paths.python_path(), **(environment or {})}
+        )
 
     try:
         executed = papermill.execute_notebook(
-            notebook, None, parameters, progress_bar=False, cwd=notebook.parent, kernel_manager_class=OwnKernel
+            notebook,
+            None,
+            parameters,
+            progress_bar=False,
+            cwd=notebook.parent,
+            kernel_manager_class=OwnKernel,
         )
     except (papermill.PapermillExecutionError, RuntimeError) as error:
         raise NotebookError(f"{notebook.name} failed: {error}") from None
@@ -63,19 +82,27 @@ def execute_all(profile: Profile) -> None:
 
     def run(notebook: Path) -> str:
         started, environment = time.monotonic(), devices.ONE_THREAD | {"APN_PUBLISH": "1"}
-        execute(notebook, folder_of(profile) / notebook.name, {"PROFILE": profile.name}, environment)
+        execute(
+            notebook, folder_of(profile) / notebook.name, {"PROFILE": profile.name}, environment
+        )
         return f"  {notebook.name}: done in {duration(time.monotonic() - started)}"
 
     say_now(f"Running {len(sources())} notebooks")
     with ThreadPool(min(len(devices.worker_devices(requested_workers())), MOST_AT_ONCE)) as pool:
         for line in pool.imap_unordered(run, reversed(sources())):
             say_now(line)
-    say_now(f"Tables: {profile.tables}\nFigures: {profile.figures}\nExecuted notebooks: {folder_of(profile)}")
+    say_now(
+        f"Tables: {profile.tables}\nFigures: {profile.figures}\nExecuted notebooks: {folder_of(profile)}"
+    )
 
 
 def are_fresh(profile: Profile) -> bool:
     """Whether every notebook has been run since any notebook, code, record or weights last changed."""
-    results = [path for place in (paths.RESULTS, profile.store.kept) for path in place.glob("[rw]*/*")]
-    latest = max(path.stat().st_mtime for path in [*sources(), *paths.ROOT.glob("apn_*/**/*.py"), *results])
+    results = [
+        path for place in (paths.RESULTS, profile.store.kept) for path in place.glob("[rw]*/*")
+    ]
+    latest = max(
+        path.stat().st_mtime for path in [*sources(), *paths.ROOT.glob("apn_*/**/*.py"), *results]
+    )
     executed = [folder_of(profile) / path.name for path in sources()]
     return all(path.exists() and path.stat().st_mtime > latest for path in executed)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from apn_core.values import whole
+from apn_core.checks import whole
 from apn_lab.data import mnist
 
 TRAIN, VALIDATION = 42_000, 18_000
@@ -58,7 +58,9 @@ class Data:
     def split(self, everything: Digits) -> tuple[Digits, Digits]:
         """The same split of any 60,000 images."""
         train, validation = split_indices()
-        return everything.subset(train[: self.train]), everything.subset(validation[: self.validation])
+        return everything.subset(train[: self.train]), everything.subset(
+            validation[: self.validation]
+        )
 
 
 def as_images(pixels: Tensor) -> Tensor:
@@ -70,7 +72,9 @@ def as_images(pixels: Tensor) -> Tensor:
 def load_mnist(test: bool = False) -> Digits:
     """MNIST's 60,000 training images, or its 10,000 test images. They are read once, so do not change them."""
     part = "t10k" if test else "train"
-    return from_idx(mnist.read(f"{part}-images-idx3-ubyte"), mnist.read(f"{part}-labels-idx1-ubyte"))
+    return from_idx(
+        mnist.read(f"{part}-images-idx3-ubyte"), mnist.read(f"{part}-labels-idx1-ubyte")
+    )
 
 
 def from_idx(image_file: bytes, label_file: bytes) -> Digits:

@@ -30,7 +30,9 @@ STYLES = {
 }
 ALONG = np.linspace(0, 1, 9)[1:, None]  # where a curve is sampled
 # By a curve's degree, the weights of its control points there.
-BEZIER = {n: comb(n, k) * ALONG**k * (1 - ALONG) ** (n - k) for n in (1, 2, 3) for k in [np.arange(n + 1)]}
+BEZIER = {
+    n: comb(n, k) * ALONG**k * (1 - ALONG) ** (n - k) for n in (1, 2, 3) for k in [np.arange(n + 1)]
+}
 
 Node = int | tuple["Node", ...]  # a stroke's number, or a group's children
 
@@ -40,7 +42,9 @@ def nested(branch: Branch) -> Node:
 
 
 def strokes_under(node: Node) -> frozenset[int]:
-    return frozenset([node]) if isinstance(node, int) else frozenset().union(*map(strokes_under, node))
+    return (
+        frozenset([node]) if isinstance(node, int) else frozenset().union(*map(strokes_under, node))
+    )
 
 
 def groups_under(node: Node) -> set[frozenset[int]]:
@@ -54,7 +58,9 @@ def levels_of(tree: Node) -> list[np.ndarray]:
     nodes, levels = [tree], list[np.ndarray]()
     while not levels or any(isinstance(node, tuple) for node in nodes):
         nodes = [child for node in nodes for child in (node if isinstance(node, tuple) else [node])]
-        holders = {stroke: number for number, node in enumerate(nodes) for stroke in strokes_under(node)}
+        holders = {
+            stroke: number for number, node in enumerate(nodes) for stroke in strokes_under(node)
+        }
         levels.append(np.array([holders[stroke] for stroke in sorted(holders)]))
     return levels
 
@@ -64,12 +70,17 @@ class Character:
     text: str
     strokes: tuple[np.ndarray, ...]  # each a row of points x + iy, on a canvas of side 1
     tree: Node
-    names: Mapping[frozenset[int], str] = field(default_factory=dict)  # of the groups that KanjiVG names
+    names: Mapping[frozenset[int], str] = field(
+        default_factory=dict
+    )  # of the groups that KanjiVG names
 
     @property
     def components(self) -> list[frozenset[int]]:
         """The strokes of each of the root's children."""
-        return [strokes_under(child) for child in (self.tree if isinstance(self.tree, tuple) else [self.tree])]
+        return [
+            strokes_under(child)
+            for child in (self.tree if isinstance(self.tree, tuple) else [self.tree])
+        ]
 
     @property
     def lines(self) -> list[np.ndarray]:
@@ -87,16 +98,26 @@ class Character:
             raise ValueError(f"style must be one of {tuple(STYLES)}, not {style!r}")
         (widths, bend, stray), random = STYLES[style], np.random.RandomState([ord(self.text), seed])
         page, width = wave(random, bend), random.uniform(*widths)
-        return np.stack([inked([one + page(one) + wave(random, stray)(one)], SIDE, width) for one in self.strokes])
+        return np.stack(
+            [
+                inked([one + page(one) + wave(random, stray)(one)], SIDE, width)
+                for one in self.strokes
+            ]
+        )
 
 
 def inked(strokes: Sequence[np.ndarray], side: int, width: float) -> np.ndarray:
     """(side, side) ink in [0, 1], from strokes and a pen's width on a canvas of side 1."""
-    pen, radius = ImageDraw.Draw(page := Image.new("L", (FINE * side, FINE * side))), FINE / 2 * side * width
+    pen, radius = (
+        ImageDraw.Draw(page := Image.new("L", (FINE * side, FINE * side))),
+        FINE / 2 * side * width,
+    )
     for stroke in strokes:
         pen.line(points := [(z.real, z.imag) for z in FINE * side * stroke], 255, round(2 * radius))
         for x, y in points:  # round ends and joints
-            pen.ellipse((x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255)
+            pen.ellipse(
+                (x - radius + 0.5, y - radius + 0.5, x + radius - 0.5, y + radius - 0.5), 255
+            )
     return np.asarray(page.reduce(FINE), np.float32) / 255
 
 
@@ -104,7 +125,9 @@ def wave(random: np.random.RandomState, size: float) -> Callable[[np.ndarray], n
     """A smooth random displacement of the canvas, about `size` long."""
     heights, directions = (random.normal(size=(3, 2)) @ [1, 1j] for _ in range(2))
     phases = random.uniform(0, 2 * math.pi, 3)
-    return lambda points: np.sin(3 * (points[:, None] * directions).real + phases) @ heights * size / math.sqrt(3)
+    return lambda points: (
+        np.sin(3 * (points[:, None] * directions).real + phases) @ heights * size / math.sqrt(3)
+    )
 
 
 def points_of(path: str) -> np.ndarray:
@@ -113,7 +136,9 @@ def points_of(path: str) -> np.ndarray:
     (_, [start]), *pieces, _ = pen.value
     points = [complex(*start)]
     for _, controls in pieces:
-        points += list(BEZIER[len(controls)] @ [points[-1], *(complex(*point) for point in controls)])
+        points += list(
+            BEZIER[len(controls)] @ [points[-1], *(complex(*point) for point in controls)]
+        )
     return np.array(points) / CANVAS
 
 
@@ -142,7 +167,9 @@ def from_svg(text: str, svg: bytes) -> Character:
                 children.append(members := list(element))
                 if "part" in about:
                     split[name] = members
-        nodes = tuple(node(child) if isinstance(child, list) else paths.index(child) for child in children)
+        nodes = tuple(
+            node(child) if isinstance(child, list) else paths.index(child) for child in children
+        )
         names.update({strokes_under(nodes[place]): name for place, name in called.items() if name})
         return nodes[0] if len(nodes) == 1 else nodes
 
@@ -154,7 +181,9 @@ def folder() -> Path:
     try:
         return Path(str(metadata.distribution("kanjivg").locate_file("kanji")))
     except metadata.PackageNotFoundError:
-        raise DataError('KanjiVG is not installed. In the checkout, run: pip install -e ".[kanji]"') from None
+        raise DataError(
+            'KanjiVG is not installed. In the checkout, run: pip install -e ".[kanji]"'
+        ) from None
 
 
 def files(split: str) -> dict[str, Path]:

@@ -31,21 +31,31 @@ class DataError(ValueError):
 
 def read_checked(folder: Path, name: str, dataset: str = "MNIST", md5: str = "") -> bytes | None:
     """A sound copy of file `name` from `folder` or torchvision's layout inside it. None if there is no copy."""
-    places = [where / (name + suffix) for where in (folder, folder / dataset / "raw") for suffix in ("", ".gz")]
+    places = [
+        where / (name + suffix)
+        for where in (folder, folder / dataset / "raw")
+        for suffix in ("", ".gz")
+    ]
     found = [path for path in places if path.is_file()]
     for path in found:
         with suppress(EOFError, gzip.BadGzipFile, zlib.error):
-            content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            content = (
+                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            )
             if hashlib.md5(content, usedforsecurity=False).hexdigest() == (md5 or MD5[name]):
                 return content
     if found:
-        raise DataError(f"{found[0]} is truncated or damaged: it does not have {dataset}'s checksum")
+        raise DataError(
+            f"{found[0]} is truncated or damaged: it does not have {dataset}'s checksum"
+        )
     return None
 
 
 def download(folder: Path) -> None:
     """Put all four files in `folder`. Each appears whole, so several processes may do this at once."""
-    from torchvision.datasets import MNIST  # it takes seconds to import, and a checkout never needs it
+    from torchvision.datasets import (
+        MNIST,  # it takes seconds to import, and a checkout never needs it
+    )
 
     before = socket.getdefaulttimeout()
     socket.setdefaulttimeout(SILENCE)  # torchvision sets none
@@ -55,7 +65,9 @@ def download(folder: Path) -> None:
             for name in MD5:
                 write_atomically(folder / name, (raw / name).read_bytes())
     except (OSError, RuntimeError) as error:
-        raise DataError(f"MNIST could not be downloaded, so set APN_DATA to a folder with it: {error}") from error
+        raise DataError(
+            f"MNIST could not be downloaded, so set APN_DATA to a folder with it: {error}"
+        ) from error
     finally:
         socket.setdefaulttimeout(before)
 

@@ -27,7 +27,9 @@ class PixelFile:
         for row in self.rows[chosen.cpu() if isinstance(chosen, Tensor) else chosen].tolist():
             self.file.seek(row * size)
             content += self.file.read(size)
-        return torch.frombuffer(content, dtype=torch.uint8).view(-1, *self.image_shape).to(self.device)
+        return (
+            torch.frombuffer(content, dtype=torch.uint8).view(-1, *self.image_shape).to(self.device)
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -17,12 +17,19 @@ CANVAS = 320
 def load() -> list[tuple[kanji.Character, bool]]:
     """The entries that have as many strokes as KanjiVG's character, each with its tree, and whether `in_order`."""
     if not FILE.exists():
-        raise DataError(f"{FILE} is missing: the handwriting comes with a checkout, and not with the wheel")
+        raise DataError(
+            f"{FILE} is missing: the handwriting comes with a checkout, and not with the wheel"
+        )
     files, found = kanji.files("validation") | kanji.files("test"), []
     for entry in FILE.read_text("utf-8").strip().split("\n\n"):
         text, _, *lines = entry.splitlines()
-        strokes = tuple(np.array(re.findall(r"\((\S+) (\S+)\)", line), float) @ [1, 1j] / CANVAS for line in lines)
-        if text in files and len((true := kanji.from_svg(text, files[text].read_bytes())).strokes) == len(strokes):
+        strokes = tuple(
+            np.array(re.findall(r"\((\S+) (\S+)\)", line), float) @ [1, 1j] / CANVAS
+            for line in lines
+        )
+        if text in files and len(
+            (true := kanji.from_svg(text, files[text].read_bytes())).strokes
+        ) == len(strokes):
             found.append((replace(true, strokes=strokes), in_order(strokes, true.strokes)))
     return found
 

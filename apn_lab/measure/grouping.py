@@ -10,14 +10,26 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 from torch import Tensor
 
 from apn_core.config import Config
-from apn_lab.data.scenes import FOREGROUND, NOBODY
+
+FOREGROUND = 0.25  # the brightness above which a pixel belongs to something
+NOBODY = -1  # the owner of the background, and of pixels that two things share
+
+
+def owners(layers: np.ndarray) -> np.ndarray:
+    """For each pixel, the one layer that has ink there, or NOBODY."""
+    inked = layers > FOREGROUND
+    return np.where(inked.sum(axis=0) == 1, inked.argmax(axis=0), NOBODY).astype(np.int8)
 
 
 def on_pixels(nodes: Tensor, config: Config) -> Tensor:
     """From a (batch, tiles) node for each tile to a (batch, height, width) node for each pixel."""
     if config.stride is not None:
         raise ValueError("where patches overlap, a pixel has no single ancestor")
-    return nodes.reshape(-1, *config.grid).repeat_interleave(config.patch[0], 1).repeat_interleave(config.patch[1], 2)
+    return (
+        nodes.reshape(-1, *config.grid)
+        .repeat_interleave(config.patch[0], 1)
+        .repeat_interleave(config.patch[1], 2)
+    )
 
 
 def ari(labels: np.ndarray, truth: np.ndarray) -> float:
@@ -34,7 +46,9 @@ def foreground_ari(groups: Tensor, truth: Tensor) -> Tensor:
 def fixed_split(pixels: Tensor, rows: int = 1, columns: int = 2) -> Tensor:
     """The same grid for every image."""
     count, _, height, width = pixels.shape
-    cells = (torch.arange(height) * rows // height)[:, None] * columns + torch.arange(width) * columns // width
+    cells = (torch.arange(height) * rows // height)[:, None] * columns + torch.arange(
+        width
+    ) * columns // width
     return cells.expand(count, -1, -1)
 
 

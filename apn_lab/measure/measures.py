@@ -22,7 +22,10 @@ def batches(model: APN, pixels: Pixels) -> Iterator[Tensor]:
 @torch.no_grad()
 def reconstruction_error(model: APN, pixels: Pixels) -> float:
     """Mean squared error on [0, 1] pixels, with no clamping."""
-    errors = ((model.parse(images).reconstruction - images).square().sum() for images in batches(model, pixels))
+    errors = (
+        (model.parse(images).reconstruction - images).square().sum()
+        for images in batches(model, pixels)
+    )
     return sum(error.item() for error in errors) / pixels.numel()
 
 
@@ -39,7 +42,9 @@ def swapped_error(model: Any, pixels: Tensor) -> float:
     total = 0.0
     for images in batches(model, pixels):
         activations, _ = model.up(images)
-        swapped, _ = model.layers.descend(activations[-1].roll(1, dims=0), model.layers.targets(activations))
+        swapped, _ = model.layers.descend(
+            activations[-1].roll(1, dims=0), model.layers.targets(activations)
+        )
         total += (swapped - images).square().sum().item()
     return total / pixels.numel()
 
@@ -78,7 +83,9 @@ def attention_measures(model: APN, pixels: Tensor) -> dict[str, float]:
     for level in range(len(model.config.layers)):
         up = torch.cat([parse.attention[level].cpu() for parse in parses])
         down = torch.cat([parse.attention_down[level].cpu() for parse in parses])
-        measures |= {f"level{level + 1}_{name}": value for name, value in level_measures(up, down).items()}
+        measures |= {
+            f"level{level + 1}_{name}": value for name, value in level_measures(up, down).items()
+        }
     return measures
 
 
@@ -103,5 +110,8 @@ def generation_measures(model: APN) -> dict[str, float]:
     measures: dict[str, float] = {}
     for layer in ("top", "middle")[: len(model.config.layers)]:
         if len(apart := differences(node_images(model, layer))):
-            measures |= {f"{layer}_difference": apart.mean().item(), f"{layer}_closest": apart.min().item()}
+            measures |= {
+                f"{layer}_difference": apart.mean().item(),
+                f"{layer}_closest": apart.min().item(),
+            }
     return measures

@@ -10,20 +10,27 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
-from apn_core.base import seeded
 from apn_core.config import Config
+from apn_core.contexts import seeded
 from apn_lab.data.digits import Digits
 from apn_lab.measure.probe import BATCH_SIZE, fit_probe, probe_accuracy
 
 RATE = 5e-4  # section 4.6
 EARLY_EPOCHS = 5  # of a probe's ten. A reading of the thesis is scored by the mean over the others
 FEATURES = ("attention", "top", "pixels")
-NAMES = tuple(f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed"))
+NAMES = tuple(
+    f"plain_{name}_{score}" for name in FEATURES for score in ("mlp", "swing", "refreshed")
+)
 
 
 def like_network(config: Config) -> dict[str, Any]:
     """The settings of a probe that is as wide as a token, and trains at the network's rate and in its batches."""
-    return {"seed": config.seed, "constant_rate": RATE, "width": config.dim, "batch_size": config.batch_size}
+    return {
+        "seed": config.seed,
+        "constant_rate": RATE,
+        "width": config.dim,
+        "batch_size": config.batch_size,
+    }
 
 
 def watched(
@@ -38,7 +45,9 @@ def watched(
     return fit_probe(seen, train.labels, after_epoch=judge, **settings), history
 
 
-def plain_scores(name: str, features: Tensor, train: Digits, validation: Digits, seed: int) -> dict[str, float]:
+def plain_scores(
+    name: str, features: Tensor, train: Digits, validation: Digits, seed: int
+) -> dict[str, float]:
     """Validation accuracy over the epochs, as a mean (`mlp`) and a deviation (`swing`), and with no lag (`refreshed`).
 
     `features` has the training images first.

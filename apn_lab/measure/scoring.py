@@ -23,16 +23,25 @@ PCA_IMAGES = 10_000
 Scores = dict[str, float]
 
 
-def gather(chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Tensor]) -> dict[str, Tensor]:
+def gather(
+    chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Tensor]
+) -> dict[str, Tensor]:
     """Join chunks of features, centred and given one overall scale by `sample`, as float16 to halve their memory."""
     centres = {name: values.mean(dim=0) for name, values in sample.items()}
-    scales = {name: (values - centres[name]).std().clamp(min=1e-6) for name, values in sample.items()}
-    joined = {name: values.new_empty(count, values.shape[1], dtype=torch.float16) for name, values in sample.items()}
+    scales = {
+        name: (values - centres[name]).std().clamp(min=1e-6) for name, values in sample.items()
+    }
+    joined = {
+        name: values.new_empty(count, values.shape[1], dtype=torch.float16)
+        for name, values in sample.items()
+    }
     filled = dict.fromkeys(sample, 0)
     for chunk in chunks:
         for name, values in chunk.items():
             start, filled[name] = filled[name], filled[name] + len(values)
-            joined[name][start : filled[name]] = ((values - centres[name]) / scales[name]).clamp(-1e4, 1e4)
+            joined[name][start : filled[name]] = ((values - centres[name]) / scales[name]).clamp(
+                -1e4, 1e4
+            )
     return joined
 
 
@@ -46,27 +55,44 @@ def scaled(values: Tensor, device: torch.device) -> Tensor:
 def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
     """The two ways that an APN represents an image (5.2), flattened."""
     activations, attention = model.up(images.to(model.embedding))
-    return {"attention": torch.cat([level.flatten(1) for level in attention], dim=1), "top": activations[-1].flatten(1)}
+    return {
+        "attention": torch.cat([level.flatten(1) for level in attention], dim=1),
+        "top": activations[-1].flatten(1),
+    }
 
 
 def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
     """Both representations of every image, from one up pass. The first images set the scale."""
     first = [representations(model, images) for images in measures.batches(model, pixels[:SAMPLE])]
     sample = {name: torch.cat([chunk.pop(name) for chunk in first]) for name in list(first[0])}
-    return gather((representations(model, images) for images in measures.batches(model, pixels)), len(pixels), sample)
+    return gather(
+        (representations(model, images) for images in measures.batches(model, pixels)),
+        len(pixels),
+        sample,
+    )
 
 
 def features_of(model: APN | None, pixels: Tensor, device: torch.device) -> Tensor:
     """Top activations, or with no model the pixels themselves."""
-    return scaled(raw_features(model, "top", pixels, torch.float16) if model else pixels.flatten(1), device)
+    return scaled(
+        raw_features(model, "top", pixels, torch.float16) if model else pixels.flatten(1), device
+    )
 
 
 def principal_components(features: Tensor, train: int) -> Tensor:
     """All features on the leading principal axes of the first training ones."""
     sample = features[: min(train, PCA_IMAGES)].cpu().float().numpy()
-    pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", iterated_power=3, copy=False, random_state=0)
+    pca = PCA(
+        min(COMPONENTS, *sample.shape),
+        svd_solver="randomized",
+        iterated_power=3,
+        copy=False,
+        random_state=0,
+    )
     pca.fit(sample)
-    reduced = torch.empty(len(features), pca.n_components_)  # filled in place: a list of pieces fragments the heap
+    reduced = torch.empty(
+        len(features), pca.n_components_
+    )  # filled in place: a list of pieces fragments the heap
     for chunk, place in zip(features.split(256), reduced.split(256), strict=True):
         place.copy_(torch.from_numpy(pca.transform(chunk.cpu().float().numpy())))
     return reduced
@@ -81,7 +107,10 @@ def matched_accuracy(
     names = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
     return (
         100
-        * sum(names.get(cluster) == label for cluster, label in zip(clusters, labels.tolist(), strict=True))
+        * sum(
+            names.get(cluster) == label
+            for cluster, label in zip(clusters, labels.tolist(), strict=True)
+        )
         / len(labels)
     )
 
@@ -115,11 +144,15 @@ def held_out_scores(
     return scores
 
 
-def raw_features(model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+def raw_features(
+    model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32
+) -> Tensor:
     """One representation of every image, neither centred nor scaled. The thesis mentions neither step."""
     one = representations(model, next(iter(measures.batches(model, pixels[:1]))))[name]
     features = one.new_empty(len(pixels), one.shape[1], dtype=dtype)
-    for images, place in zip(measures.batches(model, pixels), features.split(measures.BATCH), strict=True):
+    for images, place in zip(
+        measures.batches(model, pixels), features.split(measures.BATCH), strict=True
+    ):
         place.copy_(representations(model, images)[name])
     return features
 
@@ -142,13 +175,21 @@ def score(model: APN, train: Digits, validation: Digits, readings: bool = True) 
     for name in ("attention", "top"):
         scores[f"{name}_features"] = features[name].shape[1]
         scores |= held_out_scores(features.pop(name), train, {name: validation}, config.seed)
-    if readings and config.start == "tutorial":  # its attention is nearly uniform, so the scale of the features matters
-        probe = fit_probe(raw_features(model, "attention", train.pixels), train.labels, "mlp", config.seed)
+    if (
+        readings and config.start == "tutorial"
+    ):  # its attention is nearly uniform, so the scale of the features matters
+        probe = fit_probe(
+            raw_features(model, "attention", train.pixels), train.labels, "mlp", config.seed
+        )
         unseen = raw_features(model, "attention", validation.pixels)
         scores["unscaled_attention_mlp"] = probe_accuracy(probe, unseen, validation.labels)
-    if readings and (config.start == "tutorial" or config.leaky):  # features can then be nearly constant
+    if readings and (
+        config.start == "tutorial" or config.leaky
+    ):  # features can then be nearly constant
         for name in ("attention", "top"):
-            scores |= plain_scores(name, raw_features(model, name, pixels), train, validation, config.seed)
+            scores |= plain_scores(
+                name, raw_features(model, name, pixels), train, validation, config.seed
+            )
     return scores
 
 
@@ -162,17 +203,25 @@ def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.dev
     pixels = scaled(raw, device)
     return {
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
-        "commonest_label": 100 * (validation.labels == train.labels.mode().values).float().mean().item(),
+        "commonest_label": 100
+        * (validation.labels == train.labels.mode().values).float().mean().item(),
         "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
         **held_out_scores(pixels, train, {"pixels": validation}, seed),
-        **held_out_scores(scaled(principal_components(pixels, len(train)), device), train, {"pca": validation}, seed),
+        **held_out_scores(
+            scaled(principal_components(pixels, len(train)), device),
+            train,
+            {"pca": validation},
+            seed,
+        ),
         **plain,
     }
 
 
 def scorer(train: Digits, held: Digits, seed: int) -> Callable[[APN | None, torch.device], Scores]:
     """`score` for a model, and `score_pixels` for None."""
-    return lambda model, device: score(model, train, held) if model else score_pixels(train, held, seed, device)
+    return lambda model, device: (
+        score(model, train, held) if model else score_pixels(train, held, seed, device)
+    )
 
 
 def collapse(scores: Scores) -> list[str]:
@@ -181,5 +230,9 @@ def collapse(scores: Scores) -> list[str]:
     if scores["mse"] > 0.9 * scores["mean_image_mse"]:
         signs.append("reconstructs no better than the mean image")
     variations = [value for name, value in scores.items() if name.endswith("_variation")]
-    signs += [f"level {level} attention ignores the image" for level, v in enumerate(variations, 1) if v < 0.01]
+    signs += [
+        f"level {level} attention ignores the image"
+        for level, v in enumerate(variations, 1)
+        if v < 0.01
+    ]
     return signs

@@ -14,10 +14,22 @@ INKED = 0.05  # the mean brightness above which a tile counts
 
 # For each measure, its target and whether that is a floor (1) or a ceiling (-1). Those by level must hold at each.
 TARGETS = {
-    "crisp": (0.9, 1),  # the share of a child's attention that goes to its parent. Uniform attention fails
-    "branches": (0.9, 1),  # images with 3 parts of 2 tiles or more, and fewer nodes at each level up. A stick fails
-    "coherent": (0.85, 1),  # parts whose tiles touch. A random network fails, as does a codebook of tiles
-    "depends": (0.5, 1),  # how often two images with ink at one tile give it different ancestors. A fixed grid fails
+    "crisp": (
+        0.9,
+        1,
+    ),  # the share of a child's attention that goes to its parent. Uniform attention fails
+    "branches": (
+        0.9,
+        1,
+    ),  # images with 3 parts of 2 tiles or more, and fewer nodes at each level up. A stick fails
+    "coherent": (
+        0.85,
+        1,
+    ),  # parts whose tiles touch. A random network fails, as does a codebook of tiles
+    "depends": (
+        0.5,
+        1,
+    ),  # how often two images with ink at one tile give it different ancestors. A fixed grid fails
     "in_use": (0.5, -1),  # the share of a layer that is above the inked tiles of one image
     "ever_used": (0.5, 1),  # the share of a layer that is in use in at least 1% of the images
 }
@@ -62,11 +74,17 @@ def measure(attention: Sequence[Tensor], ink: Tensor, grid: tuple[int, int]) -> 
         raise ValueError("no tile holds ink, so there is no tree to measure")
     attention, ink = [level.detach().cpu() for level in attention], ink.cpu()
     lineage = ancestors([level.argmax(dim=1) for level in attention])
-    counts = [tiles_under(nodes, ink, level.shape[1]) for nodes, level in zip(lineage, attention, strict=True)]
+    counts = [
+        tiles_under(nodes, ink, level.shape[1])
+        for nodes, level in zip(lineage, attention, strict=True)
+    ]
     active = [ink, *(count > 0 for count in counts)]
     widths = torch.stack([layer.sum(dim=1) for layer in active])
     branches = ((counts[0] >= 2).sum(dim=1) >= 3) & (widths.diff(dim=0) < 0).all(dim=0)
-    found = {"branches": branches.float().mean().item(), "coherent": coherence(lineage[0], ink, counts[0], grid)}
+    found = {
+        "branches": branches.float().mean().item(),
+        "coherent": coherence(lineage[0], ink, counts[0], grid),
+    }
     for level, (weights, nodes) in enumerate(zip(attention, lineage, strict=True), start=1):
         best_share = weights.amax(dim=1) / weights.sum(dim=1).clamp(min=1e-30)
         use = active[level].float()
@@ -87,4 +105,6 @@ def target(name: str) -> tuple[float, int]:
 def misses(measures: dict[str, float]) -> list[str]:
     """The names of those measures that miss their target."""
     targets = {name: target(name) for name in measures if name.endswith(tuple(TARGETS))}
-    return [name for name, (limit, sign) in targets.items() if not sign * (measures[name] - limit) >= 0]
+    return [
+        name for name, (limit, sign) in targets.items() if not sign * (measures[name] - limit) >= 0
+    ]

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE, WAITING = "reproduced", "not reproduced", "inconclusive", "awaits runs"
+REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE, WAITING = (
+    "reproduced",
+    "not reproduced",
+    "inconclusive",
+    "awaits runs",
+)
 CELL_MARGIN = 2.0  # points
 
 
@@ -15,7 +20,11 @@ class Finding:
 
     def noting(self, remark: str) -> "Finding":
         """The same verdict, with a remark that helps to read it. An unfinished finding takes none."""
-        return self if self.verdict == WAITING else Finding(f"{self.measured} ({remark})", self.verdict)
+        return (
+            self
+            if self.verdict == WAITING
+            else Finding(f"{self.measured} ({remark})", self.verdict)
+        )
 
 
 def fact(holds: bool, measured: str) -> Finding:

@@ -28,9 +28,14 @@ def profile(name: str | None = None, publish: bool | None = None) -> Profile:
     if name not in NAMES:
         raise ValueError(f"the profile must be one of {NAMES}, not {name!r}")
     folder = paths.build() / name
-    store, shipped = Store(folder / "results", folder / "scratch"), Store(paths.RESULTS, folder / "scratch")
+    store, shipped = (
+        Store(folder / "results", folder / "scratch"),
+        Store(paths.RESULTS, folder / "scratch"),
+    )
     if name == "full":
-        if (os.environ.get("APN_PUBLISH") == "1" if publish is None else publish) and not os.environ.get("APN_OUTPUT"):
+        if (
+            os.environ.get("APN_PUBLISH") == "1" if publish is None else publish
+        ) and not os.environ.get("APN_OUTPUT"):
             return Profile(name, shipped, paths.RESULTS / "tables", paths.FIGURES)
         store = replace(store, shipped=shipped)
     return Profile(name, store, store.kept / "tables", folder / "figures")

@@ -11,9 +11,9 @@ import torch
 
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
-from apn_core.tree.options import Tree
+from apn_lab import names
 from apn_lab.data.digits import Data
-from apn_lab.system.weights import config_of
+from apn_lab.system.stored_configs import from_stored, to_stored
 
 # Raise this when the same config would train or score differently. tests/test_recipe.py enforces it.
 RECIPE_VERSION = 1
@@ -21,7 +21,15 @@ SEEDS = (0, 1, 2)
 
 # These leave the weights at initialisation and the up pass as they are.
 TRAINING_ONLY = (
-    *("constraints", "sparsity", "symmetry", "sparsity_weight", "symmetry_weight", "by_head", "sparse_top"),
+    *(
+        "constraints",
+        "sparsity",
+        "symmetry",
+        "sparsity_weight",
+        "symmetry_weight",
+        "by_head",
+        "sparse_top",
+    ),
     *("batch_size", "learning_rate", "weight_decay", "gradient_clip"),
 )
 
@@ -45,8 +53,8 @@ class Run:
     study: str = ""  # other images or scores than the thesis's: a name in `catalogue.STUDIES`
 
     def __post_init__(self) -> None:
-        if not self.study and not self.is_grammar and self.config.tree:  # the thesis's measures do not apply to a tree
-            object.__setattr__(self, "study", "digits")
+        if not self.study:
+            object.__setattr__(self, "study", names.DEFAULT_STUDIES.get(self.config.network, ""))
 
     @property
     def is_grammar(self) -> bool:
@@ -60,16 +68,13 @@ class Run:
         """This run with other config fields. Its weights are not kept."""
         return Run(replace(self.config, **changes), self.data, study=self.study)
 
-    def without(self, ingredient: str, study: str) -> "Run":
-        """An ablation: this run under `study`, with one field of its tree at 0."""
-        zero: dict[str, Any] = {ingredient: 0}
-        return replace(self.changed(tree=replace(Tree.of(self.config.tree), **zero)), study=study)
-
     @property
     def twin(self) -> "Run":
         """The same network at the same initialisation, untrained. Runs that differ only in training share one."""
         kind = type(self.config)
-        return self.changed(epochs=0, **{name: getattr(kind, name) for name in TRAINING_ONLY if hasattr(kind, name)})
+        return self.changed(
+            epochs=0, **{name: getattr(kind, name) for name in TRAINING_ONLY if hasattr(kind, name)}
+        )
 
     @property
     def controls(self) -> "tuple[Run, Run]":
@@ -85,13 +90,22 @@ class Run:
         config, study = self.config, [self.study] if self.study else []
         changes = config.changes()
         if self.is_grammar:
-            name = "rules" if self.pixels else f"q{config.inner}-{'grammar' if config.epochs else 'untrained'}"
+            name = (
+                "rules"
+                if self.pixels
+                else f"q{config.inner}-{'grammar' if config.epochs else 'untrained'}"
+            )
         else:
-            changes |= {"tree": config.tree.changes()} if config.tree else {}
-            kind = "untrained" if not config.epochs else "tree" if config.tree else config.constraints
+            changes.pop("ink", None)  # it decides no result
+            kind = config.constraints if config.network == "thesis" else config.network
+            kind = kind if config.epochs else "untrained"
             name = "pixels" if self.pixels else f"d{config.dim}-{config.layers_name}-{kind}"
-        identity = json.dumps([RECIPE_VERSION, changes, asdict(self.data), self.pixels, *study], sort_keys=True)
-        return "-".join([*study, name, f"s{config.seed}", hashlib.sha256(identity.encode()).hexdigest()[:10]])
+        identity = json.dumps(
+            [RECIPE_VERSION, changes, asdict(self.data), self.pixels, *study], sort_keys=True
+        )
+        return "-".join(
+            [*study, name, f"s{config.seed}", hashlib.sha256(identity.encode()).hexdigest()[:10]]
+        )
 
     @property
     def cost(self) -> float:
@@ -105,19 +119,30 @@ class Run:
         return config.epochs * self.data.train * an_image + scoring
 
     def to_dict(self) -> dict[str, Any]:
-        values = {"key": self.key, "config": self.config.to_dict(), "data": asdict(self.data), "pixels": self.pixels}
+        values = {
+            "key": self.key,
+            "config": to_stored(self.config),
+            "data": asdict(self.data),
+            "pixels": self.pixels,
+        }
         return values | ({"study": self.study} if self.study else {})
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Run":
         """The run that a record or a job describes. Its key must be the one that this code would give it."""
-        config, data = config_of(values["config"]), Data(**values["data"])
+        config, data = from_stored(values["config"]), Data(**values["data"])
         run = cls(config, data, values["pixels"], study=values.get("study", ""))
         if run.key != values["key"]:
-            raise ValueError(f"the key {values['key']} does not fit its settings, which give {run.key} here")
+            raise ValueError(
+                f"the key {values['key']} does not fit its settings, which give {run.key} here"
+            )
         return run
 
 
 def with_controls(runs: list[Run]) -> list[Run]:
     """`runs`, their untrained twins, and the raw-pixel control of each seed, each once."""
-    return list(dict.fromkeys(runs + [control for run in runs if run.config.epochs for control in run.controls]))
+    return list(
+        dict.fromkeys(
+            runs + [control for run in runs if run.config.epochs for control in run.controls]
+        )
+    )

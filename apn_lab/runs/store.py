@@ -13,7 +13,16 @@ from apn_lab.system import weights
 from apn_lab.system.files import write_atomically
 
 RECORD_FORMAT = 1
-RECORD_FIELDS = ("recipe", "curves", "scores", "collapsed", "seconds", "hardware", "versions", "commit")
+RECORD_FIELDS = (
+    "recipe",
+    "curves",
+    "scores",
+    "collapsed",
+    "seconds",
+    "hardware",
+    "versions",
+    "commit",
+)
 
 Record = dict[str, Any]
 
@@ -34,12 +43,18 @@ def read_record(path: Path) -> Record:
             if absent := [name for name in RECORD_FIELDS if name not in record]:
                 raise ValueError(f"it lacks {absent}")
             scores = record["scores"].values()
-            if len(record["curves"]) not in (0, run.config.epochs) or not scores or not all(map(math.isfinite, scores)):
+            if (
+                len(record["curves"]) not in (0, run.config.epochs)
+                or not scores
+                or not all(map(math.isfinite, scores))
+            ):
                 raise ValueError("its curves or scores are incomplete")
             return record
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged ({type(error).__name__}: {error})") from error
-    raise weights.LaterFormatError(f"{path} has record format {found}; this apn_core reads format {RECORD_FORMAT}")
+    raise weights.LaterFormatError(
+        f"{path} has record format {found}; this apn_core reads format {RECORD_FORMAT}"
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +67,11 @@ class Store:
         return self.kept / "runs" / f"{run.key}.json"
 
     def weights_path(self, run: Run) -> Path:
-        return (self.kept if run.keep_as else self.scratch) / "weights" / f"{run.keep_as or run.key}{weights.SUFFIX}"
+        return (
+            (self.kept if run.keep_as else self.scratch)
+            / "weights"
+            / f"{run.keep_as or run.key}{weights.SUFFIX}"
+        )
 
     def checkpoint_path(self, run: Run) -> Path:
         return self.scratch / "checkpoints" / f"{run.key}{weights.SUFFIX}"
@@ -72,7 +91,9 @@ class Store:
         """The record of `run`, which must exist."""
         if record := self.find(run):
             return record
-        raise ValueError(f"{run.key} has not been run: there is no finished record in {self.kept / 'runs'}")
+        raise ValueError(
+            f"{run.key} has not been run: there is no finished record in {self.kept / 'runs'}"
+        )
 
     def weights_file(self, run: Run) -> Path:
         """Where the weights of `run` are read from, which may be the shipped store."""
@@ -85,12 +106,17 @@ class Store:
         path = self.weights_file(run)
         model = weights.load(path)
         if model.config != run.config:
-            raise ValueError(f"{path} holds another config than {run.key}: delete it to train it again")
+            raise ValueError(
+                f"{path} holds another config than {run.key}: delete it to train it again"
+            )
         return model
 
     def best(self, seeds: Iterable[Run], name: str) -> list[Run]:
         """Of a grammar's finished `seeds`, that with the least held-out code length, to be kept as `name`. Or none."""
-        finished = sorted(filter(self.holder, seeds), key=lambda run: self.record(run)["curves"][-1]["validation_bits"])
+        finished = sorted(
+            filter(self.holder, seeds),
+            key=lambda run: self.record(run)["curves"][-1]["validation_bits"],
+        )
         return [replace(run, keep_as=name) for run in finished[:1]]
 
     def keep(self, run: Run) -> None:
@@ -103,20 +129,34 @@ class Store:
     def check_seals(self, runs: Iterable[Run]) -> None:
         """Raises `ValueError` if a record has changed since it was written. One without a checksum passes."""
         records = map(self.record, runs)
-        if edited := [record["key"] for record in records if record.get("sha256") not in (None, seal(record))]:
-            raise ValueError(f"these records were edited after they were written: {', '.join(edited)}")
+        if edited := [
+            record["key"] for record in records if record.get("sha256") not in (None, seal(record))
+        ]:
+            raise ValueError(
+                f"these records were edited after they were written: {', '.join(edited)}"
+            )
 
     def files(self, runs: Iterable[Run]) -> list[Path]:
         """Every file that this store writes for `runs`."""
-        return [path(run) for run in runs for path in (self.record_path, self.weights_path, self.checkpoint_path)]
+        return [
+            path(run)
+            for run in runs
+            for path in (self.record_path, self.weights_path, self.checkpoint_path)
+        ]
 
     def save(self, run: Run, record: Record, content: bytes) -> None:
         """Weights first and the record last, so that a record always stands for a whole run."""
         if run.config.epochs or run.keep_as or (run.is_grammar and content):
             self.record_path(run).unlink(missing_ok=True)
-            self.weights_path(replace(run, keep_as=None)).unlink(missing_ok=True)  # or `keep` could bring it back
+            self.weights_path(replace(run, keep_as=None)).unlink(
+                missing_ok=True
+            )  # or `keep` could bring it back
             write_atomically(self.weights_path(run), content)
         sealed = record | {"sha256": seal(record)}
-        write_atomically(self.record_path(run), json.dumps(sealed, indent=1, allow_nan=False) + "\n")
-        for leftover in self.checkpoint_path(run).parent.glob(f"{run.key}.*"):  # also what a killed writer left
+        write_atomically(
+            self.record_path(run), json.dumps(sealed, indent=1, allow_nan=False) + "\n"
+        )
+        for leftover in self.checkpoint_path(run).parent.glob(
+            f"{run.key}.*"
+        ):  # also what a killed writer left
             leftover.unlink(missing_ok=True)

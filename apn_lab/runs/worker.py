@@ -58,14 +58,20 @@ def execute(run: Run, study: Study, train: Callable) -> Outcome:
         "curves": curves,
         "scores": scores,
         "collapsed": scoring.collapse(scores) if config.epochs and not run.is_grammar else [],
-        "seconds": {"training": sum(row["seconds"] for row in curves), "scoring": time.perf_counter() - started},
+        "seconds": {
+            "training": sum(row["seconds"] for row in curves),
+            "scoring": time.perf_counter() - started,
+        },
         "hardware": {
             "device": devices.describe(device),
             "threads": torch.get_num_threads(),
             "precision": devices.precision(config, device),
             "peak_megabytes": peak_megabytes(),
         },
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        "versions": {
+            "python": platform.python_version(),
+            **{name: version(name) for name in LIBRARIES},
+        },
         "commit": source,
     }
     return record, content

@@ -13,23 +13,38 @@ Point = tuple[float, float]
 
 
 class Diagram:
-    def __init__(self, width: float, height: float, title: str, note: str = "", drawn_from_thesis: bool = True) -> None:
+    def __init__(
+        self,
+        width: float,
+        height: float,
+        title: str,
+        note: str = "",
+        drawn_from_thesis: bool = True,
+    ) -> None:
         self.figure = plt.figure(figsize=(width, height))
-        self.figure.set_layout_engine("none")  # figure(layout="none") goes back to the style's layout once it is saved
+        self.figure.set_layout_engine(
+            "none"
+        )  # figure(layout="none") goes back to the style's layout once it is saved
         self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self.axes.set_axis_off()
         self.text((width / 2, height - 0.2), title, size=12)
         credit = "Redrawn from the thesis's caption and text. " if drawn_from_thesis else ""
         self.text((width / 2, 0.15), credit + note, size=8, colour="0.35")
 
-    def text(self, at: Point, words: str, size: float = 9, colour: str = "black", align: str = "center") -> None:
+    def text(
+        self, at: Point, words: str, size: float = 9, colour: str = "black", align: str = "center"
+    ) -> None:
         self.axes.text(*at, words, ha=align, va="center", size=size, color=colour, zorder=5)
 
-    def box(self, at: Point, words: str, width: float = 0.8, height: float = 0.4, colour: str = BLUE) -> None:
+    def box(
+        self, at: Point, words: str, width: float = 0.8, height: float = 0.4, colour: str = BLUE
+    ) -> None:
         corner = (at[0] - width / 2, at[1] - height / 2)
         for fill in ("white", (colour, 0.15)):
             style = "round,pad=0,rounding_size=0.06"
-            self.axes.add_patch(FancyBboxPatch(corner, width, height, boxstyle=style, fc=fill, ec=colour, zorder=3))
+            self.axes.add_patch(
+                FancyBboxPatch(corner, width, height, boxstyle=style, fc=fill, ec=colour, zorder=3)
+            )
         self.text(at, words)
 
     def arrow(self, start: Point, end: Point, colour: str = "0.25", width: float = 1.2) -> None:
@@ -48,7 +63,11 @@ class Diagram:
         return [(float(x), y) for x in np.linspace(left, right, count)]
 
     def nodes(
-        self, places: Sequence[Point], radius: float, active: Container[int] | None = None, colour: str = BLUE
+        self,
+        places: Sequence[Point],
+        radius: float,
+        active: Container[int] | None = None,
+        colour: str = BLUE,
     ) -> None:
         """Active nodes are solid and the others dashed."""
         for index, place in enumerate(places):
@@ -56,10 +75,18 @@ class Diagram:
             fill, edge, dashes = (colour, colour, "-") if on else ("white", GREY, (0, (2, 1.5)))
             self.axes.add_patch(Circle(place, radius, fc=fill, ec=edge, ls=dashes, zorder=4))
 
-    def edges(self, targets: Sequence[Point], sources: Sequence[Point], weights: Tensor, colour: str = BLUE) -> None:
+    def edges(
+        self,
+        targets: Sequence[Point],
+        sources: Sequence[Point],
+        weights: Tensor,
+        colour: str = BLUE,
+    ) -> None:
         """A line for each (target, source) weight, as strong as its share of the largest. The faintest are left out."""
         strengths = (weights / weights.max()).detach().cpu()
         for target, source in (strengths > 0.05).nonzero().tolist():
             strength = strengths[target, source].item()
             xs, ys = zip(targets[target], sources[source], strict=True)
-            self.axes.plot(xs, ys, color=colour, alpha=0.9 * strength, lw=0.3 + 1.3 * strength, zorder=1)
+            self.axes.plot(
+                xs, ys, color=colour, alpha=0.9 * strength, lw=0.3 + 1.3 * strength, zorder=1
+            )

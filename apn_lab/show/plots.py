@@ -20,10 +20,19 @@ BLUE, ORANGE, GREEN, GREY = "#0173b2", "#de8f05", "#029e73", "#949494"
 
 
 def use_style() -> None:
-    settings = {"figure.constrained_layout.use": True, "image.cmap": "gray", "image.interpolation": "nearest"}
+    settings = {
+        "figure.constrained_layout.use": True,
+        "image.cmap": "gray",
+        "image.interpolation": "nearest",
+    }
     settings |= {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
     sns.set_theme(
-        context="notebook", style="ticks", palette="colorblind", font="DejaVu Sans", font_scale=0.85, rc=settings
+        context="notebook",
+        style="ticks",
+        palette="colorblind",
+        font="DejaVu Sans",
+        font_scale=0.85,
+        rc=settings,
     )
 
 
@@ -37,7 +46,9 @@ def save(profile: Profile, name: str, figure: Figure) -> None:
 
 def show_image(axes: Axes, image: Tensor, title: str = "") -> None:
     """One (channels, height, width) image, always on the scale of 0 to 1."""
-    axes.imshow(image.detach().cpu().clamp(0, 1).permute(1, 2, 0).squeeze(2).numpy(), vmin=0, vmax=1)
+    axes.imshow(
+        image.detach().cpu().clamp(0, 1).permute(1, 2, 0).squeeze(2).numpy(), vmin=0, vmax=1
+    )
     axes.set(xticks=[], yticks=[], title=title)
     axes.spines[:].set_visible(False)
 
@@ -70,6 +81,8 @@ def overlay(image: Tensor, weights: Tensor, config: Config) -> Tensor:
     """A (3, height, width) picture: `image` in grey, and each patch's share of the largest weight in orange."""
     image, weights = image.detach().cpu(), weights.detach().cpu()
     shares = (weights / weights.max()).nan_to_num()  # a node that is not in use has no weights
-    strength = 0.8 * unpatchify(shares[None, :, None].repeat(1, 1, config.patch_values), config)[0, :1]
+    strength = (
+        0.8 * unpatchify(shares[None, :, None].repeat(1, 1, config.patch_values), config)[0, :1]
+    )
     orange = torch.tensor([1.0, 0.55, 0.0])[:, None, None]
     return (1 - strength) * 0.75 * image.mean(dim=0, keepdim=True) + strength * orange

@@ -14,7 +14,9 @@ def plus_minus(mean: float, std: float = float("nan"), decimals: int = 1) -> str
     return f"{mean:z.{decimals}f}" + ("" if pd.isna(std) else f" ± {std:.{decimals}f}")
 
 
-def write(profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
+def write(
+    profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """Write `table` as CSV, and `shown` (by default the same) as Markdown and LaTeX. Returns what is shown."""
 
     def text(value: object) -> str:
@@ -22,8 +24,14 @@ def write(profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame 
 
     shown = (table if shown is None else shown).map(text)
     write_atomically(
-        profile.tables / f"{name}.csv", table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+        profile.tables / f"{name}.csv",
+        table.to_csv(index=False, float_format="%.6g", lineterminator="\n"),
     )
-    write_atomically(profile.tables / f"{name}.md", shown.to_markdown(index=False, disable_numparse=True) + "\n")
-    write_atomically(profile.tables / f"{name}.tex", shown.to_latex(index=False, escape=True).replace("±", r"$\pm$"))
+    write_atomically(
+        profile.tables / f"{name}.md", shown.to_markdown(index=False, disable_numparse=True) + "\n"
+    )
+    write_atomically(
+        profile.tables / f"{name}.tex",
+        shown.to_latex(index=False, escape=True).replace("±", r"$\pm$"),
+    )
     return shown

@@ -15,13 +15,19 @@ from apn_lab.sweep.tolerances import Scores, disagreements
 from apn_lab.system import devices, processes, weights
 from apn_lab.system.console import Say
 from apn_lab.train.grammar_objective import CodeLength
-from apn_lab.train.training import Objective
+from apn_lab.train.loop import Objective
 
 
 def figures(record: Record) -> Scores:
     """Every score and every point of the curves."""
-    points = {f"epoch {row['epoch']} {name}": value for row in record["curves"] for name, value in row.items()}
-    return {name: it for name, it in points.items() if not name.endswith(("epoch", "seconds"))} | record["scores"]
+    points = {
+        f"epoch {row['epoch']} {name}": value
+        for row in record["curves"]
+        for name, value in row.items()
+    }
+    return {
+        name: it for name, it in points.items() if not name.endswith(("epoch", "seconds"))
+    } | record["scores"]
 
 
 def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
@@ -48,15 +54,21 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
     for run in took:
         store.model(run)  # a damaged file is named before any long work starts
     faults, futures = [], {}
-    with processes.workers(len(devices.worker_devices(launch.requested_workers())), launch.ENVIRONMENT) as pool:
-        for run in sorted(took, key=lambda run: -took[run] * (took[run] <= seconds)):  # the longest first
+    with processes.workers(
+        len(devices.worker_devices(launch.requested_workers())), launch.ENVIRONMENT
+    ) as pool:
+        for run in sorted(
+            took, key=lambda run: -took[run] * (took[run] <= seconds)
+        ):  # the longest first
             job = partial(measure_again, run, store.weights_file(run), took[run] <= seconds)
             futures[run] = pool.submit(launch.tuned, job)
         for run, future in futures.items():
             measured, lacks = future.result()
             found = disagreements(figures(store.record(run)), measured, run.data.validation)
             if measured:
-                say(f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record ({len(measured)} compared)")
+                say(
+                    f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record ({len(measured)} compared)"
+                )
             if lacks:
                 say(f"{run.keep_as}: NOT scored again: {lacks}")
             faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in found]
@@ -68,7 +80,9 @@ def verify(run: Run, shipped: Store, fresh: Store, say: Say) -> None:
     """Train `run` into `fresh`. Raises `ValueError` if its record in `shipped` was edited or is not borne out."""
     shipped.check_seals([run])
     again = replace(run, keep_as=None)
-    fresh.record_path(again).unlink(missing_ok=True)  # only an interrupted training is taken up again
+    fresh.record_path(again).unlink(
+        missing_ok=True
+    )  # only an interrupted training is taken up again
     sweep([again], fresh, say=say)
     recorded, measured = figures(shipped.record(run)), figures(fresh.record(again))
     say(f"{'':28}{'record':>11}{'again':>11}")

@@ -18,9 +18,15 @@ from apn_lab.sweep.progress import Progress
 from apn_lab.system import paths, weights
 from apn_lab.system.console import Say, say_now
 from apn_lab.system.files import write_atomically
-from apn_lab.train.training import DivergedError
+from apn_lab.train.loop import DivergedError
 
-EXPLAINED = (BrokenExecutor, DivergedError, MemoryError, OSError, ValueError)  # any other is shown with its traceback
+EXPLAINED = (
+    BrokenExecutor,
+    DivergedError,
+    MemoryError,
+    OSError,
+    ValueError,
+)  # any other is shown with its traceback
 
 
 @dataclass
@@ -38,7 +44,9 @@ class SweepError(RuntimeError):
     """Some runs failed. All the others were finished and saved."""
 
 
-def sweep(runs: Iterable[Run], store: Store, workers: int | None = None, say: Say = say_now) -> Summary:
+def sweep(
+    runs: Iterable[Run], store: Store, workers: int | None = None, say: Say = say_now
+) -> Summary:
     """Train and score those of `runs` that `store` lacks. Raises `SweepError` at the end if any failed.
 
     Runs go seed by seed, so that a half-finished sweep fills every row, and the longest first.
@@ -80,7 +88,9 @@ def is_done(run: Run, store: Store, say: Say) -> bool:
         return False
 
 
-def make_all(runs: list[Run], store: Store, submit: launch.Submit, summary: Summary, say: Say) -> None:
+def make_all(
+    runs: list[Run], store: Store, submit: launch.Submit, summary: Summary, say: Say
+) -> None:
     """Store each run as it comes back. Whatever goes wrong with one is noted, and the others go on."""
     store.checkpoint_path(runs[0]).parent.mkdir(parents=True, exist_ok=True)
     progress, failures = Progress(runs, store, say), []
@@ -100,7 +110,9 @@ def make_all(runs: list[Run], store: Store, submit: launch.Submit, summary: Summ
                 say(f"{run.key} FAILED: {why}")
             else:
                 summary.trained.append(run.key)
-                flag = f"; COLLAPSED: {', '.join(record['collapsed'])}" if record["collapsed"] else ""
+                flag = (
+                    f"; COLLAPSED: {', '.join(record['collapsed'])}" if record["collapsed"] else ""
+                )
                 say(f"{run.key}: finished{flag}")
     if failures:
         raise SweepError("\n  ".join([f"{summary}, {len(failures)} failed", *failures]))

@@ -17,9 +17,12 @@ from apn_lab.runs.run import Run
 from apn_lab.runs.worker import Outcome, execute
 from apn_lab.studies import catalogue
 from apn_lab.system import devices, processes
+from apn_lab.train.train import train
 
 CONNECT_SECONDS = 10
-ENVIRONMENT = devices.ONE_THREAD | {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}  # of a worker; CUDA needs that to repeat
+ENVIRONMENT = devices.ONE_THREAD | {
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8"
+}  # of a worker; CUDA needs that to repeat
 
 Job = Callable[[], Any]
 Submit = Callable[[Job], Any]  # gives a future, Python's or Dask's
@@ -28,7 +31,7 @@ Submit = Callable[[Job], Any]  # gives a future, Python's or Dask's
 def make(run: Run, checkpoint: Path | None = None) -> Outcome:
     """Train and score `run` in this process. A machine that lacks the checkpoint's folder does without."""
     checkpoint = checkpoint if checkpoint and checkpoint.parent.is_dir() else None
-    return execute(run, catalogue.study_of(run), partial(catalogue.train, checkpoint=checkpoint))
+    return execute(run, catalogue.study_of(run), partial(train, checkpoint=checkpoint))
 
 
 def tuned(job: Job) -> Any:
@@ -51,17 +54,27 @@ def requested_workers() -> int | None:
     """The number in `APN_WORKERS`, if that is set."""
     workers = os.environ.get("APN_WORKERS")
     if workers and not (workers.isdecimal() and int(workers) > 0):
-        raise ValueError(f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}")
+        raise ValueError(
+            f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}"
+        )
     return int(workers) if workers else None
 
 
 @contextmanager
 def here(workers: int | None = None) -> Iterator[Submit]:
     """A slot for each worker of this machine, on a GPU or a core. Leaving stops whatever still runs."""
-    free, slot, closed = devices.worker_devices(workers or requested_workers()), threading.local(), threading.Event()
-    with ThreadPoolExecutor(len(free), initializer=lambda: setattr(slot, "device", free.pop())) as threads:
+    free, slot, closed = (
+        devices.worker_devices(workers or requested_workers()),
+        threading.local(),
+        threading.Event(),
+    )
+    with ThreadPoolExecutor(
+        len(free), initializer=lambda: setattr(slot, "device", free.pop())
+    ) as threads:
         try:
-            yield lambda job: threads.submit(lambda: in_slot(job, closed.is_set, APN_DEVICE=slot.device))
+            yield lambda job: threads.submit(
+                lambda: in_slot(job, closed.is_set, APN_DEVICE=slot.device)
+            )
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             closed.set()
@@ -73,9 +86,13 @@ def on_dask_worker(job: Job) -> Outcome:
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    multiprocessing.current_process().daemon = False  # under a nanny it is a daemon, which may start no process
+    multiprocessing.current_process().daemon = (
+        False  # under a nanny it is a daemon, which may start no process
+    )
     try:
-        return in_slot(job, lambda: task.state == "cancelled" or worker.status.name in ("closing", "closed"))
+        return in_slot(
+            job, lambda: task.state == "cancelled" or worker.status.name in ("closing", "closed")
+        )
     except CancelledError:
         raise Reschedule from None  # if anybody still wants it
 
@@ -96,4 +113,6 @@ def on_cluster(address: str) -> Iterator[Submit]:
         try:
             yield lambda job: client.submit(on_dask_worker, job, pure=False, priority=-next(order))
         except CancelledError as error:
-            raise OSError(f"lost the Dask scheduler at {address}; finished runs are kept") from error
+            raise OSError(
+                f"lost the Dask scheduler at {address}; finished runs are kept"
+            ) from error

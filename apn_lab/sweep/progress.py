@@ -39,6 +39,8 @@ class Progress:
             return
         self.last_line, left = now, self.left(unfinished)
         share, work = 1 - left / sum(run.cost for run in self.runs), self.left_at_start - left
-        estimate = f", about {duration(left * (now - self.started) / work)} left" if work > 0 else ""
+        estimate = (
+            f", about {duration(left * (now - self.started) / work)} left" if work > 0 else ""
+        )
         finished = len(self.runs) - len(unfinished)
         self.say(f"{finished} of {len(self.runs)} runs finished, {share:.0%} of the work{estimate}")

@@ -13,7 +13,10 @@ import torch
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
 
-ONE_THREAD = {f"{library}_THREADS": "1" for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")}
+ONE_THREAD = {
+    f"{library}_THREADS": "1"
+    for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
+}
 MOST_ON_A_GPU = 8  # workers, unless more are asked for
 WORKER_BYTES = 4 << 30  # of a GPU's memory. Runs of the widest network took 2.7 GB each
 
@@ -30,7 +33,11 @@ def fault(device: str) -> str:
 
 def best_device() -> torch.device:
     """`APN_DEVICE` if it is set, else the first that works of CUDA, Apple's MPS and the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
     chosen = os.environ.get("APN_DEVICE") or next(kind for kind, there in present.items() if there)
     kind, _, index = chosen.partition(":")
     count = torch.cuda.device_count() if kind == "cuda" else 1
@@ -40,7 +47,9 @@ def best_device() -> torch.device:
     if why := fault(chosen):
         if os.environ.get("APN_DEVICE"):
             raise ValueError(why)
-        warnings.warn(f"{why}, so the CPU is used; docs/install.md names other builds", stacklevel=2)
+        warnings.warn(
+            f"{why}, so the CPU is used; docs/install.md names other builds", stacklevel=2
+        )
     return torch.device("cpu" if why else chosen)
 
 
@@ -52,7 +61,7 @@ def precision(config: Config | GrammarConfig, device: torch.device) -> str:
     chosen = os.environ.get("APN_PRECISION") or "auto"
     if chosen not in ("auto", "float32", "bfloat16"):
         raise ValueError(f"APN_PRECISION must be auto, float32 or bfloat16, not {chosen!r}")
-    if isinstance(config, GrammarConfig) or config.tree:  # a tree's geometry subtracts nearly equal moments
+    if not isinstance(config, Config) or config.network != "thesis":  # the others need every bit
         return "float32"
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     pays = native and torch.backends.cpu.get_cpu_capability() == "AVX512" and device.type == "cpu"

@@ -14,7 +14,9 @@ from joblib.externals.loky import ProcessPoolExecutor
 def end_with_parent(lifeline: Connection) -> None:
     def watch() -> None:
         try:
-            lifeline.poll(None)  # nothing is ever sent, so this ends only when the parent's end closes
+            lifeline.poll(
+                None
+            )  # nothing is ever sent, so this ends only when the parent's end closes
         finally:
             os._exit(1)
 
@@ -27,7 +29,9 @@ def workers(count: int, environment: dict[str, str]) -> Iterator[ProcessPoolExec
     """New processes, whose crash, memory and random state touch nothing else. Leaving kills them."""
     lifeline, held = multiprocessing.Pipe(duplex=False)
     with lifeline, held:
-        pool = ProcessPoolExecutor(count, initializer=end_with_parent, initargs=(lifeline,), env=environment)
+        pool = ProcessPoolExecutor(
+            count, initializer=end_with_parent, initargs=(lifeline,), env=environment
+        )
         try:
             yield pool
         finally:

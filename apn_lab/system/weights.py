@@ -12,13 +12,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from apn_core.base import Routing
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
+from apn_core.parse import Routing
 from apn_lab.system.files import as_path, write_atomically
 from apn_lab.system.paths import RESULTS
+from apn_lab.system.stored_configs import from_stored, to_stored
 
 WEIGHTS_FORMAT = 1
 CUSTOM_FORMAT = 2  # adds "custom", which a reader of format 1 would overlook
@@ -32,11 +33,6 @@ Model = APN | Grammar
 
 class LaterFormatError(ValueError):
     """A later release wrote the file, so it is not damaged and must be left alone."""
-
-
-def config_of(values: Mapping[str, Any]) -> Config | GrammarConfig:
-    """The config whose `to_dict` gave `values`. No default counts as given."""
-    return GrammarConfig.from_dict(values) if "tokens" in values else Config(**Config.from_dict(values).changes())
 
 
 def new(config: Config | GrammarConfig, routing: Routing | None = None) -> Model:
@@ -53,7 +49,9 @@ def digest(tensors: Mapping[str, Tensor], text: str = "") -> str:
     total = hashlib.sha256(text.encode())
     for name, tensor in sorted(tensors.items()):
         total.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        total.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes())
+        total.update(
+            tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
+        )
     return total.hexdigest()
 
 
@@ -64,8 +62,16 @@ def name_of(part: object) -> str:
 def custom_parts(model: Model) -> list[str]:
     """In words, the routing and the classes that `model` has and a new one of its config lacks."""
     plain = {place: type(module) for place, module in new(model.config).named_modules()}
-    classes = {name_of(type(part)) for place, part in model.named_modules() if type(part) is not plain.get(place)}
-    routing = [] if isinstance(model, Grammar) or model.routing is None else [f"the routing {name_of(model.routing)}"]
+    classes = {
+        name_of(type(part))
+        for place, part in model.named_modules()
+        if type(part) is not plain.get(place)
+    }
+    routing = (
+        []
+        if isinstance(model, Grammar) or model.routing is None
+        else [f"the routing {name_of(model.routing)}"]
+    )
     return routing + [f"the class {name}" for name in sorted(classes)]
 
 
@@ -73,12 +79,16 @@ def to_bytes(model: Model) -> bytes:
     state = model.state_dict()
     tensors = {name.removeprefix(PREFIX): x.cpu().contiguous().clone() for name, x in state.items()}
     if twice := [name for name in state if PREFIX + name in state]:
-        raise ValueError(f"the model and its layers both have {twice[0]}: to replace a part, set it on model.layers")
-    header = {"format": WEIGHTS_FORMAT, "config": model.config.to_dict()}
+        raise ValueError(
+            f"the model and its layers both have {twice[0]}: to replace a part, set it on model.layers"
+        )
+    header = {"format": WEIGHTS_FORMAT, "config": to_stored(model.config)}
     if parts := custom_parts(model):
         header |= {"format": CUSTOM_FORMAT, "custom": {"parts": parts}}
     header["sha256"] = digest(tensors, json.dumps(header))
-    return safetensors.torch.save(tensors, {"apn": json.dumps(header)})  # one entry: several have no fixed order
+    return safetensors.torch.save(
+        tensors, {"apn": json.dumps(header)}
+    )  # one entry: several have no fixed order
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -90,7 +100,9 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """A file's tensors and metadata, or a `ValueError` that names it."""
-    with path.open("rb") as file:  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
+    with path.open(
+        "rb"
+    ) as file:  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
         content = file.read(9)  # the header's length and first character
         if content[8:] == b"{":  # else it is refused below, however large the rest
             file.seek(0)
@@ -100,7 +112,9 @@ def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return {name: tensor.clone() for name, tensor in tensors.items()}, header.get("__metadata__") or {}
+    return {name: tensor.clone() for name, tensor in tensors.items()}, header.get(
+        "__metadata__"
+    ) or {}
 
 
 def shipped_files() -> dict[str, Path]:
@@ -123,23 +137,33 @@ def read(path: Path) -> tuple[dict[str, Tensor], Config | GrammarConfig, list[st
     tensors, metadata = read_safetensors(path)
     try:
         header = json.loads(metadata["apn"])
-        version, settings, stored = header["format"], dict(header["config"]), header.pop("sha256", None)
+        version, settings, stored = (
+            header["format"],
+            dict(header["config"]),
+            header.pop("sha256", None),
+        )
         parts = header["custom"]["parts"] if version == CUSTOM_FORMAT else []
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} does not hold an APN: its metadata has no APN config") from error
     if version not in (WEIGHTS_FORMAT, CUSTOM_FORMAT):
-        raise LaterFormatError(f"{path} has weights format {version}; this apn_core reads up to {CUSTOM_FORMAT}")
+        raise LaterFormatError(
+            f"{path} has weights format {version}; this apn_core reads up to {CUSTOM_FORMAT}"
+        )
     if stored is not None and stored != digest(tensors, json.dumps(header)):
-        raise ValueError(f"{path} is damaged: its content does not match the digest that was saved with it")
+        raise ValueError(
+            f"{path} is damaged: its content does not match the digest that was saved with it"
+        )
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} holds NaN or infinite weights")
     try:
-        return tensors, config_of(settings), parts
+        return tensors, from_stored(settings), parts
     except ValueError as error:
         raise ValueError(f"{path} has a bad config: {error}") from error
 
 
-def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None) -> Any:
+def load(
+    name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None
+) -> Any:
     """An APN or a grammar: a shipped one by name, such as "original", or a file by path. In eval mode, on the CPU.
 
     Weights with custom parts need them again: their `routing`, or a model built like the saved one to load them `into`.
@@ -149,14 +173,27 @@ def load(name: str | os.PathLike[str], *, routing: Routing | None = None, into: 
     tensors, config, parts = read(path := find(name))
     model = new(config, routing) if into is None else into
     # A part may come back under another name. Some files say only "changed parts", which any `into` may supply.
-    kinds = {part.split()[1] for part in custom_parts(model)} if parts else set()  # "routing" or "class"
-    if any(into is None if part.startswith("changed") else part.split()[1] not in kinds for part in parts):
-        raise ValueError(f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it")
+    kinds = (
+        {part.split()[1] for part in custom_parts(model)} if parts else set()
+    )  # "routing" or "class"
+    if any(
+        into is None if part.startswith("changed") else part.split()[1] not in kinds
+        for part in parts
+    ):
+        raise ValueError(
+            f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it"
+        )
     state = model.state_dict()
-    shapes = [{name.removeprefix(PREFIX): x.shape for name, x in one.items()} for one in (state, tensors)]
+    shapes = [
+        {name.removeprefix(PREFIX): x.shape for name, x in one.items()} for one in (state, tensors)
+    ]
     if model.config != config or shapes[0] != shapes[1]:
-        given = "its own config" if routing is None and into is None else "the parts that were given"
-        raise ValueError(f"{path} does not match {given}: it has {config.changes()} and {parts or 'no custom parts'}")
+        given = (
+            "its own config" if routing is None and into is None else "the parts that were given"
+        )
+        raise ValueError(
+            f"{path} does not match {given}: it has {config.changes()} and {parts or 'no custom parts'}"
+        )
     model.load_state_dict({name: tensors[name.removeprefix(PREFIX)] for name in state})
     return model.eval()
 

@@ -25,8 +25,13 @@ def write(path: Path, state: State, notes: dict) -> None:
     for number, optimiser in enumerate(state.optimisers):
         for index, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in moments.items()}
-    tensors, text = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, json.dumps(notes)
-    write_atomically(path, safetensors.torch.save(tensors, {"notes": text, "digest": digest(tensors, text)}))
+    tensors, text = (
+        {name: tensor.cpu().contiguous() for name, tensor in tensors.items()},
+        json.dumps(notes),
+    )
+    write_atomically(
+        path, safetensors.torch.save(tensors, {"notes": text, "digest": digest(tensors, text)})
+    )
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict]:
@@ -53,7 +58,9 @@ def resume(path: Path, state: State, about: dict) -> list[dict[str, float]]:
             "choose another path"
         )
     state.random.set_state(tensors.pop("random"))
-    state.objective.load_state_dict({name: tensors.pop(name) for name in state.objective.state_dict()})
+    state.objective.load_state_dict(
+        {name: tensors.pop(name) for name in state.objective.state_dict()}
+    )
     saved = [optimiser.state_dict() for optimiser in state.optimisers]
     for key, tensor in tensors.items():
         number, index, name = key.split("/")

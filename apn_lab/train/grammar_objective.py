@@ -10,17 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
-from apn_core.base import seeded
+from apn_core.contexts import seeded
 from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import LONGEST, GrammarConfig
 from apn_core.grammar.model import Grammar
 from apn_core.grammar.words import BYTES, UNKNOWN, Words, look, spelling
 from apn_lab.system import weights
-from apn_lab.train.training import BaseObjective, Terms
+from apn_lab.train.loop import BaseObjective, Terms
 
 Inputs = Sequence[Sequence[Any]]  # each is a list of words, or of (points, 2) arrays
 WARM_UP = 30  # steps
-BLUNTEST = 0.25  # the first weight of the strokes' log densities. Soft choices bring more queries into use
+BLUNTEST = (
+    0.25  # the first weight of the strokes' log densities. Soft choices bring more queries into use
+)
 COOLING = 0.5  # the last share of training, over which the learning rates fall to zero
 CONTEXTS = 1000  # the commonest words, by whose company a word's first key is made
 
@@ -31,30 +33,41 @@ def inputs_of(name: str, inputs: Any, config: GrammarConfig) -> Inputs:
         return sized and all(isinstance(token, str) == (config.tokens == "words") for token in one)
 
     if not isinstance(inputs, list | tuple) or not inputs or not all(map(fits, inputs)):
-        raise ValueError(f"{name} must hold lists of 1 to {LONGEST} {config.tokens}. `fit` takes files and plain text")
+        raise ValueError(
+            f"{name} must hold lists of 1 to {LONGEST} {config.tokens}. `fit` takes files and plain text"
+        )
     return inputs
 
 
 @torch.no_grad()
 def learn_words(plug: Words, sentences: Inputs) -> None:
     """Keep the commonest words and looks. Words that have like neighbours start with like keys."""
-    size, typed = len(plug.keys), Counter(token for one in sentences for token in one if spelling(token))
+    size, typed = (
+        len(plug.keys),
+        Counter(token for one in sentences for token in one if spelling(token)),
+    )
     words, kept = Counter[str](), Counter[str]()
     for token, count in typed.items():
         words[spelling(token)] += count
-    common = {word for word, _ in words.most_common(size - size // 25 - 1) if len(word.encode()) <= BYTES}
+    common = {
+        word for word, _ in words.most_common(size - size // 25 - 1) if len(word.encode()) <= BYTES
+    }
     for token, count in typed.items():
         kept[spelling(token) if spelling(token) in common else look(token)] += count
     names = [UNKNOWN, *(name for name, _ in kept.most_common(size - 1))]
     rows = b"".join(name.encode().ljust(BYTES, b"\0") for name in names).ljust(size * BYTES, b"\0")
     plug.spellings.copy_(torch.tensor(list(rows)).view(size, BYTES))
 
-    text = torch.cat([part for one in sentences for part in (plug.encode(one), torch.tensor([size]))])
+    text = torch.cat(
+        [part for one in sentences for part in (plug.encode(one), torch.tensor([size]))]
+    )
     counts = text.bincount()[:size] + 0.5
     plug.shares.copy_(counts / counts.sum())
     company, context = [], torch.where(text == size, CONTEXTS + 1, text.clamp(max=CONTEXTS))
     for offset in (1, -1, 2, -2):
-        pairs = (text * (CONTEXTS + 2) + context.roll(offset)).bincount(minlength=(size + 1) * (CONTEXTS + 2))
+        pairs = (text * (CONTEXTS + 2) + context.roll(offset)).bincount(
+            minlength=(size + 1) * (CONTEXTS + 2)
+        )
         company.append((pairs.view(size + 1, -1)[:size] / counts[:, None]).sqrt() / abs(offset))
     table = torch.cat(company, 1)
     directions, lengths, _ = torch.svd_lowrank(table - table.mean(0), min(plug.keys.shape))
@@ -77,7 +90,9 @@ def augment(batch: Tensor, jitter: float, random: torch.Generator) -> Tensor:
     count, size = batch.shape[1], 2 * jitter * torch.rand(len(batch), 1, 1, 1, generator=random)
     own = batch - batch.mean(2, keepdim=True)
     batch = batch + size * (0.015 * noise(count, 1, 2) + own @ (0.08 * noise(count, 2, 2)))
-    batch = batch + size * 0.02 * (3 * batch @ noise(1, 2, 3) + 6 * noise(1, 1, 3)).sin() @ noise(1, 3, 2)
+    batch = batch + size * 0.02 * (3 * batch @ noise(1, 2, 3) + 6 * noise(1, 1, 3)).sin() @ noise(
+        1, 3, 2
+    )
     return batch + size * 0.06 * batch @ noise(1, 2, 2)
 
 
@@ -94,7 +109,10 @@ def code_length(model: Grammar, inputs: Inputs) -> float:
     """Bits a token. For strokes it is a density's, and can be below 0."""
     encoded = [model.tokens.encode(one) for one in inputs]
     batches = by_length(encoded, range(len(encoded)), model.config.batch_size)
-    nats = -sum(model.up(torch.stack([encoded[number] for number in batch])).sum().item() for batch in batches)
+    nats = -sum(
+        model.up(torch.stack([encoded[number] for number in batch])).sum().item()
+        for batch in batches
+    )
     return nats / math.log(2) / sum(map(len, encoded))
 
 
@@ -137,9 +155,19 @@ class CodeLength(BaseObjective):
     def optimisers(self) -> list[Optimizer]:
         """For strokes, the maps that all queries share learn slowly, or most queries fall out of use."""
         model, rate = self.model, self.config.learning_rate
-        shared, slow = [*model.root.parameters(), *model.roles.parameters()], self.config.tokens == "strokes"
+        shared, slow = (
+            [*model.root.parameters(), *model.roles.parameters()],
+            self.config.tokens == "strokes",
+        )
         own = {"params": [model.queries, *model.tokens.parameters()]}
-        return [Adam([own, {"params": shared, "lr": rate / 40 if slow else rate}], rate, (0.75, 0.999), fused=True)]
+        return [
+            Adam(
+                [own, {"params": shared, "lr": rate / 40 if slow else rate}],
+                rate,
+                (0.75, 0.999),
+                fused=True,
+            )
+        ]
 
     def pace(self) -> float:
         step = int(self.steps)

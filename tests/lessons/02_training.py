@@ -15,9 +15,21 @@ SETTINGS = [
 ]
 EDITS = [
     Edit("keys.mT / queries.shape[-1] ** 0.5", "keys.mT", "assert not agrees", at="agrees = "),
-    Edit("2 * dim), nn.Linear(2 * dim", "3 * dim), nn.Linear(3 * dim", "assert FeedForward(2).out.in_features == 6"),
-    Edit('"train_size": 4096', '"train_size": 96', "assert curve.index[-1] == 2 * 96 and len(copies) == 3"),
-    Edit('"epochs": 3', '"epochs": 1', f"assert len({{line.iloc[-1] for _, line in history}}) == {len(SETTINGS) + 1}"),
+    Edit(
+        "2 * dim), nn.Linear(2 * dim",
+        "3 * dim), nn.Linear(3 * dim",
+        "assert FeedForward(2).out.in_features == 6",
+    ),
+    Edit(
+        '"train_size": 4096',
+        '"train_size": 96',
+        "assert curve.index[-1] == 2 * 96 and len(copies) == 3",
+    ),
+    Edit(
+        '"epochs": 3',
+        '"epochs": 1',
+        f"assert len({{line.iloc[-1] for _, line in history}}) == {len(SETTINGS) + 1}",
+    ),
     *SETTINGS,
     Edit("NODE = 0", "NODE = 5"),
 ]

@@ -8,7 +8,11 @@ EDITS = [
     Edit("train=4096", "train=2048", "assert len(seen) == 2048", at="MODEL = "),
     Edit('MODEL = "original"', 'MODEL = "tuned"', UNTRAINED_TUNED),
     Edit("TRAINED = True", "TRAINED = False", UNTRAINED_TUNED),
-    Edit('FEATURES = "attention"', 'FEATURES = "top"', "assert seen.shape[1] == 28 * network.config.dim"),
+    Edit(
+        'FEATURES = "attention"',
+        'FEATURES = "top"',
+        "assert seen.shape[1] == 28 * network.config.dim",
+    ),
 ]
 WRONG = {
     "scrambled": "return images.flatten(1) @ torch.randn(784, 784)",

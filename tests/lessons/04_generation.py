@@ -11,7 +11,11 @@ EDITS = [
     Edit("TOP = [3, 17]", "TOP = [27]"),
     Edit("MIDDLE = [2, 9, 16, 23, 30, 37]", "MIDDLE = [39]"),
     Edit('MODEL = "tuned"', 'MODEL = "leaky"'),
-    Edit("[(0, 0), (0, 1), (1, 2)]", "[(27, 39)]", 'assert rows["leaky"].equal(models["leaky"].generate([27], [39]))'),
+    Edit(
+        "[(0, 0), (0, 1), (1, 2)]",
+        "[(27, 39)]",
+        'assert rows["leaky"].equal(models["leaky"].generate([27], [39]))',
+    ),
 ]
 WRONG = {
     "added_by": "return network.generate() - network.generate(top=[node])",

@@ -2,7 +2,9 @@ from lesson import Edit
 
 EDITS = [
     Edit('READING = "full leak"', 'READING = "no leak"'),
-    Edit("MARGIN = 2.0", "MARGIN = 100.0", proof="assert close.sum() == cells.tuned_mean.count() > 0"),
+    Edit(
+        "MARGIN = 2.0", "MARGIN = 100.0", proof="assert close.sum() == cells.tuned_mean.count() > 0"
+    ),
 ]
 WRONG = {
     "reproduces": "return abs(sum(seeds) / 3 - published_mean) <= max(2, published_std, pd.Series(seeds).std())",

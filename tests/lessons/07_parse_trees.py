@@ -1,7 +1,7 @@
 from lesson import Edit
 
 AGREES = """
-from apn_core.tree import losses
+from apn_lab.extras.digit_trees.network import losses
 from dataclasses import replace
 
 PRICE, lowest = losses.PART_PRICE, model(image).choices[0]
@@ -18,11 +18,18 @@ EDITS = [
     Edit(", 3\n\nimage", ", 2\n\nimage"),
     Edit("PRICE = 0.9", "PRICE = 3"),
     Edit(
-        "PRICE = ", "PRICE = ", proof="assert min(groupings, key=lambda it: stroke_loss(groupings[it])) == 'one part'"
+        "PRICE = ",
+        "PRICE = ",
+        proof="assert min(groupings, key=lambda it: stroke_loss(groupings[it])) == 'one part'",
     ),
     Edit("PRICE = ", "PRICE = ", proof=AGREES),
     Edit("IMAGES = 800", "IMAGES = 64", proof="assert IMAGES == 64"),
-    Edit(RECIPE, OTHER_RECIPE, proof="assert mine.config == config and len(curves) == 2", at="apn.train("),
+    Edit(
+        RECIPE,
+        OTHER_RECIPE,
+        proof="assert mine.config == config and len(curves) == 2",
+        at="apn.train(",
+    ),
     Edit(
         "strokes=1, rent=0, matches=0",
         "strokes=0, rent=0.1, matches=6",

@@ -1,8 +1,6 @@
 from lesson import Edit
 
-AGREES = (
-    "assert torch.allclose(hopfield(rows['clean']), recall.hopfield(train.images(), BETA)(rows['clean']), atol=1e-3)"
-)
+AGREES = "assert torch.allclose(hopfield(rows['clean']), recall.hopfield(train.images(), BETA)(rows['clean']), atol=1e-3)"
 
 EDITS = [
     Edit("EACH = 1 ", "EACH = 10 "),

@@ -13,7 +13,11 @@ assert "validation" in status.value
 """
 EDITS = [
     Edit('widgets.Text("撫"', 'widgets.Text("休"', proof=PICKER),
-    Edit('kanji.find("休")', 'kanji.find("明")', proof='assert "Components: 2" in uploader.status.value'),
+    Edit(
+        'kanji.find("休")',
+        'kanji.find("明")',
+        proof='assert "Components: 2" in uploader.status.value',
+    ),
     Edit('TEXT = "撫"', 'TEXT = "鬱"'),
     Edit('STYLE = "clean"', 'STYLE = "handwriting-like"'),
     Edit("STEPS = 200", "STEPS = 10", proof="assert len(losses) == 10"),

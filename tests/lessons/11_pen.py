@@ -13,7 +13,9 @@ EDITS = [
     Edit("sum(cuts)", "cuts[0]", proof=ONE_TREE),
     Edit("epochs=8", "epochs=2", proof="assert list(stages) == [0, 1, 2]"),
     Edit("inner=128", "inner=8", proof="assert len(small.queries) == 8 + 32"),
-    Edit("PenPad(model,", "PenPad(small,", proof='assert PenPad(small, kanji.find("休").lines).tree'),
+    Edit(
+        "PenPad(model,", "PenPad(small,", proof='assert PenPad(small, kanji.find("休").lines).tree'
+    ),
     Edit("screens.live(", "screens.live(", EVERY_CONTROL_REDRAWS),
 ]
 WRONG = {

@@ -9,7 +9,9 @@ for _name, _value in [("seed", 999), ("query", list(tops)[1])]:
 assert all(_seen) and len(set(_seen)) == 3
 """
 EDITS = [
-    Edit('SENTENCE = "She saw the man with a telescope."', 'SENTENCE = "Time flies like an arrow."'),
+    Edit(
+        'SENTENCE = "She saw the man with a telescope."', 'SENTENCE = "Time flies like an arrow."'
+    ),
     Edit('"Verb NP", "Verb NP"', '"NP Verb", "NP Verb"', proof=VERB_LAST),
     Edit("members=6", "members=1", proof="assert len(learner.queries) == 12 + 16"),
     Edit("lean=0.2", "lean=0"),

@@ -10,8 +10,13 @@ from apn_lab.data.digits import as_images
 from apn_lab.measure import measures
 from apn_lab.measure.scoring import Scores, raw_features
 
-FITTED, CODED = 10_000, 2_000  # training images behind the coder, and validation images that it codes
-STEPS = tuple(2 ** (-power / 2) for power in range(2, 13))  # of the quantiser, in units of the codes' total deviation
+FITTED, CODED = (
+    10_000,
+    2_000,
+)  # training images behind the coder, and validation images that it codes
+STEPS = tuple(
+    2 ** (-power / 2) for power in range(2, 13)
+)  # of the quantiser, in units of the codes' total deviation
 
 
 def bits(known: Tensor, coded: Tensor) -> float:
@@ -23,11 +28,15 @@ def bits(known: Tensor, coded: Tensor) -> float:
     for seen, wanted in zip(known.T, coded.T, strict=True):
         lowest = torch.minimum(seen.min(), wanted.min())
         counts = torch.bincount(seen - lowest, minlength=int((wanted - lowest).max()) + 1).double()
-        total -= ((counts + 1 / len(counts)) / (len(seen) + 1)).log2()[wanted - lowest].mean().item()
+        total -= (
+            ((counts + 1 / len(counts)) / (len(seen) + 1)).log2()[wanted - lowest].mean().item()
+        )
     return total
 
 
-def curve(known: Tensor, codes: Tensor, decode: Callable[[Tensor], Tensor], images: Tensor) -> Scores:
+def curve(
+    known: Tensor, codes: Tensor, decode: Callable[[Tensor], Tensor], images: Tensor
+) -> Scores:
     """For each of `STEPS`: turn the codes to their principal axes, round, count bits, and decode."""
     centre, covariance = known.mean(dim=0), known.T.cov()
     # Pixels that never change make the covariance singular, and on some processors float32 then does not converge.
@@ -37,7 +46,9 @@ def curve(known: Tensor, codes: Tensor, decode: Callable[[Tensor], Tensor], imag
         size = step * covariance.trace().sqrt()
         seen, coded = ((values / size).round().long() for values in turned)
         found[f"coded{number}_bits"] = bits(seen, coded)
-        found[f"coded{number}_mse"] = (decode(coded * size @ axes.T + centre) - images).square().mean().item()
+        found[f"coded{number}_mse"] = (
+            (decode(coded * size @ axes.T + centre) - images).square().mean().item()
+        )
     return found
 
 
@@ -51,7 +62,9 @@ def scores(model: APN | None, train: Tensor, validation: Tensor) -> Scores:
 
     def decode(values: Tensor) -> Tensor:
         top = values.unflatten(1, (-1, model.config.dim))
-        if tree := model.config.tree:  # rounding leaves no root at zero, and the down pass would take all as in use
+        if tree := getattr(
+            model.config, "tree", None
+        ):  # rounding leaves no root at zero, and the down pass would take all as in use
             sizes = top.norm(dim=2, keepdim=True)
             top = top * (sizes >= sizes.topk(tree.objects, dim=1).values[:, -1:])
         return torch.cat([model.down(chunk).cpu() for chunk in top.split(measures.BATCH)])

@@ -19,13 +19,26 @@ FASHION_MD5 = {  # after gunzip
 DEBIAN_FASHION = "/usr/share/datasets/fashion-mnist"
 COLOUR_SIDE = 64
 # Each outline's number of corners, and how far in every second corner lies.
-OUTLINES = [(3, 1), (4, 1), (5, 1), (48, 1), (6, 0.25), (8, 0.35), (10, 0.45), (12, 0.55), (16, 0.6), (24, 0.7)]
+OUTLINES = [
+    (3, 1),
+    (4, 1),
+    (5, 1),
+    (48, 1),
+    (6, 0.25),
+    (8, 0.35),
+    (10, 0.45),
+    (12, 0.55),
+    (16, 0.6),
+    (24, 0.7),
+]
 
 
 def clothes(data: Data) -> tuple[Digits, Digits]:
     """Fashion-MNIST's 60,000 training images, split like MNIST's. They come from `APN_FASHION`, else from Debian."""
     folder = Path(os.environ.get("APN_FASHION") or DEBIAN_FASHION).expanduser()
-    images, labels = (mnist.read_checked(folder, name, "FashionMNIST", md5) for name, md5 in FASHION_MD5.items())
+    images, labels = (
+        mnist.read_checked(folder, name, "FashionMNIST", md5) for name, md5 in FASHION_MD5.items()
+    )
     if images is None or labels is None:
         raise mnist.DataError(
             f"Fashion-MNIST is not in {folder}. Install the Debian package dataset-fashion-mnist, "
@@ -38,17 +51,27 @@ def outline_picture(kind: int, random: np.random.RandomState) -> np.ndarray:
     """A bright polygon or star, at any place, size and angle, on a dark ground that fades between two colours."""
 
     def colour(darkest: float, brightest: float) -> np.ndarray:
-        return 255 * np.array(colorsys.hsv_to_rgb(*random.uniform([0, 0.4, darkest], [1, 1, brightest])))
+        return 255 * np.array(
+            colorsys.hsv_to_rgb(*random.uniform([0, 0.4, darkest], [1, 1, brightest]))
+        )
 
-    side, (corners, inward) = 2 * COLOUR_SIDE, OUTLINES[kind]  # drawn large, so that its edges come out smooth
+    side, (corners, inward) = (
+        2 * COLOUR_SIDE,
+        OUTLINES[kind],
+    )  # drawn large, so that its edges come out smooth
     fade = np.linspace(0, 1, side)[:, None, None]
-    ground = np.rot90(np.repeat((1 - fade) * colour(0, 0.4) + fade * colour(0, 0.4), side, axis=1), random.randint(4))
+    ground = np.rot90(
+        np.repeat((1 - fade) * colour(0, 0.4) + fade * colour(0, 0.4), side, axis=1),
+        random.randint(4),
+    )
     radius = random.uniform(0.25, 0.4) * side
     centre = complex(*random.uniform(radius, side - radius, 2))
     angles = 2 * math.pi * (random.rand() + np.arange(corners) / corners)
     points = centre + radius * np.where(np.arange(corners) % 2, inward, 1) * np.exp(1j * angles)
     picture = Image.fromarray(ground.astype(np.uint8))
-    ImageDraw.Draw(picture).polygon([(z.real, z.imag) for z in points], tuple(map(int, colour(0.7, 1))))
+    ImageDraw.Draw(picture).polygon(
+        [(z.real, z.imag) for z in points], tuple(map(int, colour(0.7, 1)))
+    )
     return np.asarray(picture.reduce(2)).transpose(2, 0, 1)
 
 
@@ -57,6 +80,9 @@ def outlines(data: Data) -> tuple[Digits, Digits]:
 
     def made(count: int, seed: int) -> Digits:
         random, labels = np.random.RandomState(seed), torch.arange(count) % len(OUTLINES)
-        return Digits(torch.from_numpy(np.stack([outline_picture(kind, random) for kind in labels.tolist()])), labels)
+        return Digits(
+            torch.from_numpy(np.stack([outline_picture(kind, random) for kind in labels.tolist()])),
+            labels,
+        )
 
     return made(data.train, 0), made(data.validation, 1)

@@ -37,11 +37,15 @@ def hopfield(stored: Tensor, beta: float) -> Pass:
     """
     patterns = stored.flatten(1)
     lengths = patterns.square().sum(dim=1) / 2
-    return lambda state: ((beta * (state.flatten(1) @ patterns.T - lengths)).softmax(dim=1) @ patterns).view_as(state)
+    return lambda state: (
+        (beta * (state.flatten(1) @ patterns.T - lengths)).softmax(dim=1) @ patterns
+    ).view_as(state)
 
 
 def through(model: APN) -> Pass:
-    return lambda images: torch.cat([model(some).reconstruction.cpu() for some in images.split(measures.BATCH)])
+    return lambda images: torch.cat(
+        [model(some).reconstruction.cpu() for some in images.split(measures.BATCH)]
+    )
 
 
 @torch.no_grad()
@@ -58,7 +62,10 @@ def chosen_beta(train: Tensor, damage: str, seed: int) -> float:
     """The one that best repairs, in one pass, training images that are not stored."""
     count = min(IMAGES, len(train) // 2)
     clean, state = train[:count], damaged(train[:count], damage, seed)
-    return min(BETAS, key=lambda beta: (hopfield(train[count:], beta)(state) - clean).square().mean().item())
+    return min(
+        BETAS,
+        key=lambda beta: (hopfield(train[count:], beta)(state) - clean).square().mean().item(),
+    )
 
 
 def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> Scores:
@@ -70,5 +77,7 @@ def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> S
         if model is None:
             found[f"{damage}_beta"] = chosen_beta(as_images(train), damage, seed)
         one_pass = through(model) if model else hopfield(as_images(train), found[f"{damage}_beta"])
-        found |= {f"{damage}{count}_mse": error for count, error in errors(one_pass, clean, state).items()}
+        found |= {
+            f"{damage}{count}_mse": error for count, error in errors(one_pass, clean, state).items()
+        }
     return found

@@ -7,7 +7,7 @@ import torch
 
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
-from apn_lab.measure import looks, measures, scoring
+from apn_lab.measure import likeness, measures, scoring
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
 from apn_lab.studies.questions import compression, images, labels, recall
@@ -22,8 +22,14 @@ def probed(train: Digits, held: Digits, seed: int) -> Study:
 def seam_scores(model: APN, train: Digits, held: Digits) -> Scores:
     """Question 4. Real digits are the control: they have no seams."""
     real = held.images(scoring.SAMPLE)
-    kinds = {"real": real, "generated": measures.node_images(model), "redrawn": recall.through(model)(real)}
-    return {f"{name}_seams": looks.seam_ratio(some, model.config) for name, some in kinds.items()} | {
+    kinds = {
+        "real": real,
+        "generated": measures.node_images(model),
+        "redrawn": recall.through(model)(real),
+    }
+    return {
+        f"{name}_seams": likeness.seam_ratio(some, model.config) for name, some in kinds.items()
+    } | {
         "mse": measures.reconstruction_error(model, held.pixels),
         "mean_image_mse": measures.mean_image_error(train.pixels, held.pixels),
     }
@@ -31,7 +37,9 @@ def seam_scores(model: APN, train: Digits, held: Digits) -> Scores:
 
 def seams(run: Run) -> Study:
     train, held = run.data.load()
-    return Study(train.pixels, held.pixels, lambda model, _: seam_scores(model, train, held) if model else {})
+    return Study(
+        train.pixels, held.pixels, lambda model, _: seam_scores(model, train, held) if model else {}
+    )
 
 
 def questions(run: Run, shipped: str = "") -> Study:
@@ -42,7 +50,9 @@ def questions(run: Run, shipped: str = "") -> Study:
     def score(model: APN | None, device: torch.device) -> Scores:
         return {
             **labels.scores(model, (train, held), seed, device),
-            "clothes_mlp": labels.frozen(scoring.features_of(model, wardrobe, device), *clothes, None, seed),
+            "clothes_mlp": labels.frozen(
+                scoring.features_of(model, wardrobe, device), *clothes, None, seed
+            ),
             **compression.scores(model, train.pixels, held.pixels),
             **(seam_scores(model, train, held) if model else {}),
             **recall.scores(model, train.pixels, held.pixels, seed),

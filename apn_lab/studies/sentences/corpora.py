@@ -10,14 +10,22 @@ from typing import Any
 
 from apn_core.grammar import words
 from apn_lab.data.mnist import DataError
-from apn_lab.data.text import split
+from apn_lab.inputs.text.tokenising import split
 
 PUNCTUATION = {"``", "''", ",", ".", ":", "-LRB-", "-RRB-"}  # the treebank's tags for it
 SCORED = range(3, 41)  # words in a scored sentence
 TRAINED = range(3, 26)  # tokens that the grammar reads in a training sentence
 SETTINGS_FILES = 20  # the sample's first files choose settings, and the rest are the test set
 HELD_OUT = 40  # one sentence of the text in so many
-GENRES = ["news", "editorial", "reviews", "government", "hobbies", "lore", "learned"]  # of the Brown corpus
+GENRES = [
+    "news",
+    "editorial",
+    "reviews",
+    "government",
+    "hobbies",
+    "lore",
+    "learned",
+]  # of the Brown corpus
 BETWEEN_SENTENCES = re.compile(r"""(?<=[a-z0-9]{3}[.?!])["']?\s+(?=["A-Z])""")
 
 Span = tuple[int, int]
@@ -27,7 +35,9 @@ Span = tuple[int, int]
 class Sentence:
     tokens: list[str]
     is_word: list[bool]  # and not punctuation
-    phrases: dict[Span, str]  # labels, by places among the words. Single words and the whole sentence are left out
+    phrases: dict[
+        Span, str
+    ]  # labels, by places among the words. Single words and the whole sentence are left out
 
     @classmethod
     def of(cls, tree: Any) -> "Sentence":
@@ -46,7 +56,13 @@ class Sentence:
 
         visit(tree)
         return cls(
-            tokens, is_word, {span: label for span, label in phrases.items() if 1 < span[1] - span[0] < sum(is_word)}
+            tokens,
+            is_word,
+            {
+                span: label
+                for span, label in phrases.items()
+                if 1 < span[1] - span[0] < sum(is_word)
+            },
         )
 
 
@@ -67,7 +83,10 @@ def corpus(name: str) -> Any:
 def treebank(part: str) -> list[Sentence]:
     """Every sentence of the part "validation" or "test"."""
     reader = corpus("treebank")
-    files = {"validation": reader.fileids()[:SETTINGS_FILES], "test": reader.fileids()[SETTINGS_FILES:]}[part]
+    files = {
+        "validation": reader.fileids()[:SETTINGS_FILES],
+        "test": reader.fileids()[SETTINGS_FILES:],
+    }[part]
     return [Sentence.of(tree) for tree in reader.parsed_sents(files)]
 
 
@@ -83,7 +102,9 @@ def all_text() -> Iterator[list[str]]:
     for line in corpus("brown").raw(categories=GENRES).splitlines():
         yield split(" ".join(tagged.rpartition("/")[0] for tagged in line.split()))
     for name in (reuters := corpus("reuters")).fileids():
-        story = re.sub("&lt;[^>]*>", "", reuters.raw(name).partition("\n")[2])  # without its headline and tickers
+        story = re.sub(
+            "&lt;[^>]*>", "", reuters.raw(name).partition("\n")[2]
+        )  # without its headline and tickers
         yield from map(split, BETWEEN_SENTENCES.split(html.unescape(story)))
 
 
@@ -94,7 +115,11 @@ def text() -> tuple[list[list[str]], list[list[str]]]:
     training, held_out = list[list[str]](), list[list[str]]()
     for one in all_text():
         read = list(filter(words.spelling, one))
-        is_prose = len(read) in TRAINED and not words.spelling(one[-1]) and 2 * sum(map(str.islower, one)) > len(one)
+        is_prose = (
+            len(read) in TRAINED
+            and not words.spelling(one[-1])
+            and 2 * sum(map(str.islower, one)) > len(one)
+        )
         if is_prose and (key := letters(one)) not in seen:
             seen.add(key)
             (training if zlib.crc32(key.encode()) % HELD_OUT else held_out).append(read)

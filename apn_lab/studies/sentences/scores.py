@@ -24,9 +24,13 @@ Found = dict[Span, int]  # a parser's phrases, with the query of each
 def phrases(tree: Branch, sentence: Sentence) -> Found:
     """The tree's spans over the words alone, without single words and the whole sentence."""
     before = [0, *accumulate(sentence.is_word)]
-    edges = [before[place] for place, token in enumerate(sentence.tokens) if words.spelling(token)] + before[-1:]
+    edges = [
+        before[place] for place, token in enumerate(sentence.tokens) if words.spelling(token)
+    ] + before[-1:]
     spans = {(edges[node.start], edges[node.end]): node.query for node in tree.walk()}
-    return {(start, end): query for (start, end), query in spans.items() if 1 < end - start < before[-1]}
+    return {
+        (start, end): query for (start, end), query in spans.items() if 1 < end - start < before[-1]
+    }
 
 
 def by_grammar(model: Grammar, sentences: Sequence[Sentence]) -> list[Found]:
@@ -36,13 +40,19 @@ def by_grammar(model: Grammar, sentences: Sequence[Sentence]) -> list[Found]:
 
 def branching(sentence: Sentence, side: str) -> Found:
     count = sum(sentence.is_word)
-    return {(count - width, count) if side == "right" else (0, width): 0 for width in range(2, count)}
+    return {
+        (count - width, count) if side == "right" else (0, width): 0 for width in range(2, count)
+    }
 
 
 def f1(found: Sequence[Found], sentences: Sequence[Sentence]) -> float:
     """The mean over sentences."""
     pairs = zip(found, (one.phrases for one in sentences), strict=True)
-    return float(np.mean([2 * len(ours.keys() & true) / (len(ours) + len(true) or 1) for ours, true in pairs]))
+    return float(
+        np.mean(
+            [2 * len(ours.keys() & true) / (len(ours) + len(true) or 1) for ours, true in pairs]
+        )
+    )
 
 
 def recalls(found: Sequence[Found], sentences: Sequence[Sentence]) -> dict[str, float]:
@@ -68,12 +78,17 @@ def scores_of(model: Grammar | None) -> dict[str, float]:
     for split in ("validation", "test"):
         sentences = [one for one in corpora.treebank(split) if sum(one.is_word) in corpora.SCORED]
         if model is None:
-            parsers = {f"{side}_": [branching(one, side) for one in sentences] for side in ("right", "left")}
+            parsers = {
+                f"{side}_": [branching(one, side) for one in sentences]
+                for side in ("right", "left")
+            }
         else:
             parsers = {"": by_grammar(model, sentences)}
             scores |= agreement(parsers[""], sentences) if split == "test" else {}
         for name, found in parsers.items():
-            measures = {"f1": f1(found, sentences)} | (recalls(found, sentences) if split == "test" else {})
+            measures = {"f1": f1(found, sentences)} | (
+                recalls(found, sentences) if split == "test" else {}
+            )
             scores |= {f"{split}_{name}{measure}": value for measure, value in measures.items()}
         scores[f"{split}_sentences"] = float(len(sentences))
     return scores

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from apn_core.config import Config
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
-from apn_lab.measure import looks, measures
+from apn_lab.measure import likeness, measures
 from apn_lab.measure.verdicts import WAITING, Finding, above, below, cell, fact
 from apn_lab.runs.run import SEEDS
 from apn_lab.studies.thesis import tables
@@ -47,7 +47,11 @@ def on_the_grid(runs: pd.DataFrame) -> Findings:
         constraints: Sequence[str] = ("none",),
     ) -> pd.Series:
         """For each seed, the mean over these rows; NaN unless all of them were run."""
-        return by_row(runs, score).loc[(list(dims), list(layers), list(constraints)), :].mean(skipna=False)
+        return (
+            by_row(runs, score)
+            .loc[(list(dims), list(layers), list(constraints)), :]
+            .mean(skipna=False)
+        )
 
     def cost(layers: Sequence[str]) -> pd.Series:
         return mean(layers=layers) - mean(layers=layers, constraints=CONSTRAINED)
@@ -66,9 +70,13 @@ def on_the_grid(runs: pd.DataFrame) -> Findings:
             mean("spread", constraints=["sparsity"]) - mean("spread"), 0, "difference"
         ),
         "Accuracy grows with dim": above(mean(dims=[128]) - mean(dims=[32]), 0, "difference"),
-        "Accuracy grows with layer sizes": above(mean(layers=["40x28"]) - mean(layers=["28x10"]), 0, "difference"),
+        "Accuracy grows with layer sizes": above(
+            mean(layers=["40x28"]) - mean(layers=["28x10"]), 0, "difference"
+        ),
         "Constraints cost accuracy": above(cost(LAYERS), 0, "points lost"),
-        "They cost most at 28x10": above(cost(["28x10"]) - cost(["40x28"]), 0, "further points lost"),
+        "They cost most at 28x10": above(
+            cost(["28x10"]) - cost(["40x28"]), 0, "further points lost"
+        ),
         "They raise the spread over seeds": above(added_spread, 0, "difference"),
         "Attention beats activations": above(mean() - mean("top_mlp"), 0, "difference"),
         "It does so with fewer features": (
@@ -91,18 +99,26 @@ def on_the_experiments(arms: pd.DataFrame) -> Findings:
     def gain(setting: str, score: str = "attention_mlp", baseline: str = "baseline_") -> pd.Series:
         """For each seed, the setting's score less its baseline's; NaN unless every size was run."""
         rows = arms[arms.setting == setting]
-        return (rows[score] - rows[baseline + score]).groupby(rows.seed).agg(lambda values: values.mean(skipna=False))
+        return (
+            (rows[score] - rows[baseline + score])
+            .groupby(rows.seed)
+            .agg(lambda values: values.mean(skipna=False))
+        )
 
     rivals = pd.DataFrame({size: gain(size) for size in ("1x1", "2x2", "7x7", "14x14")})
     rivals = rivals.where(rivals.notna().all(axis=1), axis=0)
     best = rivals.mean().fillna(0).idxmax()
-    narrowing = sum(gain("literal L1", f"level{level}_spread", "unconstrained_") for level in (1, 2)) / 2
+    narrowing = (
+        sum(gain("literal L1", f"level{level}_spread", "unconstrained_") for level in (1, 2)) / 2
+    )
     return {
         "4x4 tiles work well": above(-rivals[best], -1, f"4x4 less {best}:"),
         "Rows do as well or better": above(gain("rows"), -ROWS_MARGIN, "difference").noting(
             f"the rule allows {-ROWS_MARGIN}"
         ),
-        "Index positions beat row-column ones": above(-gain("row-column positions"), 0, "difference"),
+        "Index positions beat row-column ones": above(
+            -gain("row-column positions"), 0, "difference"
+        ),
         "The L1 loss makes attention sparse (literal)": below(narrowing, 0, "difference"),
     }
 
@@ -123,13 +139,19 @@ def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits
     top, twin_top = (measures.node_images(network, "top") for network in (model, twin))
 
     mean_image = train.images().mean(dim=0, keepdim=True)
-    drawn, twin_drawn, mean_drawn = (looks.drawn_classes(images, train) for images in (top, twin_top, mean_image))
-    local, twin_local = (
-        locality(measures.node_images(network, "middle"), config).quantile(0.5).item() for network in (model, twin)
+    drawn, twin_drawn, mean_drawn = (
+        likeness.drawn_classes(images, train) for images in (top, twin_top, mean_image)
     )
-    redrawn = torch.cat([model(chunk).reconstruction for chunk in digits.split(measures.BATCH)]).clamp(0, 1)
+    local, twin_local = (
+        locality(measures.node_images(network, "middle"), config).quantile(0.5).item()
+        for network in (model, twin)
+    )
+    redrawn = torch.cat(
+        [model(chunk).reconstruction for chunk in digits.split(measures.BATCH)]
+    ).clamp(0, 1)
     generated, reconstructed, untrained = (
-        looks.seam_ratio(images, config) / looks.seam_ratio(digits, config) for images in (top, redrawn, twin_top)
+        likeness.seam_ratio(images, config) / likeness.seam_ratio(digits, config)
+        for images in (top, redrawn, twin_top)
     )
     return {
         "Some top nodes look like digits": fact(
@@ -137,7 +159,9 @@ def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits
             f"{len(drawn)} of {len(top)}, in {len(drawn.unique())} classes "
             f"(untrained {len(twin_drawn)}, the mean image {len(mean_drawn)})",
         ),
-        "Middle nodes are local": fact(local > 0.5, f"share {local:.2f} (untrained {twin_local:.2f})"),
+        "Middle nodes are local": fact(
+            local > 0.5, f"share {local:.2f} (untrained {twin_local:.2f})"
+        ),
         "Generated images show seams and reconstructions do not": fact(
             generated > SEAM_MARGIN > reconstructed,
             f"generated {generated:.2f} times (untrained {untrained:.2f}), reconstructions {reconstructed:.2f}",
@@ -153,12 +177,19 @@ def rules() -> pd.DataFrame:
 def table(findings: Findings) -> pd.DataFrame:
     """Each rule beside its finding. A claim that is judged under several readings names each in brackets."""
     found = pd.DataFrame(
-        {"claim": name.partition(" (")[0], "name": name, "measured": finding.measured, "verdict": finding.verdict}
+        {
+            "claim": name.partition(" (")[0],
+            "name": name,
+            "measured": finding.measured,
+            "verdict": finding.verdict,
+        }
         for name, finding in findings.items()
     )
     written = rules()
     if unmatched := sorted(set(found.claim) ^ set(written.claim)):
-        raise ValueError(f"these claims have a rule and no finding, or a finding and no rule: {unmatched}")
+        raise ValueError(
+            f"these claims have a rule and no finding, or a finding and no rule: {unmatched}"
+        )
     joined = written.merge(found, on="claim")
     return joined.assign(claim=joined.name)[["claim", "section", "rule", "measured", "verdict"]]
 
@@ -166,7 +197,10 @@ def table(findings: Findings) -> pd.DataFrame:
 def cells(runs: pd.DataFrame) -> pd.DataFrame:
     """All 30 published cells, each with our seeds' mean, its controls and a verdict."""
     both = pd.concat(
-        [tables.beside_published(runs, number, score).assign(table=number) for number, score in tables.SCORES.items()],
+        [
+            tables.beside_published(runs, number, score).assign(table=number)
+            for number, score in tables.SCORES.items()
+        ],
         ignore_index=True,
     )
     verdicts = [

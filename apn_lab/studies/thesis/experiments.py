@@ -9,7 +9,9 @@ from apn_lab.runs.run import SEEDS, Run
 
 Size = tuple[int, tuple[int, ...]]  # dim and layers
 
-SUBSET = Data(6000, 2000)  # for one-pixel tiles, whose self-attention has 256 times the entries of 4x4 tiles'
+SUBSET = Data(
+    6000, 2000
+)  # for one-pixel tiles, whose self-attention has 256 times the entries of 4x4 tiles'
 
 # name: the constraints of the row that it is compared with, and what it changes
 READINGS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -48,7 +50,10 @@ class Arm:
     @property
     def twins(self) -> list[Run]:
         """The untrained controls of the probes, which read the up pass. Readings of the down pass share theirs."""
-        return [run.changed(leaky=self.baseline.config.leaky, shared_weights=True).twin for run in self.runs]
+        return [
+            run.changed(leaky=self.baseline.config.leaky, shared_weights=True).twin
+            for run in self.runs
+        ]
 
 
 def arms(row: Run, sizes: Iterable[Size]) -> list[Arm]:
@@ -65,7 +70,12 @@ def arms(row: Run, sizes: Iterable[Size]) -> list[Arm]:
             add("readings", name, base.changed(constraints=constraints), **changes)
     for loss, weights in LOSS_WEIGHTS.items():
         for weight in weights:
-            add("weights", f"{loss} × {weight:g}", small.changed(constraints=loss), **{f"{loss}_weight": weight})
+            add(
+                "weights",
+                f"{loss} × {weight:g}",
+                small.changed(constraints=loss),
+                **{f"{loss}_weight": weight},
+            )
     subset = Data(min(SUBSET.train, row.data.train), min(SUBSET.validation, row.data.validation))
     add("inputs", "1x1", replace(small, data=subset), patch=1)
     for name, patch in PATCHES.items():
@@ -73,5 +83,10 @@ def arms(row: Run, sizes: Iterable[Size]) -> list[Arm]:
     add("inputs", "row-column positions", small, positions="row-column")
     for base in (small, large):
         for constraints in ("none", "all"):
-            add("epochs", "doubled", base.changed(constraints=constraints), epochs=2 * row.config.epochs)
+            add(
+                "epochs",
+                "doubled",
+                base.changed(constraints=constraints),
+                epochs=2 * row.config.epochs,
+            )
     return found

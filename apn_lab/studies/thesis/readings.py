@@ -7,12 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from apn_core.base import in_mode, seeded
 from apn_core.config import Config, original_config
-from apn_core.model import APN
-from apn_core.thesis import ThesisLayers
+from apn_core.contexts import in_mode, seeded
+from apn_core.model import APN, ThesisLayers
 from apn_lab.data.digits import Digits
-from apn_lab.measure import looks, plain_probe, scoring
+from apn_lab.measure import likeness, plain_probe, scoring
 from apn_lab.measure.probe import EPOCHS, fit_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
@@ -31,21 +30,42 @@ BATCHES: dict[str, dict[str, Any]] = {
     "full leak, batch 64": {"leaky": True, "batch_size": 64},
     "full leak, batch 32": {"leaky": True, "batch_size": 32},
 }
-LENGTHS = {f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n} for n in (7, 6)}
+LENGTHS = {
+    f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n}
+    for n in (7, 6)
+}
 READINGS = LEAKS | BATCHES | LENGTHS
 BEST = "full leak, batch 32, 7 epochs"
 SIZES = ((28, 10), (40, 28))
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
-PROBES = ("still", "dropout")  # whether the frozen network's dropout is off or on while the probe trains
-QUERIES = ("learned", "zeros", "noise", "top")  # what generation can use in place of the up pass's middle layer
+PROBES = (
+    "still",
+    "dropout",
+)  # whether the frozen network's dropout is off or on while the probe trains
+QUERIES = (
+    "learned",
+    "zeros",
+    "noise",
+    "top",
+)  # what generation can use in place of the up pass's middle layer
 
 
 def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "none") -> Run:
     """The larger unconstrained network of a reading keeps its weights, for its pictures."""
-    settings: dict[str, Any] = TUTORIAL | READINGS[reading] | {"sparse_top": constraints in ("sparsity", "all")}
-    name = "leaky" if reading == "full leak" else "readings/" + reading.replace(",", "").replace(" ", "-")
+    settings: dict[str, Any] = (
+        TUTORIAL | READINGS[reading] | {"sparse_top": constraints in ("sparsity", "all")}
+    )
+    name = (
+        "leaky"
+        if reading == "full leak"
+        else "readings/" + reading.replace(",", "").replace(" ", "-")
+    )
     config = original_config(dim=32, layers=layers, constraints=constraints, **settings)
-    return Run(config, keep_as=name if (layers, constraints) == (SIZES[1], "none") else None, study="readings")
+    return Run(
+        config,
+        keep_as=name if (layers, constraints) == (SIZES[1], "none") else None,
+        study="readings",
+    )
 
 
 def second_config(**changes: Any) -> Config:
@@ -56,8 +76,15 @@ def second_config(**changes: Any) -> Config:
 def runs() -> list[Run]:
     """Three rounds: where the leak is, how many steps a full leak takes under symmetry, and all cells near the best."""
     leaks = [*map(run, LEAKS), run("full leak", SIZES[0])]
-    steps = [run(reading, layers, "symmetry") for reading in ("full leak", *BATCHES) for layers in SIZES]
-    cells = [run(reading, layers, name) for reading in LENGTHS for name in CONSTRAINTS for layers in SIZES]
+    steps = [
+        run(reading, layers, "symmetry") for reading in ("full leak", *BATCHES) for layers in SIZES
+    ]
+    cells = [
+        run(reading, layers, name)
+        for reading in LENGTHS
+        for name in CONSTRAINTS
+        for layers in SIZES
+    ]
     return leaks + steps + cells
 
 
@@ -68,7 +95,10 @@ def drawings(model: APN, queries: str = "learned") -> Tensor:
     positions, middle, top = model.layers.learned()
     noise = torch.randn(middle.shape, generator=torch.Generator().manual_seed(0)).to(middle)
     middles = {"learned": middle, "zeros": torch.zeros_like(middle), "noise": noise}
-    images = [model.layers.descend(node, [positions, middles.get(queries, node)])[0] for node in top.split(1, dim=1)]
+    images = [
+        model.layers.descend(node, [positions, middles.get(queries, node)])[0]
+        for node in top.split(1, dim=1)
+    ]
     return torch.cat(images).cpu()
 
 
@@ -76,12 +106,16 @@ def drawings(model: APN, queries: str = "learned") -> Tensor:
 def pictures(model: APN, train: Digits, held: Digits) -> Scores:
     """The two picture tests, and tile seams as a multiple of those in real digits."""
     digits = held.images(scoring.SAMPLE)
-    redrawn, usual = model(digits).reconstruction.cpu(), looks.seam_ratio(digits, model.config)
+    redrawn, usual = model(digits).reconstruction.cpu(), likeness.seam_ratio(digits, model.config)
     return {
-        "kept_digits": 100 * looks.keeps_digit(redrawn, held.labels[: len(digits)], train).float().mean().item(),
-        "reconstruction_seams": looks.seam_ratio(redrawn, model.config) / usual,
-        "drawing_seams": looks.seam_ratio(drawings(model), model.config) / usual,
-        **{f"{way}_drawn_kinds": len(looks.drawn_classes(drawings(model, way), train).unique()) for way in QUERIES},
+        "kept_digits": 100
+        * likeness.keeps_digit(redrawn, held.labels[: len(digits)], train).float().mean().item(),
+        "reconstruction_seams": likeness.seam_ratio(redrawn, model.config) / usual,
+        "drawing_seams": likeness.seam_ratio(drawings(model), model.config) / usual,
+        **{
+            f"{way}_drawn_kinds": len(likeness.drawn_classes(drawings(model, way), train).unique())
+            for way in QUERIES
+        },
     }
 
 
@@ -126,7 +160,9 @@ def study(run: Run) -> Study:
             scores = scoring.label_free(model, train, held) | pictures(model, train, held)
             for name in probed_features(run.config):
                 for probe in PROBES:
-                    scores |= epoch_scores(probe, name, by_epoch(model, name, train, held, dropout=probe == "dropout"))
+                    scores |= epoch_scores(
+                        probe, name, by_epoch(model, name, train, held, dropout=probe == "dropout")
+                    )
         return scores
 
     return Study(everything.pixels, validation.pixels, score)
@@ -139,7 +175,21 @@ def accuracies(store: Store) -> pd.DataFrame:
         for one in (run(reading, layers, name) for name in CONSTRAINTS for layers in SIZES):
             for key, accuracy in (store.find(one) or {}).get("scores", {}).items():
                 if found := re.fullmatch(r"([a-z]+)(\d+)_([a-z]+_mlp)", key):
-                    row = {"reading": reading, "layers": one.config.layers_name, "constraints": one.config.constraints}
-                    rows.append(row | {"probe": found[1], "epoch": int(found[2]), "score": found[3], "ours": accuracy})
+                    row = {
+                        "reading": reading,
+                        "layers": one.config.layers_name,
+                        "constraints": one.config.constraints,
+                    }
+                    rows.append(
+                        row
+                        | {
+                            "probe": found[1],
+                            "epoch": int(found[2]),
+                            "score": found[3],
+                            "ours": accuracy,
+                        }
+                    )
     columns = ["reading", "layers", "constraints", "probe", "epoch", "score", "ours"]
-    return pd.DataFrame(rows, columns=columns).astype({"epoch": int, "ours": float})  # also when there are no rows
+    return pd.DataFrame(rows, columns=columns).astype(
+        {"epoch": int, "ours": float}
+    )  # also when there are no rows

@@ -14,7 +14,11 @@ SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (4
 CONSTRAINTS = ("none", "sparsity", "symmetry", "all")
 SMALL = (32, (40, 28))  # the size at which the notebooks compare constraints
 SHIPPED: dict[str, dict[tuple, str]] = {
-    "tuned": {(128, (40, 28), "none"): "tuned", (*SMALL, "none"): "small", (*SMALL, "sparsity"): "sparse"},
+    "tuned": {
+        (128, (40, 28), "none"): "tuned",
+        (*SMALL, "none"): "small",
+        (*SMALL, "sparsity"): "sparse",
+    },
     "original": {(*SMALL, "none"): "original", (*SMALL, "sparsity"): "original-sparse"},
     "second": {(*SMALL, "none"): "readings/second", (*SMALL, "sparsity"): "readings/second-sparse"},
 }
@@ -31,13 +35,19 @@ class Plan(Profile):
 
     data: Data = Data()
     epochs: int = Config.epochs
-    sizes: tuple[tuple[int, tuple[int, ...]], ...] = SIZES  # those that it must train, smallest first
+    sizes: tuple[tuple[int, tuple[int, ...]], ...] = (
+        SIZES  # those that it must train, smallest first
+    )
     recipe: str = "tuned"
 
     @classmethod
     def of(cls, profile: Profile) -> "Plan":
         plan = cls(profile.name, profile.store, profile.tables, profile.figures)
-        return replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2]) if plan.name == "quick" else plan
+        return (
+            replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2])
+            if plan.name == "quick"
+            else plan
+        )
 
     def fitted(self, recipe: str) -> "Plan":
         return replace(self, recipe=recipe, epochs=RECIPES[recipe]().epochs, sizes=(SMALL,))
@@ -53,10 +63,14 @@ class Plan(Profile):
     def recipes(self) -> list["Plan"]:
         return [self, self.original, self.second]
 
-    def run(self, dim: int, layers: tuple[int, ...], constraints: str = "none", seed: int = 0) -> Run:
+    def run(
+        self, dim: int, layers: tuple[int, ...], constraints: str = "none", seed: int = 0
+    ) -> Run:
         """One seed of one row of Table 6.1."""
         make, study = RECIPES[self.recipe], "" if self.recipe == "tuned" else self.recipe
-        config = make(dim=dim, layers=layers, constraints=constraints, seed=seed, epochs=self.epochs)
+        config = make(
+            dim=dim, layers=layers, constraints=constraints, seed=seed, epochs=self.epochs
+        )
         name = None if seed else SHIPPED[self.recipe].get((dim, config.layers, constraints))
         return Run(config, self.data, keep_as=name, study=study)
 
@@ -68,7 +82,9 @@ class Plan(Profile):
     def required(self) -> list[Run]:
         """Seed 0 of the unconstrained rows of `sizes`, and of constraints at one size."""
         constraints = CONSTRAINTS if self.recipe == "tuned" else CONSTRAINTS[:2]
-        return with_controls([self.run(*size) for size in self.sizes] + [self.run(*SMALL, c) for c in constraints])
+        return with_controls(
+            [self.run(*size) for size in self.sizes] + [self.run(*SMALL, c) for c in constraints]
+        )
 
     def lessons(self) -> list[Run]:
         """The least that the notebooks need, of the tuned and the original recipe."""
@@ -76,7 +92,14 @@ class Plan(Profile):
 
     def grid(self) -> list[Run]:
         """Every seed of every row. The tables show whichever of these have a record."""
-        return with_controls([self.run(*size, name, seed) for name in CONSTRAINTS for size in SIZES for seed in SEEDS])
+        return with_controls(
+            [
+                self.run(*size, name, seed)
+                for name in CONSTRAINTS
+                for size in SIZES
+                for seed in SEEDS
+            ]
+        )
 
     def arms(self) -> list[Arm]:
         """The settings of the experiments beside the grid. The original recipe has those that decide a claim."""
@@ -86,7 +109,13 @@ class Plan(Profile):
 
     def experiments(self) -> list[Run]:
         """Every seed of every arm, with its baseline and controls."""
-        return self.named([run for arm in self.arms() for run in arm.runs + arm.twins + with_controls(arm.baselines)])
+        return self.named(
+            [
+                run
+                for arm in self.arms()
+                for run in arm.runs + arm.twins + with_controls(arm.baselines)
+            ]
+        )
 
     def named(self, runs: list[Run]) -> list[Run]:
         """`runs`, each once. Rows of the grid among them get the names under which their weights are kept."""
@@ -97,5 +126,11 @@ class Plan(Profile):
         """The required runs and all others that have a record. Those of the grids come with their controls."""
         grids = [run for plan in self.recipes() for run in plan.grid()]
         recorded = [run for run in grids if run.config.epochs and self.store.holder(run)]
-        others = grids + [run for plan in self.recipes() for run in plan.experiments()] + readings.runs()
-        return list(dict.fromkeys([*with_controls(self.required() + recorded), *filter(self.store.holder, others)]))
+        others = (
+            grids + [run for plan in self.recipes() for run in plan.experiments()] + readings.runs()
+        )
+        return list(
+            dict.fromkeys(
+                [*with_controls(self.required() + recorded), *filter(self.store.holder, others)]
+            )
+        )

@@ -23,8 +23,16 @@ def scores(plan: Plan) -> pd.DataFrame:
         if run.config.epochs and (record := plan.store.find(run)):
             config = run.config
             twin, pixels = (plan.store.find(other) or {} for other in run.controls)
-            row = {"dim": config.dim, "layers": config.layers_name, "constraints": config.constraints}
-            row |= {"seed": config.seed, "key": run.key, "collapsed": "; ".join(record["collapsed"])}
+            row = {
+                "dim": config.dim,
+                "layers": config.layers_name,
+                "constraints": config.constraints,
+            }
+            row |= {
+                "seed": config.seed,
+                "key": run.key,
+                "collapsed": "; ".join(record["collapsed"]),
+            }
             row |= {f"untrained_{name}": value for name, value in twin.get("scores", {}).items()}
             rows.append(row | pixels.get("scores", {}) | record["scores"])
     return pd.DataFrame(rows)
@@ -35,7 +43,11 @@ def experiment_scores(plan: Plan) -> pd.DataFrame:
 
     Prefixes mark the scores of its `baseline_`, of that row `unconstrained_`, and of its `untrained_` twin.
     """
-    names = [*plan.store.record(plan.showcase)["scores"], "unscaled_attention_mlp", *plain_probe.NAMES]
+    names = [
+        *plan.store.record(plan.showcase)["scores"],
+        "unscaled_attention_mlp",
+        *plain_probe.NAMES,
+    ]
 
     def prefixed(prefix: str, run: Run, wanted: list[str] = names) -> dict[str, float]:
         found = (plan.store.find(run) or {}).get("scores", {})
@@ -45,10 +57,26 @@ def experiment_scores(plan: Plan) -> pd.DataFrame:
     for arm in plan.arms():
         for run, baseline, twin in zip(arm.runs, arm.baselines, arm.twins, strict=True):
             config, signs = run.config, (plan.store.find(run) or {}).get("collapsed", [])
-            row = {"experiment": arm.experiment, "setting": arm.name, "dim": config.dim, "layers": config.layers_name}
-            row |= {"constraints": config.constraints, "images": run.data.train, "seed": config.seed, "key": run.key}
-            row |= {"collapsed": "; ".join(signs)} | prefixed("", run) | prefixed("baseline_", baseline)
-            row |= prefixed("unconstrained_", baseline.changed(constraints="none")) | prefixed("untrained_", twin)
+            row = {
+                "experiment": arm.experiment,
+                "setting": arm.name,
+                "dim": config.dim,
+                "layers": config.layers_name,
+            }
+            row |= {
+                "constraints": config.constraints,
+                "images": run.data.train,
+                "seed": config.seed,
+                "key": run.key,
+            }
+            row |= (
+                {"collapsed": "; ".join(signs)}
+                | prefixed("", run)
+                | prefixed("baseline_", baseline)
+            )
+            row |= prefixed("unconstrained_", baseline.changed(constraints="none")) | prefixed(
+                "untrained_", twin
+            )
             rows.append(row | prefixed("", run.controls[1], ["pixels_mlp", "plain_pixels_mlp"]))
     return pd.DataFrame(rows)
 
@@ -70,16 +98,25 @@ def beside_published(runs: pd.DataFrame, table: str, score: str) -> pd.DataFrame
         pixels_mean=("pixels_mlp", "mean"),
         collapsed=("collapsed", lambda signs: (signs != "").sum()),
     )
-    joined = published(table).join(ours, on=ROW).fillna({"n": 0, "collapsed": 0}).astype({"n": int, "collapsed": int})
+    joined = (
+        published(table)
+        .join(ours, on=ROW)
+        .fillna({"n": 0, "collapsed": 0})
+        .astype({"n": int, "collapsed": int})
+    )
     first = [*ROW, "mean", "std", "n", "published_mean", "published_std"]
     return joined[[*first, "untrained_mean", "pixels_mean", "collapsed"]].reset_index(drop=True)
 
 
 def both_recipes(plan: Plan, table: str) -> pd.DataFrame:
     """A published table with the original recipe's scores, and the tuned recipe's beside them."""
-    ours, tuned = (beside_published(scores(one), table, SCORES[table]) for one in (plan.original, plan))
+    ours, tuned = (
+        beside_published(scores(one), table, SCORES[table]) for one in (plan.original, plan)
+    )
     ours["status"] = ["fitted" if dim == FITTED_DIM else "predicted" for dim in ours.dim]
-    return ours.join(tuned[["mean", "std", "n", "untrained_mean", "collapsed"]].add_prefix("tuned_"))
+    return ours.join(
+        tuned[["mean", "std", "n", "untrained_mean", "collapsed"]].add_prefix("tuned_")
+    )
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -90,7 +127,10 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
 
     flags = [f" ({count} collapsed)" if count else "" for count in table.collapsed]
     shown = table[ROW].assign(
-        ours=[plus_minus(*pair) + flag for *pair, flag in zip(table["mean"], table["std"], flags, strict=True)],
+        ours=[
+            plus_minus(*pair) + flag
+            for *pair, flag in zip(table["mean"], table["std"], flags, strict=True)
+        ],
         seeds=table.n,
         published=list(map(plus_minus, table.published_mean, table.published_std)),
         untrained=control("untrained_mean"),
@@ -99,4 +139,6 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     if "status" not in table:
         return shown
     tuned = list(map(plus_minus, table.tuned_mean, table.tuned_std))
-    return shown.rename(columns={"ours": "original recipe"}).assign(status=table.status, **{"tuned recipe": tuned})
+    return shown.rename(columns={"ours": "original recipe"}).assign(
+        status=table.status, **{"tuned recipe": tuned}
+    )

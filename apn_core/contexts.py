@@ -1,0 +1,35 @@
+"""Blocks of code that change torch's state for a while, and then put it back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Inside, the seed alone decides the random numbers, on the CPU and on `device`."""
+    if device is None or device.type not in ("cuda", "mps"):
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            yield
+        return
+    with torch.random.fork_rng([device], device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        # CUDA seeds its current GPU, so that must be ours. For MPS, -1 changes nothing.
+        with torch.cuda.device(device if device.type == "cuda" else -1):
+            torch.get_device_module(device).manual_seed(seed)
+        yield
+
+
+@contextmanager
+def in_mode(model: nn.Module, training: bool) -> Iterator[None]:
+    """Inside, dropout is on if `training`, and else off."""
+    modes = {module: module.training for module in model.modules()}
+    model.train(training)
+    try:
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode

@@ -1,0 +1,1 @@
+"""The page reader: handwritten numbers in a photo, as a tree from page to tile."""

@@ -1,0 +1,1 @@
+"""Reading what users bring: files become tensors or tokens."""

@@ -1,0 +1,1 @@
+"""Sets of images with their labels, from folders, tables and arrays."""

@@ -1,0 +1,1 @@
+"""Pen strokes, from arrays, InkML and SVG."""

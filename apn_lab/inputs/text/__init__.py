@@ -1,0 +1,1 @@
+"""Sentences and their tokens, from plain text."""

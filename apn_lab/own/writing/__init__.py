@@ -1,1 +1,0 @@
-"""From a picture to text, in this order: paper, ruling, ink, layout, numbers, reading."""

@@ -1,0 +1,1 @@
+"""A grammar of pen strokes, scored against the true trees of kanji."""

@@ -1,0 +1,59 @@
+"""How a config is spelled in weights files, run records and checkpoints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from apn_core.config import Config, original_config
+from apn_core.grammar.config import GrammarConfig
+from apn_lab import names
+
+# The first files had none of these fields, so they are stored only when they are on.
+STORED_WHEN_ON = (
+    "post_norm",
+    "dropout",
+    "scale_queries",
+    "leaky_middle",
+    "leaky_bottom",
+    "by_head",
+    "sparse_top",
+)
+
+
+def config_class(settings: Mapping[str, Any]) -> type[Config]:
+    """`Config`, or the subclass that has a field which these settings name."""
+    for field, address in names.CONFIGS.items():
+        if settings.get(field) is not None:
+            return names.find(address)
+    return Config
+
+
+def implied_ink(config: Config) -> bool:
+    """What a file without the field `ink` means: true if it has a shipped recipe's pixel scale."""
+    recipes = [Config(), original_config()] if config.post_norm else [Config()]
+    scales = [(recipe.pixel_mean, recipe.pixel_std) for recipe in recipes]
+    return (config.pixel_mean, config.pixel_std) in scales
+
+
+def to_stored(config: Config | GrammarConfig) -> dict[str, Any]:
+    """The fields that a file holds for this config."""
+    values = config.to_dict()
+    if isinstance(config, GrammarConfig):
+        return values
+    for name in STORED_WHEN_ON:
+        if not values[name]:
+            del values[name]
+    if config.ink == implied_ink(config):
+        del values["ink"]
+    return values
+
+
+def from_stored(values: Mapping[str, Any]) -> Config | GrammarConfig:
+    """The config that a file describes."""
+    if "tokens" in values:
+        return GrammarConfig.from_dict(values)
+    kind = config_class(values)
+    config = kind.from_dict(values)
+    # A file spells out the defaults too. Leaving them out keeps `fit` free to choose them.
+    changes = config.changes()
+    changes["ink"] = values.get("ink", implied_ink(config))
+    return kind.from_dict(changes)

@@ -1,0 +1,207 @@
+"""The one training loop, and the objective that it takes. It is handed inputs and never labels.
+
+It runs eagerly: `torch.compile` needs a compiler, and minutes to start.
+"""
+
+import hashlib
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+
+from apn_core.config import Config
+from apn_core.contexts import seeded
+from apn_core.model import APN
+from apn_core.parse import Parse
+from apn_lab.data.pixel_file import Pixels
+from apn_lab.measure.measures import reconstruction_error
+from apn_lab.system import weights
+from apn_lab.system.stored_configs import to_stored
+from apn_lab.train import checkpoints
+
+CURVE_IMAGES = 1000  # validation images behind each point of the curve
+CHECK_EVERY = 25  # steps between looks at the loss, each of which makes a GPU wait
+NO_MEMORY = "out of memory|not enough memory|can't allocate memory"  # torch's words on a GPU, on Windows and elsewhere
+
+Terms = dict[str, Tensor]
+Curves = list[dict[str, float]]
+ExtraLoss = Callable[[Parse, Tensor], Tensor]  # from a parse and its images to one number
+
+
+class DivergedError(ArithmeticError):
+    """The loss became NaN or infinite."""
+
+
+class BaseObjective(nn.Module):
+    """What a recipe minimises, and how. Its parameters are the model's, and any that it adds."""
+
+    model: nn.Module
+    config: Any  # with a seed, epochs and a gradient_clip
+    device: torch.device
+
+    def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> Terms:
+        """The weighted losses on the inputs numbered in `batch`. Training calls it once a step, and sums them."""
+        raise NotImplementedError
+
+    def batches(self, random: torch.Generator) -> Sequence[Tensor]:
+        """The numbers of the inputs in each step of an epoch."""
+        raise NotImplementedError
+
+    def optimisers(self) -> list[Optimizer]:
+        raise NotImplementedError
+
+    def pace(self) -> float:
+        """The share of the full learning rates for the next step."""
+        return 1.0
+
+    def about(self) -> dict[str, Any]:
+        """What a checkpoint must have been written for, besides the config."""
+        raise NotImplementedError
+
+    @staticmethod
+    def validate(model: Any, validation: Any) -> dict[str, float]:
+        """An epoch's point on the validation curve."""
+        raise NotImplementedError
+
+
+class Objective(BaseObjective):
+    """An objective on uint8 `pixels`."""
+
+    model: APN
+    config: Config
+
+    def __init__(self, model: APN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
+        super().__init__()
+        self.model, self.config, self.device = model, model.config, model.embedding.device
+        self.pixels, self.extra_loss = pixels.to(self.device), extra_loss
+
+    def batches(self, random: torch.Generator) -> Sequence[Tensor]:
+        return (
+            torch.randperm(len(self.pixels), generator=random)
+            .to(self.device)
+            .split(self.config.batch_size)
+        )
+
+    def optimisers(self) -> list[Optimizer]:
+        """Section 4.6."""
+        return [
+            AdamW(
+                self.parameters(),
+                self.config.learning_rate,
+                weight_decay=self.config.weight_decay,
+                fused=True,
+            )
+        ]
+
+    def about(self) -> dict[str, Any]:
+        return {"images": fingerprint(self.pixels), "own": self.custom_parts()}
+
+    @staticmethod
+    def validate(model: APN, validation: Pixels) -> dict[str, float]:
+        return {"validation_mse": reconstruction_error(model, validation[:CURVE_IMAGES])}
+
+    def extra(self, parse: Parse, images: Tensor) -> Terms:
+        """The user's own term, if there is one."""
+        if self.extra_loss is None:
+            return {}
+        term = self.extra_loss(parse, images)
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            raise ValueError(
+                f"extra_loss must return a tensor of one number, not {getattr(term, 'shape', term)!r}"
+            )
+        return {"extra": term.reshape(())}
+
+    def custom_parts(self) -> list[str]:
+        """In words, whatever a user has added to the config's recipe."""
+        losses = [f"the loss {weights.name_of(self.extra_loss)}"] if self.extra_loss else []
+        return weights.custom_parts(self.model) + losses
+
+
+def step(
+    objective: BaseObjective, optimisers: list[Optimizer], batch: Tensor, random: torch.Generator
+) -> Terms:
+    """One update. Returns the loss terms from before it."""
+    pace, terms = objective.pace(), objective(batch, random)
+    objective.zero_grad()
+    torch.stack(list(terms.values())).sum().backward()
+    nn.utils.clip_grad_norm_(objective.parameters(), objective.config.gradient_clip)
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = pace * group.setdefault("initial_lr", group["lr"])
+        optimiser.step()
+    return {name: term.detach() for name, term in terms.items()}
+
+
+def minimise(
+    objective: BaseObjective,
+    validation: Any,
+    checkpoint: Path | None,
+    progress: Callable[[float], None],
+) -> Curves:
+    """Train the objective's model in place, from `checkpoint` on if that exists. Returns one row an epoch."""
+    model, config = objective.model, objective.config
+    optimisers, random = objective.optimisers(), torch.Generator().manual_seed(config.seed)
+    state, curves = checkpoints.State(objective, optimisers, random), Curves()
+    if checkpoint:
+        about = {"config": to_stored(config), **objective.about()}
+        curves = checkpoints.resume(checkpoint, state, about)
+    progress(len(curves))
+    for epoch in range(len(curves), config.epochs):
+        started, sums = time.perf_counter(), Terms()
+        batches = objective.batches(random)
+        with seeded(
+            1000 * config.seed + epoch, objective.device
+        ):  # so dropout draws the same after a resume
+            model.train()
+            for done, batch in enumerate(batches, start=1):
+                for name, term in step(objective, optimisers, batch, random).items():
+                    sums[name] = sums.get(name, 0) + term * len(batch)
+                if done % CHECK_EVERY == 0 or done == len(batches):
+                    check_finite(sums, f"by step {done} of epoch {epoch + 1}")
+                    progress(epoch + done / len(batches))
+            point = objective.validate(model.eval(), validation)
+        check_finite(
+            {"validation": torch.tensor(sum(point.values()))}, f"at the end of epoch {epoch + 1}"
+        )
+        means = {name: total.item() / sum(map(len, batches)) for name, total in sums.items()}
+        curves.append(
+            {"epoch": epoch + 1, **means, **point, "seconds": time.perf_counter() - started}
+        )
+        if checkpoint:
+            checkpoints.write(checkpoint, state, about | {"curves": curves})
+    return curves
+
+
+def check_finite(losses: Terms, when: str) -> None:
+    for name, loss in losses.items():
+        if not math.isfinite(loss):
+            raise DivergedError(
+                f"the {name} loss became NaN or infinite {when}; try a lower learning_rate"
+            )
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Running out of memory names the settings to lower. Only on CUDA does torch give that failure a class."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(NO_MEMORY, str(error)):
+            raise
+        raise MemoryError(
+            "out of memory: lower batch_size, or else dim or image_size, or raise patch"
+        ) from error
+
+
+def fingerprint(pixels: Pixels) -> str:
+    digest = hashlib.sha256()
+    for chunk in pixels.split(256):
+        digest.update(chunk.cpu().contiguous().numpy().data)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""What a reader clicks in a notebook."""

@@ -1,0 +1,61 @@
+"""Pictures inside widgets."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import ipywidgets as widgets
+import torch
+from PIL import Image
+from torch import Tensor
+
+SIDE = 280  # of a picture on the screen, in pixels
+WIDE_LABEL = {"description_width": "90px"}
+
+
+def png(image: Tensor, side: int = SIDE) -> bytes:
+    """A (channels, height, width) image, enlarged without smoothing. Matplotlib would take too long."""
+    pixels = (
+        (255 * image.detach().clamp(0, 1)).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
+    )
+    zoom = max(1, side // max(pixels.shape[:2]))
+    content = io.BytesIO()
+    Image.fromarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(
+        content, "PNG", compress_level=1
+    )
+    return content.getvalue()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A single image gains nothing from more, and idle threads spin on the core that the browser needs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def screen(side: int = SIDE) -> widgets.Image:
+    return widgets.Image(
+        format="png",
+        layout={"width": f"{side}px", "min_width": f"{side}px", "align_self": "flex-start"},
+    )
+
+
+def live(
+    fill: Callable[..., None], controls: dict[str, widgets.ValueWidget], *shown: widgets.Widget
+) -> widgets.VBox:
+    """`controls` above the widgets `shown`. `fill` gets the controls' values by name, now and after each change.
+
+    ipywidgets' `interact` prints into an Output widget, on which papermill can wait for ever (nbclient's issue 312).
+    """
+
+    def update(_change: object = None) -> None:
+        fill(**{name: control.value for name, control in controls.items()})
+
+    for control in controls.values():
+        control.observe(update, "value")
+    update()
+    return widgets.VBox([*controls.values(), *shown])
