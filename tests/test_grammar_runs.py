@@ -43,7 +43,7 @@ def toy(monkeypatch, tmp_path, no_processes):
     monkeypatch.setitem(
         thesis_scores.STUDIES, "toy", lambda run: Study(SENTENCES, SENTENCES[::3], score)
     )
-    monkeypatch.setattr(catalogue, "GRAMMARS", {"toy": study})
+    monkeypatch.setattr(catalogue, "grammars", lambda: {"toy": study})
     sweep(study.runs(), store := store_in(tmp_path))
     commands.ship("toy", store)
     return store
