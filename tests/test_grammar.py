@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 import torch
 
-from apn_core.grammar.chart import Chart, Up, best_tree
+from apn_core.grammar.chart import Chart, Up
 from apn_core.grammar.config import LONGEST, GrammarConfig, grammar_config
+from apn_core.grammar.decoding import best_tree
 from apn_core.grammar.model import Grammar
 from apn_lab.train.grammar_objective import prepare
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_core.grammar.chart import Branch
+from apn_core.grammar.decoding import Branch
 from apn_lab.data.mnist import DataError
 from apn_lab.inputs.text.tokenising import split
 from apn_lab.studies.sentences import corpora, scores

@@ -12,7 +12,7 @@ from torch.distributions import Normal
 
 import apn_core as apn
 from apn_core.grammar import strokes
-from apn_core.grammar.chart import best_tree
+from apn_core.grammar.decoding import best_tree
 from apn_core.grammar.model import sibling_entropy
 from apn_lab.data.kanji import nested
 from apn_lab.system import paths

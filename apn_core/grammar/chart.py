@@ -1,40 +1,9 @@
 """The chart: up sums over all binary trees of a batch of inputs, and down is its gradient, written by hand."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from operator import add
 from typing import Any
 
 import torch
 from torch import Tensor
-
-TIE = 1e-4  # posteriors within this share of each other are equal, so that rounding does not choose a node's query
-DOUBT = 3.0  # the variety, in nats, that a span loses as its posterior falls to 0. Chosen on validation characters
-
-
-@dataclass(frozen=True)
-class Branch:
-    """A query that covers tokens[start:end]. A leaf has no children."""
-
-    query: int
-    start: int
-    end: int
-    children: tuple["Branch", ...] = ()
-    posterior: float = 1.0  # that some query covers this span
-    is_part: bool = True  # and no mere fragment of its parent
-
-    def walk(self) -> Iterator["Branch"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-    def flat(self) -> "Branch":
-        """This tree with only its real parts. Any other node hands its children to its parent."""
-        kept = (
-            (child,) if child.is_part else child.children
-            for child in map(Branch.flat, self.children)
-        )
-        return replace(self, children=sum(kept, ()))
 
 
 class Chart:
@@ -140,37 +109,3 @@ class Up(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, seed: Tensor) -> tuple[Tensor, ...]:
         return context.chart.down(seed, learn=True)[1]
-
-
-def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
-    """The tree with the largest sum of span posteriors, from those of one input: (start, end, queries).
-
-    Given each query's `variety`, a group is a part only if its siblings are varied and its span is sure.
-    """
-    spans = posteriors.sum(-1).tolist()
-    starting: list[list[float]] = [
-        [] for _ in spans
-    ]  # the best sums of the spans from each start, by their end
-    splits: dict[tuple[int, int], int] = {}
-    for end in range(1, len(spans) + 1):
-        ending: list[float] = []  # and of those that have this end, by their start
-        for start in reversed(range(end)):
-            sums = zip(map(add, starting[start], ending), range(start + 1, end), strict=True)
-            score, splits[start, end] = max(sums, default=(0.0, 0))
-            ending.insert(0, score + spans[start][end])
-            starting[start].append(ending[0])
-
-    def branch(start: int, end: int) -> Branch:
-        split, span, found = splits[start, end], min(spans[start][end], 1.0), posteriors[start, end]
-        children = (branch(start, split), branch(split, end)) if split else ()
-        is_part = variety is None or not split or float(found @ variety) > span * DOUBT * (1 - span)
-        return Branch(
-            int((found >= (1 - TIE) * found.max()).byte().argmax()),
-            start,
-            end,
-            children,
-            span,
-            is_part,
-        )
-
-    return branch(0, len(spans))

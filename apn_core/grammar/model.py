@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from apn_core.checks import Nodes, instance, node_indices, whole
 from apn_core.contexts import seeded
-from apn_core.grammar.chart import Branch, Chart, Up, best_tree
+from apn_core.grammar.chart import Chart, Up
 from apn_core.grammar.config import LONGEST, GrammarConfig
+from apn_core.grammar.decoding import Branch, best_tree
 from apn_core.grammar.members import Linear
 from apn_core.grammar.tokens import PLUGINS
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import GrammarConfig
+from apn_core.grammar.decoding import Branch
 
 POINTS, STEP = (
     13,

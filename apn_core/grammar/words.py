@@ -8,8 +8,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor, nn
 
-from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import GrammarConfig
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.members import Linear
 
 BYTES = 24  # of the longest word that the vocabulary can hold

@@ -13,7 +13,7 @@ from fontTools.svgLib.path import parse_path
 from PIL import Image, ImageDraw
 from scipy.special import comb
 
-from apn_core.grammar.chart import Branch
+from apn_core.grammar.decoding import Branch
 from apn_lab.data.mnist import DataError
 
 SIDE = 64

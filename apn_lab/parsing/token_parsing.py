@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from apn_core.grammar import words
-from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import LONGEST
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
 from apn_lab.inputs.images import pictures
 from apn_lab.inputs.ink import pen_files

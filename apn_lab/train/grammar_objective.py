@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 from apn_core.contexts import seeded
-from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import LONGEST, GrammarConfig
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
 from apn_core.grammar.words import BYTES, UNKNOWN, Words, look, spelling
 from apn_lab.system import weights

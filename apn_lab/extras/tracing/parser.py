@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from apn_core.grammar.chart import Branch
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
 from apn_lab import names

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from apn_core.grammar.chart import best_tree
+from apn_core.grammar.decoding import best_tree
 from apn_lab.data.kanji import Node, nested
 
 

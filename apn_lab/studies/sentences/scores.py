@@ -7,8 +7,8 @@ from itertools import accumulate
 import numpy as np
 
 from apn_core.grammar import words
-from apn_core.grammar.chart import Branch
 from apn_core.grammar.config import grammar_config
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
 from apn_lab.measure.grouping import query_agreement
 from apn_lab.runs.run import SEEDS, Run, Study
