@@ -1,8 +1,48 @@
-"""The kinds of token that a grammar can read."""
+"""The kinds of token that a grammar can read.
 
-from typing import Any
+The chart knows nothing of words or strokes. A plug-in tells it how well each leaf query explains
+each token. A new kind of token takes three steps:
 
+1. Write an `nn.Module` with the methods of `Tokens`, in a file beside this one. The simplest to
+   copy is symbols.py.
+2. Name it in `PLUGINS` below.
+3. Give it a line in `RECIPES`, in config.py, so that `grammar_config(tokens=...)` accepts it.
+
+`Grammar` and `apn.train` then work on lists of such tokens. For `parse_tree` to draw their trees,
+add a line to `PARSERS` in apn_lab/names.py.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from apn_core.grammar.decoding import Branch
 from apn_core.grammar.strokes import Strokes
+from apn_core.grammar.symbols import Symbols
 from apn_core.grammar.words import Words
 
-PLUGINS: dict[str, Any] = {"words": Words, "strokes": Strokes}
+
+class Tokens(Protocol):
+    """What a grammar asks of a plug-in, which it builds from its `GrammarConfig`.
+
+    `queries` is (members, inner + leaves, dim): each member's inner queries, then its leaf queries.
+    """
+
+    def encode(self, tokens: Sequence[Any], /) -> Tensor:
+        """One input as a tensor (tokens, ...). Inputs of one length are stacked into a batch."""
+
+    def scores(self, batch: Tensor, queries: Tensor, /) -> tuple[Tensor, list[Tensor]]:
+        """Each token's log probability under each leaf query: (members, tokens, batch, leaves).
+
+        The list is empty, unless inner nodes have scores of their own, as the layout of strokes
+        has. Then it holds log factors (splits, members, starts, batch, inner) for each width from
+        2 up.
+        """
+
+    def draw(self, tree: Branch, queries: Tensor, random: torch.Generator, /) -> Sequence[Any]:
+        """A token for each leaf of `tree`, drawn from that leaf's query."""
+
+
+PLUGINS: dict[str, Any] = {"words": Words, "symbols": Symbols, "strokes": Strokes}

@@ -161,6 +161,15 @@ def read(path: Path) -> tuple[dict[str, Tensor], Config | GrammarConfig, list[st
         raise ValueError(f"{path} has a bad config: {error}") from error
 
 
+def fixed_shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    """The sizes that a config decides: all but the rows of a vocabulary, which can grow."""
+    shapes = {}
+    for name, tensor in tensors.items():
+        is_vocabulary = name == "tokens.spellings"
+        shapes[name.removeprefix(PREFIX)] = tensor.shape[1:] if is_vocabulary else tensor.shape
+    return shapes
+
+
 def load(
     name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None
 ) -> Any:
@@ -184,10 +193,7 @@ def load(
             f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it"
         )
     state = model.state_dict()
-    shapes = [
-        {name.removeprefix(PREFIX): x.shape for name, x in one.items()} for one in (state, tensors)
-    ]
-    if model.config != config or shapes[0] != shapes[1]:
+    if model.config != config or fixed_shapes(state) != fixed_shapes(tensors):
         given = (
             "its own config" if routing is None and into is None else "the parts that were given"
         )

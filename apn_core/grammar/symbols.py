@@ -1,0 +1,143 @@
+"""Any strings as a grammar's tokens: each leaf query attends over the vocabulary."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from apn_core.grammar import spellings
+from apn_core.grammar.config import GrammarConfig
+from apn_core.grammar.decoding import Branch
+from apn_core.grammar.members import Linear
+
+SAMPLES = 600  # about how many symbols stand for the whole vocabulary in a training step
+
+
+class Symbols(nn.Module):
+    """An input is a list of strings, such as notes or brackets, each read exactly as it is given.
+
+    Number 0 stands for every symbol outside the vocabulary. It has no name, so that no symbol can
+    be mistaken for it. All members share the symbols' keys.
+    """
+
+    spellings: Tensor
+
+    def __init__(self, config: GrammarConfig) -> None:
+        super().__init__()
+        size = config.vocabulary
+        self.inner = config.inner
+        self.spellings = nn.Buffer(torch.zeros(size, spellings.ROW, dtype=torch.uint8))
+        self.shares = nn.Buffer(torch.full((size,), 1 / size))  # of the training text
+        self.keys = nn.Parameter(torch.randn(size, config.dim) / config.dim**0.5)
+        layers = [Linear(config.members, config.dim, config.dim) for _ in range(5)]
+        self.layers = nn.ModuleList(layers)
+        self.last_unpacked = b""
+        self.last_vocabulary: dict[str, int] = {}
+
+    @property
+    def vocabulary(self) -> dict[str, int]:
+        """Each spelling's number. It is read from `spellings` again whenever that has changed."""
+        packed = self.spellings.cpu().numpy().tobytes()
+        if packed != self.last_unpacked:
+            names = spellings.unpack(packed)
+            self.last_vocabulary = {name: number for number, name in enumerate(names) if name}
+            self.last_unpacked = packed
+        return self.last_vocabulary
+
+    def commonest(self, counts: Counter[str]) -> list[str]:
+        """The names, by number, that suit a text with these counts of tokens."""
+        room = len(self.keys) - 1
+        return ["", *(symbol for symbol, _ in counts.most_common(room))]
+
+    def choose_vocabulary(self, counts: Counter[str]) -> None:
+        """Keep the commonest tokens of a text."""
+        names = self.commonest(counts)
+        unused = [""] * (len(self.keys) - len(names))
+        self.spellings = spellings.pack(names + unused).to(self.keys.device)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
+        """Long names take further rows, so make room for as many as are being loaded."""
+        rows = len(state_dict.get(f"{prefix}spellings", self.spellings))
+        self.spellings = self.spellings.clone().resize_(rows, spellings.ROW)
+        super()._load_from_state_dict(state_dict, prefix, *others)
+
+    @staticmethod
+    def spelling(token: str) -> str:
+        """What the grammar reads for a token. It skips one that is spelled ""."""
+        if not token:
+            raise ValueError("an empty string is no symbol: leave it out, or give it a name")
+        return token
+
+    def number(self, token: str, vocabulary: dict[str, int]) -> int:
+        return vocabulary.get(token, 0)
+
+    def encode(self, tokens: Sequence[str]) -> Tensor:
+        """(tokens,): the number of each token that the grammar reads."""
+        if isinstance(tokens, str | bytes):
+            raise ValueError(
+                f"encode takes a list of tokens, such as text.split(), not the text {tokens!r:.60}"
+            )
+        vocabulary = self.vocabulary
+        numbers = []
+        for token in tokens:
+            if not isinstance(token, str):
+                raise ValueError(f"each token must be a string, not {token!r:.60}")
+            if self.spelling(token):
+                numbers.append(self.number(token, vocabulary))
+        return torch.tensor(numbers, dtype=torch.long)
+
+    def attention(
+        self, queries: Tensor, symbols: Tensor | slice, chances: Tensor | float = 1.0
+    ) -> Tensor:
+        """(symbols, members, leaves): each leaf query's log probabilities over these symbols.
+
+        A symbol that was sampled with a small chance stands for the many that were not.
+        """
+        hidden = self.layers[0](queries[:, self.inner :])  # (members, leaves, dim)
+        for first, second in (self.layers[1:3], self.layers[3:]):
+            hidden = hidden + second(first(hidden).relu()).relu()
+        prior = (self.shares / chances).log()[symbols, None]  # (symbols, 1)
+        keys = self.keys[symbols]  # (symbols, dim)
+        scores = torch.addmm(prior, keys, hidden.flatten(0, 1).T)  # (symbols, members * leaves)
+        return scores.log_softmax(0).unflatten(1, hidden.shape[:2])
+
+    def scores(self, batch: Tensor, queries: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Each token's log probability under each leaf query: (members, tokens, batch, leaves).
+
+        In eval mode the softmax is exact. In training it is over the batch's symbols and a sample
+        of the rest, which is several times faster.
+        """
+        if self.training and len(self.keys) > 2 * SAMPLES:
+            chances = (SAMPLES * self.shares).clamp(max=1)
+            chances = chances.index_fill(0, batch.flatten(), 1)
+            sample = (torch.rand_like(chances) < chances).nonzero()[:, 0]
+            table = self.attention(queries, sample, chances)
+            rows = torch.searchsorted(sample, batch)
+        else:
+            table = self.attention(queries, slice(None))
+            rows = batch
+        leaves = nn.functional.embedding(rows.T, table.flatten(1))
+        leaves = leaves.unflatten(2, table.shape[1:])  # (tokens, batch, members, leaves)
+        return leaves.permute(2, 0, 1, 3).contiguous(), []
+
+    def drawable(self) -> dict[str, int]:
+        """The names that `draw` chooses among, with their numbers."""
+        if not self.vocabulary:
+            raise ValueError("this grammar has no vocabulary to draw from: train it first")
+        return self.vocabulary
+
+    def draw(self, tree: Branch, queries: Tensor, random: torch.Generator) -> list[str]:
+        """A symbol of the vocabulary for each leaf of `tree`."""
+        drawable = self.drawable()
+        names = list(drawable)
+        numbers = torch.tensor(list(drawable.values()), device=queries.device)
+        table = self.attention(queries, numbers).exp().cpu()  # (names, members, leaves)
+        weights = []
+        for node in tree.walk():
+            if not node.children:
+                member, query = divmod(node.query, queries.shape[1])
+                weights.append(table[:, member, query - self.inner])
+        picks = torch.stack(weights).multinomial(1, generator=random)
+        return [names[pick] for pick in picks]
