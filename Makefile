@@ -75,8 +75,12 @@ report: ## Build the book in build/report/: the article, the executed lessons an
 train: ## Train on your own images, or with SET=recipe=grammar on sentences or InkML: DATA=path, and if you like OUT=folder, LABEL=column, SCALE=white and SET="recipe=tree epochs=20"
 	@$(training) train --output="$$OUT" --set="$$SET" --label="$$LABEL" --scale="$$SCALE" -- "$$DATA"
 
-parse: ## Draw the tree of a picture, of pen strokes or of sentences, or of each file in a folder: DATA=path, and if you like OUT=folder and MODEL=name
-	@$(training) parse --output="$$OUT" --model="$$MODEL" -- "$$DATA"
+# Terminals set LINES too, so these two count only when they are on make's command line.
+typed_option = $(if $(filter command,$(origin $(1))),--$(2)="$$APN_$(1)")
+parse: export APN_LINES := $(value LINES)
+parse: export APN_ENCODING := $(value ENCODING)
+parse: ## Draw the tree of a picture, of pen strokes or of sentences, or of each file in a folder: DATA=path, and if you like OUT=folder, MODEL=name, LINES=True and ENCODING=name
+	@$(training) parse --output="$$OUT" --model="$$MODEL" $(call typed_option,LINES,lines) $(call typed_option,ENCODING,encoding) -- "$$DATA"
 
 lab: ## Open the notebooks in JupyterLab, which then takes uploads of up to 256 MB
 	@$(call python,reproduce) -m jupyterlab --config=scripts/jupyter_lab.json $(ARGS)

@@ -56,6 +56,12 @@ def main(arguments: list[str] | None = None) -> int:
         default="",
         help="a shipped model or a weights file (default: tree, pen or english)",
     )
+    parse.add_argument(
+        "--lines", default="", help="True if each line is a sentence, False for running text"
+    )
+    parse.add_argument(
+        "--encoding", default="", help="that of text which is not Unicode, such as cp1252"
+    )
     options = vars(parser.parse_args(arguments))
     try:
         requested_workers()  # a bad value is refused even when nothing is left to train

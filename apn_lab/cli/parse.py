@@ -1,9 +1,11 @@
-"""`make parse`."""
+"""`make parse`: the trees of pictures, strokes or sentences, as figures and as JSON."""
 
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +13,169 @@ from apn_lab.system import weights
 from apn_lab.system.console import say_now
 from apn_lab.system.files import as_path, write_atomically
 
+# The modules that read and parse are imported where they are used, since they take seconds to
+# load and every command imports this file.
+
 TREES = "apn-runs/trees"
-MODELS = {
-    "words": "english",
-    "strokes": "pen",
-    "pictures": "tree",
-}  # the default for each kind of input
+DEFAULT_MODELS = {"words": "english", "strokes": "pen", "pictures": "tree"}
+ANSWERS = {"": None, "true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+TYPED = "typed"  # the name of an input that was given on the command line
+
+
+@dataclass
+class Inputs:
+    """What `make parse` was given."""
+
+    kind: str  # "pictures", or a kind of token
+    by_name: dict[str, Any]
+    sources: list[str]  # the files' names. The trees of a text file add a number to its name
+    refused: dict[str, str] = field(default_factory=dict)  # why, for each that could not be read
+
+
+def parse(data: str, output: str | None, model: str, lines: str = "", encoding: str = "") -> None:
+    """Parse a picture, strokes or sentences, or each file in a folder, and write the trees."""
+    from apn_lab.inputs.images.pictures import TREE_SUFFIX
+    from apn_lab.parsing.parse_tree import parse_tree
+    from apn_lab.parsing.token_trees import TokenTree
+
+    if not data:
+        raise ValueError("say which pictures to parse: make parse DATA=path")
+    if lines.lower() not in ANSWERS:
+        raise ValueError(f"LINES must be True or False, not {lines!r}")
+    folder = as_path("OUT", output or TREES)
+    inputs = read_data(data, model, ANSWERS[lines.lower()], encoding or None)
+
+    failures = len(inputs.refused)
+    with set_aside(earlier_results(inputs.sources, folder), folder):
+        if len(inputs.refused) == 1 and not inputs.by_name:
+            raise ValueError(*inputs.refused.values())
+        network = weights.load(model or DEFAULT_MODELS[inputs.kind])
+        for why in inputs.refused.values():
+            say_now(why)
+        for name, given in inputs.by_name.items():
+            try:
+                tree = parse_tree(given, network, name=name)
+            except ValueError as error:
+                failures += 1
+                say_now(str(error))
+                continue
+            write_atomically(folder / f"{name}{TREE_SUFFIX}.json", f"{tree.to_json()}\n")
+            write_atomically(folder / f"{name}{TREE_SUFFIX}.png", tree.to_png())
+            say_now(f"{name}: {tree.summary() if isinstance(tree, TokenTree) else tree}")
+
+    count = len(inputs.by_name) + len(inputs.refused)
+    if failures < count:
+        say_now(f"The trees are in {folder}")
+    if failures:
+        what = "pictures" if inputs.kind == "pictures" else "inputs"
+        raise ValueError(f"{failures} of {count} {what} gave no tree")
+
+
+def read_data(data: str, model: str, lines: bool | None, encoding: str | None) -> Inputs:
+    """The inputs that `data` names or is. A folder's pictures come first, but for a grammar."""
+    from apn_lab.inputs import corpus
+    from apn_lab.inputs.images import pictures
+    from apn_lab.inputs.ink import pen_files
+    from apn_lab.inputs.text import plain_text
+
+    tokens = tokens_of(model)
+    if tokens and is_typed(data, tokens):
+        return read_typed(data, tokens, lines)
+    path = as_path("DATA", data)
+    if not path.exists():
+        why = (
+            f"there is no file or folder called {path}. A typed sentence needs MODEL=english, and "
+            "a full stop if it could be taken for a path"
+        )
+        return Inputs("pictures", {}, [path.name], {path.name: why})
+
+    if path.is_dir():
+        has_tokens = bool(corpus.files_in(path)[0])
+        is_for_grammar = has_tokens and (tokens is not None or not pictures.listing(path)[0])
+    else:
+        has_tokens = path.suffix.lower() in (*plain_text.SUFFIXES, *pen_files.SUFFIXES)
+        is_text = tokens in ("words", "symbols") or lines is not None or encoding is not None
+        is_for_grammar = has_tokens or is_text
+    if is_for_grammar:
+        files, _, notes = corpus.find_inputs(path, tokens)
+        texts = corpus.read_inputs(files, {}, tokens, lines, encoding)
+        for note in notes + texts.notes:
+            say_now(note)
+        return Inputs(texts.tokens, texts.inputs, list(files), texts.left_out)
+
+    if lines is not None or encoding is not None:
+        raise ValueError("LINES and ENCODING are for text, and these are pictures: leave them out")
+    if path.is_dir():
+        files = {str(file.relative_to(path)): file for file in pictures.find(path)}
+    else:
+        files = {path.name: path}
+    return Inputs("pictures", files, list(files))
+
+
+def tokens_of(model: str) -> str | None:
+    """The kind of token that `model` reads, or None if it is not a grammar of tokens."""
+    from apn_lab.parsing.token_parsing import grammar_of
+
+    if model == "kanji":  # the grammar of strokes, under its name for pictures
+        return None
+    with suppress(ValueError):  # a bad model is reported once earlier results are set aside
+        return grammar_of(model).config.tokens
+    return None
+
+
+def is_typed(data: str, tokens: str) -> bool:
+    """Whether `data` is the input itself, and not a path, even a mistyped one."""
+    from apn_lab.inputs.ink import pen_files
+
+    if os.path.exists(os.path.expanduser(data)):  # noqa: PTH110, PTH111 (they take any text)
+        return False
+    if tokens == "strokes":
+        return pen_files.is_path_data(data) or pen_files.is_markup(data)
+    is_one_word = len(data.split()) == 1 and not data.endswith((".", "?", "!"))
+    starts_as_path = re.match(r"([~.]*|[A-Za-z]:)[/\\]\S", data)
+    ends_in_suffix = re.search(r"\w\.[A-Za-z]\w{1,5}$", data)
+    has_folder = tokens == "words" and re.search(r"[^\W\d][/\\].*[\w/\\]$", data)
+    return not (is_one_word or starts_as_path or ends_in_suffix or has_folder)
+
+
+def read_typed(data: str, tokens: str, lines: bool | None) -> Inputs:
+    """The strokes, or each of the sentences, that were typed on the command line."""
+    from apn_lab.parsing.token_parsing import typed_text
+
+    typed: list[Any] = [data] if tokens == "strokes" else typed_text(data, tokens, "DATA", lines)
+    if len(typed) == 1:
+        return Inputs(tokens, {TYPED: typed[0]}, [TYPED])
+    by_name = {f"{TYPED}-{number}": sentence for number, sentence in enumerate(typed, start=1)}
+    return Inputs(tokens, by_name, [TYPED])
+
+
+def earlier_results(sources: list[str], folder: Path) -> list[Path]:
+    """The trees in `folder` of these files, and of every sentence that they ever had."""
+    from apn_lab.inputs.images.pictures import TREE_SUFFIX
+
+    result_name = re.compile(rf"(.+?)(-\d+)?{re.escape(TREE_SUFFIX)}\.(json|png)")
+    stems = {folder / source for source in sources}
+    results = []
+    for subfolder in {stem.parent for stem in stems}:
+        for file in subfolder.glob(f"*{TREE_SUFFIX}.*"):
+            match = result_name.fullmatch(file.name)
+            if match and {subfolder / match[1], file.with_suffix("").with_suffix("")} & stems:
+                results.append(file)
+    return results
 
 
 @contextmanager
 def set_aside(results: list[Path], folder: Path) -> Iterator[None]:
-    """Earlier `results` move to earlier-1, earlier-2 and so on, so that none stands as current however the block ends.
+    """Move `results` to a subfolder, so that none stands as current however the block ends.
 
-    Those that it writes again just as they were are not kept twice.
+    The subfolders are earlier-1, earlier-2 and so on. A result that the block writes again just
+    as it was is not kept twice.
     """
-    aside = next(
-        place
-        for number in itertools.count(1)
-        if not (place := folder / f"earlier-{number}").exists()
-    )
-    moved = {result: aside / result.relative_to(folder) for result in results if result.exists()}
+    subfolders = (folder / f"earlier-{number}" for number in itertools.count(1))
+    aside = next(subfolder for subfolder in subfolders if not subfolder.exists())
+    moved = {result: aside / result.relative_to(folder) for result in results}
     for result, place in moved.items():
-        os.renames(
-            result, place
-        )  # which makes the folders that it needs, and removes those that it empties
+        os.renames(result, place)  # it makes the folders it needs, and removes those it empties
     try:
         yield
     finally:
@@ -44,65 +185,3 @@ def set_aside(results: list[Path], folder: Path) -> Iterator[None]:
                 os.renames(place, result)
         if aside.exists():
             say_now(f"Earlier results that differ are kept in {aside}")
-
-
-def entries_of(data: str, model: str) -> tuple[str, dict[str, Any]]:
-    """The kind of input that `data` is, and each input by name. A folder's pictures come first, but for a grammar."""
-    from apn_lab.inputs import corpus
-    from apn_lab.inputs.images import pictures
-    from apn_lab.parsing import token_parsing
-
-    tokens = ""
-    with suppress(
-        ValueError
-    ):  # a model that does not load is reported once earlier results are set aside
-        tokens = "" if model == "kanji" else token_parsing.grammar_of(model).config.tokens
-    if tokens and not (
-        token_parsing.names_a_file(data) or os.path.exists(os.path.expanduser(data))
-    ):  # noqa: PTH110, PTH111
-        return tokens, {"typed": data}
-    if (path := as_path("DATA", data)).is_dir():
-        is_tokens = bool(corpus.files_in(path)[0] and (tokens or not pictures.listing(path)[0]))
-    else:
-        is_tokens = path.suffix.lower() in sum(corpus.SUFFIXES.values(), ()) or tokens == "words"
-    if is_tokens:
-        texts = corpus.Corpus.of(path)
-        for note in texts.notes:
-            say_now(note)
-        return texts.tokens, {name: entry for name, (_, entry) in texts.entries.items()}
-    files = pictures.find(path) if path.is_dir() else [path]
-    return "pictures", {
-        str(file.relative_to(path if path.is_dir() else path.parent)): file for file in files
-    }
-
-
-def parse(data: str, output: str | None, model: str) -> None:
-    """Parse a picture, strokes or sentences, or each file in a folder, and write each tree as a figure and as JSON."""
-    from apn_lab.inputs.images import pictures
-    from apn_lab.parsing.parse_tree import parse_tree
-
-    if not data:
-        raise ValueError("say which pictures to parse: make parse DATA=path")
-    (kind, entries), folder, refused = entries_of(data, model), as_path("OUT", output or TREES), 0
-    results = {
-        name: [folder / f"{name}{pictures.TREE_SUFFIX}.{it}" for it in ("json", "png")]
-        for name in entries
-    }
-    with set_aside([result for pair in results.values() for result in pair], folder):
-        network = weights.load(model or MODELS[kind])
-        for name, entry in entries.items():
-            try:
-                tree = parse_tree(entry, network, name=name)
-            except ValueError as error:
-                refused += 1
-                say_now(str(error))
-            else:
-                write_atomically(results[name][0], f"{tree.to_json()}\n")
-                write_atomically(results[name][1], tree.to_png())
-                say_now(f"{name}: {tree}")
-    if refused < len(entries):
-        say_now(f"The trees are in {folder}")
-    if refused:
-        raise ValueError(
-            f"{refused} of {len(entries)} {kind if kind == 'pictures' else 'inputs'} gave no tree"
-        )

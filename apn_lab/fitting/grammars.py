@@ -12,8 +12,7 @@ from apn_core.grammar.config import GrammarConfig, grammar_config
 from apn_core.grammar.words import spelling
 from apn_lab.fitting import outputs
 from apn_lab.fitting.job import Fit, Job, divided
-from apn_lab.inputs import name_hints
-from apn_lab.inputs.corpus import Corpus
+from apn_lab.inputs.corpus import read_corpus
 from apn_lab.system.files import write_atomically
 from apn_lab.train.grammar_objective import code_length
 
@@ -57,13 +56,12 @@ def choose_grammar(tokens: str, inputs: list[list[Any]], settings: dict[str, Any
 
 
 def fit_grammar(data: Any, settings: dict[str, Any], job: Job) -> Fit:
-    corpus, say = Corpus.of(data), job.say
-    if settings.setdefault("tokens", corpus.tokens) != corpus.tokens:
-        raise ValueError(f"the config is for {settings['tokens']}, but these are {corpus.tokens}")
-    grammar_config(**settings)  # a bad setting is named before the inputs are read
-    found = dict(corpus.read())
-    left_out = {name: why for name, why in found.items() if isinstance(why, str)}
-    names = [name for name in found if name not in left_out]
+    corpus = read_corpus(data, tokens=settings.get("tokens"))
+    say = job.say
+    settings["tokens"] = corpus.tokens
+    found = corpus.inputs | corpus.left_out
+    left_out = corpus.left_out
+    names = list(corpus.inputs)
     inputs = [
         [it for it in found[name] if corpus.tokens != "words" or spelling(it)] for name in names
     ]
@@ -76,7 +74,7 @@ def fit_grammar(data: Any, settings: dict[str, Any], job: Job) -> Fit:
 
     parts = divided(
         pd.DataFrame(
-            {"split": [name_hints.split_of(Path(it).parent) for it in names], "label": ""}
+            {"split": [corpus.splits[it] for it in names], "label": ""}
         ),
         "inputs",
     )

@@ -1,127 +1,144 @@
 """From a sentence or pen strokes to the tree that a grammar gives them."""
 
-import os
-import re
-from collections.abc import Iterable, Mapping, Set
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from apn_core.grammar import words
-from apn_core.grammar.config import LONGEST
 from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
-from apn_lab.inputs.images import pictures
+from apn_lab.inputs.corpus import names_a_file
 from apn_lab.inputs.ink import pen_files
-from apn_lab.inputs.ink.pen_files import LengthError, too_long
-from apn_lab.inputs.text import tokenising
+from apn_lab.inputs.text import plain_text, sentences, tokenising
+from apn_lab.parsing.sentence_doubt import judge_sentence
+from apn_lab.parsing.stroke_doubt import judge_strokes
 from apn_lab.parsing.token_trees import TokenNode, TokenTree
 from apn_lab.system import weights
 
-MOST_MARKS = 4 * LONGEST  # tokens of any kind, where the grammar skips some
-MOST_CHARACTERS = 10_000
-OTHERS = 'Strokes need the model "pen", and pictures "tree" or "kanji"'
-KINDS = {
-    "words": ("sentence", "phrase", "phrase", "word"),
-    "strokes": ("character", "component", "part", "stroke"),
-}
+MOST_CHARACTERS = 10_000  # of typed text. More is refused before it is cut
+# What the nodes are called: the root, its children, those below them, and the leaves.
+TEXT_NODES = ("sentence", "phrase", "phrase", "word")
+STROKE_NODES = ("character", "component", "part", "stroke")
 
 
-def grammar_of(model: Any, tokens: str | None = None) -> Grammar:
-    """A grammar as it is, or by its name or path."""
-    found = model if isinstance(model, weights.Model) else weights.load(model)
-    if not isinstance(found, Grammar) or tokens not in (None, found.config.tokens):
-        raise ValueError(f"this needs a grammar of {tokens or 'words or strokes'}")
-    return found
-
-
-def names_a_file(given: object) -> bool:
-    """Whether this is meant as a path, and not as a sentence that ends in one."""
-    if not isinstance(given, str):
-        return isinstance(given, os.PathLike)
-    has_suffix = given.lower().endswith((".txt", *pen_files.SUFFIXES, *pictures.SUFFIXES))
-    return has_suffix and (not re.search(r"\s", given) or os.path.isfile(given))  # noqa: PTH113 (it takes any text)
-
-
-def words_of(given: Any, name: str) -> list[str]:
-    """The words and marks of a sentence, or of a list of them."""
-    if isinstance(given, str):
-        if len(given) > MOST_CHARACTERS:
-            raise too_long(name, "words")
-        given = tokenising.split(given)
-    is_list = (
-        isinstance(given, Iterable)
-        and not isinstance(given, Mapping | Set)
-        and getattr(given, "ndim", 1) != 0
-    )
-    found: list[Any] = list(islice(given, MOST_MARKS + 1)) if is_list else [None]
-    if not all(isinstance(word, str) for word in found):
-        raise ValueError(f"{name} must be text or a list of words, not {given!r:.60}. {OTHERS}")
-    if not all(word.strip() for word in found):
-        raise ValueError(f"{name} has a blank in place of a word")
-    if not (count := sum(bool(words.spelling(word)) for word in found)):
-        raise LengthError(f"there is no word in {name}")
-    if count > LONGEST or len(found) > MOST_MARKS:
-        raise too_long(name, "words")
-    return list(map(str, found))
-
-
-def tree_of(
-    branch: Branch, tokens: list[Any], places: list[int], kinds: tuple[str, ...]
-) -> TokenNode:
-    """`branch` is over the tokens at `places`. Any other token hangs from the lowest node that surrounds it."""
-
-    def node(
-        kind: str, start: int, end: int, source: Branch | None, children: list[TokenNode]
-    ) -> TokenNode:
-        made, own = TokenNode(kind, list(range(start, end)), children=children), tokens[start:end]
-        if source:
-            made.query, made.confidence = source.query, round(source.posterior, 3)
-        if isinstance(own[0], str):
-            made.label = " ".join(own)
-        else:
-            points = np.reshape([child.box for child in children], (-1, 2)) if children else own[0]
-            made.box = (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
-        return made
-
-    def grown(source: Branch, depth: int) -> TokenNode:
-        start, end = (
-            (places[source.start], places[source.end - 1] + 1) if depth else (0, len(tokens))
-        )
-        if depth and not source.children:
-            return node(kinds[-1], start, end, source, [])
-        children = [grown(child, min(depth + 1, 2)) for child in source.children or [source]]
-        free = set(range(start, end)).difference(*(child.tokens for child in children))
-        children += [node("mark", place, place + 1, None, []) for place in free]
-        return node(
-            kinds[depth], start, end, source, sorted(children, key=lambda child: child.tokens)
-        )
-
-    return grown(branch, 0)
+def grammar_of(model: Any, *kinds: str) -> Grammar:
+    """A grammar as it is, or by its name or path. It must read one of `kinds`, if any are given."""
+    if not isinstance(model, weights.Model):
+        model = weights.load(model)
+    if not isinstance(model, Grammar) or (kinds and model.config.tokens not in kinds):
+        raise ValueError(f"this needs a grammar of {' or '.join(kinds) or 'text or strokes'}")
+    return model
 
 
 @torch.inference_mode()
 def parse_tokens(given: Any, model: Grammar, name: str | None = None) -> TokenTree:
     """The tree of a sentence or of strokes, whichever `model` reads."""
-    tokens: list[Any]
-    if model.config.tokens == "words":
-        if names_a_file(given) or pen_files.is_markup(given) or pen_files.is_path_data(given):
+    if model.config.tokens == "strokes":
+        return parse_strokes(pen_files.read(given, name or "the input"), model)
+    return parse_sentence(one_sentence(given, model.config.tokens, name or "the input"), model)
+
+
+def parse_strokes(strokes: list[np.ndarray], model: Grammar) -> TokenTree:
+    (branch,) = model.parse(model.tokens.encode(strokes)[None])
+    root = build_tree(branch, strokes, list(range(len(strokes))), STROKE_NODES)
+    confidence, doubt = judge_strokes(strokes, model)
+    return TokenTree(root, strokes, confidence=confidence, doubt=doubt)
+
+
+def parse_sentence(tokens: list[str], model: Grammar) -> TokenTree:
+    places = read_places(tokens, model)
+    (branch,) = model.parse(model.tokens.encode([tokens[place] for place in places])[None])
+    root = build_tree(branch, tokens, places, TEXT_NODES)
+    spelling = model.tokens.spelling
+    vocabulary = model.tokens.vocabulary
+    unknown = [place for place in places if spelling(tokens[place]) not in vocabulary]
+    confidence, doubt = judge_sentence(tokens, model)
+    return TokenTree(root, tokens, unknown, confidence, doubt)
+
+
+def read_places(tokens: list[str], model: Grammar) -> list[int]:
+    """The places of the tokens that the grammar reads. The others are marks."""
+    places = [place for place, token in enumerate(tokens) if model.tokens.spelling(token)]
+    quotes = tokenising.single_quotes(tokens) if model.config.tokens == "words" else set()
+    return [place for place in places if place not in quotes] or places
+
+
+def typed_text(text: str, kind: str, name: str, lines: bool | None = None) -> list[list[str]]:
+    """The sentences of text that a user typed, for a grammar of `kind` "words" or "symbols"."""
+    if len(text) > MOST_CHARACTERS:
+        raise pen_files.too_long(name, kind)
+    is_drawing = pen_files.is_markup(text) or pen_files.is_path_data(text)
+    if kind == "words" and is_drawing:
+        raise ValueError(
+            f"a grammar of words takes a sentence, not a drawing: {text!r:.60}. "
+            f"{sentences.OTHER_MODELS}"
+        )
+    if kind == "words":
+        plain_text.refuse_spaceless(text, name)
+    return sentences.typed_sentences(text, kind, lines) or [[]]
+
+
+def one_sentence(given: Any, kind: str, name: str) -> list[str]:
+    """The tokens of a string or of a list, which must be one sentence that a grammar can read."""
+    if names_a_file(given):
+        raise ValueError(
+            f"a grammar of {kind} takes a sentence, not a file: {given!r:.60}. "
+            f"apn.read_sentences gives the sentences of a text file. {sentences.OTHER_MODELS}"
+        )
+    if isinstance(given, str):
+        tokens, *others = typed_text(given, kind, name)
+        if others:
             raise ValueError(
-                f"a grammar of words takes a sentence, not a file or a drawing: {given!r:.60}. {OTHERS}"
+                f"{name} holds {1 + len(others)} sentences, and a tree is of one sentence: the "
+                f"second starts {' '.join(others[0][:4])!r}. Parse each in turn, as "
+                "apn.read_sentences cuts them. If it is one sentence, pass a list of its words"
             )
-        tokens = words_of(given, name or "the sentence")
-        places = [place for place, word in enumerate(tokens) if words.spelling(word)]
     else:
-        tokens = pen_files.read(given, name or "the input")
-        places = list(range(len(tokens)))
-    batch = model.tokens.encode(tokens)[None]
-    known = model.tokens.vocabulary if model.config.tokens == "words" else None
-    unknown = (
-        []
-        if known is None
-        else [place for place in places if words.spelling(str(tokens[place])) not in known]
-    )
-    root = tree_of(model.parse(batch)[0], tokens, places, KINDS[model.config.tokens])
-    return TokenTree(root, tokens, unknown)
+        tokens = sentences.listed_tokens(given, kind, name)
+    sentences.check_length(tokens, kind, name)
+    return tokens
+
+
+def build_tree(
+    root: Branch, tokens: list[Any], places: list[int], kinds: tuple[str, ...]
+) -> TokenNode:
+    """The nodes for a grammar's tree, which is over the tokens at `places`.
+
+    Any other token is a mark, and hangs from the lowest node that surrounds it.
+    """
+
+    def build(branch: Branch, depth: int) -> TokenNode:
+        if depth == 0:
+            span = range(len(tokens))
+        else:
+            span = range(places[branch.start], places[branch.end - 1] + 1)
+        if depth > 0 and not branch.children:
+            return make_node(kinds[-1], span, tokens, branch, [])
+        below = branch.children or [branch]  # the root of a lone token has that token as its child
+        children = [build(child, depth + 1) for child in below]
+        covered = {place for child in children for place in child.tokens}
+        for place in span:
+            if place not in covered:
+                children.append(make_node("mark", range(place, place + 1), tokens, None, []))
+        children.sort(key=lambda child: child.tokens)
+        return make_node(kinds[min(depth, 2)], span, tokens, branch, children)
+
+    return build(root, 0)
+
+
+def make_node(
+    kind: str, span: range, tokens: list[Any], branch: Branch | None, children: list[TokenNode]
+) -> TokenNode:
+    """The node over a `span` of the tokens, with their words or the box of their strokes."""
+    node = TokenNode(kind, list(span), children=children)
+    if branch:
+        node.query = branch.query
+        node.confidence = round(branch.posterior, 3)
+    covered = tokens[span.start : span.stop]
+    if isinstance(covered[0], str):
+        node.label = " ".join(covered)
+        return node
+    corners = [child.box for child in children]
+    points = np.reshape(corners, (-1, 2)) if children else covered[0]
+    node.box = (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
+    return node

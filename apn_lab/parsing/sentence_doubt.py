@@ -1,0 +1,167 @@
+"""How far to trust the tree of a sentence.
+
+A grammar gives any tokens a tree. The confidence is the chance that they are one sentence of its
+language, and not another language, gibberish or code. Each word moves the odds:
+
+    a word of the vocabulary   raises them, by how much commoner it is than its letters make it by
+                               chance. So "the" counts for much, and "de" for nothing
+    any other word             lowers them, and less for a grammar whose own training text had many
+                               such words. Its spelling adds to that ("jagt") or offsets it ("wade")
+
+benchmarks/doubt_sentences.py chooses the weights and measures the rule.
+"""
+
+import math
+from typing import NamedTuple
+
+import regex
+from scipy.special import expit
+
+from apn_core.grammar import words
+from apn_core.grammar.model import Grammar
+from apn_lab.parsing.spelling_model import CONTEXT, SpellingModel, spelling_model
+from apn_lab.parsing.trees import SURE
+
+
+class Rule(NamedTuple):
+    """The weights of the evidence, in nats. The benchmark chose them, on sets kept for that."""
+
+    start: float  # in favour of any input, so that a few rare words are not enough
+    known: float  # for a word of the vocabulary, at most
+    spelling: float  # for or against the spelling of any other word, at most
+
+
+RULE = Rule(start=1.5, known=1.0, spelling=0.5)
+CLEAR_WORD = 6.0  # the nats by which a known word beats chance, from which it counts in full
+CLEAR_SPELLING = 3.0  # the same for a spelling, in either direction
+LONGEST_WORD = 100  # characters, beyond which a word shows no more
+NEW_TEXT = 0.85  # how much of its coverage a vocabulary keeps on other text of its language
+FOREIGN_TEXT = 0.25  # and how much of that on text of another language
+CODE_SHARE = 0.3  # of tokens that are operators or brackets, from which an input is code
+FEWEST_OPERATORS = 3
+CLEARLY_NOT = 0.2  # the confidence in code, and in a tree that reaches across a full stop
+
+STAND_IN = regex.compile(r"<.+>")  # the vocabulary's entries for numbers and for rare words
+NO_WORD = regex.compile(r"\d|^<\w+>$|^@.@$|://|\w@\w")  # numbers, <unk> and addresses
+OPERATOR = regex.compile(r"[\p{Sm}()\[\]{};:*/\\^#]")
+FULL_STOP = regex.compile(r"\p{Sentence_Terminal}")
+
+Verdict = tuple[float, str]  # a confidence, and the cause to name if it is low
+
+
+class Knowledge(NamedTuple):
+    """What a grammar's vocabulary says about its language."""
+
+    vocabulary: dict[str, int]
+    shares: list[float]  # of the training text, by a word's number
+    spellings: SpellingModel
+    unknown_cost: float  # the nats that a word outside it counts against an input
+    has_operators: bool  # as often as code has
+
+
+class Evidence(NamedTuple):
+    """What each word of a sentence shows. Names, numbers and known marks show nothing."""
+
+    known: list[float]  # from 0 to 1, for each word of the vocabulary
+    unknown: list[float]  # from -1 to 1: how like the vocabulary's each other word's spelling is
+
+    def log_odds(self, knowledge: Knowledge, rule: Rule = RULE) -> float:
+        of_known = rule.known * sum(self.known)
+        of_unknown = rule.spelling * sum(self.unknown) - knowledge.unknown_cost * len(self.unknown)
+        return rule.start + of_known + of_unknown
+
+
+def knowledge_of(model: Grammar) -> Knowledge:
+    vocabulary = model.tokens.vocabulary
+    shares = model.tokens.shares.tolist()
+    stand_ins = {word for word in vocabulary if word[0] == "<" and STAND_IN.fullmatch(word)}
+    rare = {0}  # the number that stands for any token outside the vocabulary
+    if model.config.tokens == "words":
+        rare |= {vocabulary[look] for look in stand_ins - {"<number>"}}
+    coverage = 1 - sum(shares[number] for number in rare)
+    known_in_own = NEW_TEXT * coverage
+    known_in_foreign = FOREIGN_TEXT * known_in_own
+    unknown_cost = math.log((1 - known_in_foreign) / (1 - known_in_own))
+
+    spellings = spelling_model(tuple(word for word in vocabulary if word not in stand_ins))
+    operators = [mark for mark in spellings.alphabet if mark in vocabulary and OPERATOR.match(mark)]
+    has_operators = sum(shares[vocabulary[mark]] for mark in operators) > CODE_SHARE / 3
+    return Knowledge(vocabulary, shares, spellings, unknown_cost, has_operators)
+
+
+def gather_evidence(tokens: list[str], knowledge: Knowledge) -> Evidence:
+    """Weigh each token of a sentence, for a grammar of words."""
+    evidence = Evidence([], [])
+    spellings = knowledge.spellings
+    is_shouted = "".join(tokens).isupper()  # then a capital is no sign of a name
+    for token in tokens:
+        word = words.spelling(token)[:LONGEST_WORD]
+        if not word or NO_WORD.search(token):
+            continue
+        by_chance = spellings.log_prob(word, context_length=0)
+        strange = set(word) - spellings.alphabet
+        is_name = token[0].isupper() and not is_shouted and 2 * len(strange) < len(set(word))
+        if word in knowledge.vocabulary:
+            if any(character.isalpha() for character in word):
+                gain = math.log(knowledge.shares[knowledge.vocabulary[word]]) - by_chance
+                evidence.known.append(clip(gain / CLEAR_WORD, 0, 1))
+        elif not is_name:
+            gain = spellings.log_prob(word, CONTEXT) - by_chance
+            evidence.unknown.append(-1 if strange else clip(gain / CLEAR_SPELLING, -1, 1))
+    return evidence
+
+
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def judge_language(evidence: Evidence, knowledge: Knowledge, rule: Rule = RULE) -> Verdict:
+    """Doubt a sentence of which the grammar knows too few words."""
+    confidence = float(expit(evidence.log_odds(knowledge, rule)))
+    how_many = "few of its words are" if evidence.known else "none of its words is"
+    return confidence, f"{how_many} known to the grammar, so it may be in another language"
+
+
+def judge_code(tokens: list[str], knowledge: Knowledge) -> Verdict:
+    """Doubt code or a formula, whose words are often English ones."""
+    operators = sum(bool(OPERATOR.fullmatch(token)) for token in tokens)
+    if operators < max(FEWEST_OPERATORS, CODE_SHARE * len(tokens)) or knowledge.has_operators:
+        return 1.0, ""
+    return CLEARLY_NOT, "it is full of brackets and operators, like code or a formula"
+
+
+def judge_count(tokens: list[str]) -> Verdict:
+    """Doubt a line or a list of words in which one sentence ends and another goes on."""
+    for place in range(2, len(tokens) - 2):
+        before, mark, after = tokens[place - 1 : place + 2]
+        is_abbreviation = len(before) < 3 or before[0].isupper() or before == "etc"
+        is_stop = mark == "." or (bool(FULL_STOP.fullmatch(mark)) and not after.islower())
+        if is_stop and after[0].isalpha() and not is_abbreviation:
+            return CLEARLY_NOT, "it seems to be two sentences, which should be parsed apart"
+    return 1.0, ""
+
+
+def judge_words(tokens: list[str], knowledge: Knowledge, rule: Rule = RULE) -> Verdict:
+    """The least confidence that any check gives a sentence of words, with its cause."""
+    language = judge_language(gather_evidence(tokens, knowledge), knowledge, rule)
+    return min(language, judge_code(tokens, knowledge), judge_count(tokens))
+
+
+def judge_symbols(tokens: list[str], knowledge: Knowledge) -> Verdict:
+    """Doubt symbols of which the grammar knows too few. Their spelling says nothing."""
+    known = sum(token in knowledge.vocabulary for token in tokens)
+    unknown = len(tokens) - known
+    log_odds = RULE.start - known * math.log(FOREIGN_TEXT) - unknown * knowledge.unknown_cost
+    cause = f"{unknown} of its {len(tokens)} symbols are not known to the grammar"
+    return float(expit(log_odds)), cause
+
+
+def judge_sentence(tokens: list[str], model: Grammar) -> Verdict:
+    """The confidence, from 0 to 1, that these tokens are a sentence of the grammar's language.
+
+    Under 0.5 it comes with the cause. Otherwise the cause is "".
+    """
+    judge = judge_words if model.config.tokens == "words" else judge_symbols
+    confidence, cause = judge(tokens, knowledge_of(model))
+    confidence = round(confidence, 3)
+    return confidence, cause if confidence < SURE else ""
