@@ -1,246 +1,180 @@
 """Pen strokes from arrays, InkML and SVG. Each stroke is (points, 2), with y down."""
 
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import svgelements
 import torch
 
 from apn_core.grammar.config import LONGEST
+from apn_lab.inputs.ink import inkml, limits, svg
+from apn_lab.inputs.ink.limits import LengthError, too_long
 from apn_lab.system.files import as_path
+
+__all__ = [
+    "SUFFIXES",
+    "LengthError",
+    "is_array_file",
+    "is_markup",
+    "is_path_data",
+    "read",
+    "too_long",
+]
 
 SUFFIXES = (".inkml", ".ink", ".xml", ".svg")
 PATH_DATA = re.compile(r"\s*[Mm]\s*[-+]?[.\d]+[-+,\s][-+.,\d\seEMmZzLlHhVvCcSsQqTtAa]*")
-VALUE = re.compile(
-    r"""\s*([!'"]?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|#[\dA-Fa-f]+|[TF*?]|\S+)"""
+MARKUP_START = re.compile(r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|(\w+:)?(ink|svg)\b)")
+ARRAY_FILE_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]|\x93NUMPY|PK\x03\x04")  # JSON, .npy, .npz
+SHAPES_READ = (
+    "Strokes are a list of (points, 2) arrays of x and y. Transpose a stroke that is shaped "
+    "(2, points), and take stroke[:, :2] of one that is (points, 3)"
 )
-ORDERS = {
-    "!": 0,
-    "'": 1,
-    '"': 2,
-}  # InkML's marks for a value, a difference, and a difference of differences
-CURVE = np.linspace(0, 1, 17)  # where each curve of an SVG path is sampled
-MOST_SHAPES = 1000  # in a file, hidden ones included. One with more is refused before they are read
+# What the libraries raise on broken geometry or CSS.
+READING_ERRORS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 Strokes = list[np.ndarray]
 
 
-class LengthError(ValueError):
-    """An input is sound, but has no tokens or too many."""
-
-
-def too_long(name: str, tokens: str) -> LengthError:
-    return LengthError(f"{name} is too long: a grammar reads at most {LONGEST} {tokens} at a time")
-
-
-def channel(points: list[list[tuple[str, str]]], place: int) -> Iterator[float]:
-    """The values at one place of each InkML point. A mark holds until the next one, and * repeats."""
-    order, state = 0, [0.0, 0.0, 0.0]  # the value and its two differences
-    for mark, text in (point[place] for point in points):
-        order, before = ORDERS.get(mark, order), state.copy()
-        if text != "*":
-            state[order] = int(text[1:], 16) if text.startswith("#") else float(text)
-        for lower in reversed(range(order)):
-            state[lower] += state[lower + 1]
-        for higher in range(order + 1, 3):
-            state[higher] = state[higher - 1] - before[higher - 1]
-        yield state[0]
-
-
-def trace_points(trace: Element, source: Element | None) -> np.ndarray:
-    """A trace's X and Y, by the channels and resolutions that `source` declares."""
-    channels = [] if source is None else source.findall(".//channel")
-    names = [one.get("name", "").upper() for one in channels] or ["X", "Y"]
-    if not {"X", "Y"} <= set(names):
-        raise ValueError(f"its traceFormat has the channels {names}, and needs X and Y")
-    points = [VALUE.findall(point) for point in (trace.text or "").split(",") if point.strip()]
-    places = [names.index("X"), names.index("Y")]
-    if any(len(point) <= max(places) for point in points):
-        raise ValueError(
-            "a point of a trace lacks X or Y: commas go between points, and spaces between their values"
-        )
-    values = np.array([list(channel(points, place)) for place in places]).T
-    if source is not None and channels:
-        values *= [-1 if channels[place].get("orientation") == "-ve" else 1 for place in places]
-        dots = {
-            one.get("channel"): one.get("value", "")
-            for one in source.findall(".//*[@name='resolution']")
-        }
-        if all(float(dots.get(axis) or 0) > 0 for axis in "XY"):
-            values[:, 1] *= float(dots["X"]) / float(dots["Y"])
-    return values
-
-
-def from_inkml(ink: Element) -> Strokes:
-    """The traces in the order of the file, but for those of a hovering pen."""
-    named = {
-        value: one
-        for one in ink.iter()
-        for name, value in one.items()
-        if name.rpartition("}")[2] == "id"
-    }
-    strokes: Strokes = []
-
-    def source_of(element: Element, inherited: Element | None, depth: int = 0) -> Element | None:
-        if (
-            element.tag in ("context", "inkSource", "traceFormat")
-            and element.find(".//channel") is not None
-        ):
-            return element
-        for link in ("traceFormatRef", "inkSourceRef", "contextRef"):
-            if (target := named.get(element.get(link, "").lstrip("#"))) is not None and depth < 8:
-                return source_of(target, inherited, depth + 1)
-        return inherited
-
-    def visit(elements: Iterable[Element], source: Element | None) -> None:
-        for element in elements:
-            if element.tag in ("context", "traceFormat"):
-                source = source_of(element, source)
-            elif element.tag == "trace" and element.get("type") != "penUp":
-                points = trace_points(element, source_of(element, source))
-                goes_on = strokes and element.get("continuation") in ("middle", "end")
-                strokes.append(np.vstack([strokes.pop(), points]) if goes_on else points)
-            elif element.tag in ("traceGroup", "definitions"):
-                visit(element, source_of(element, source))
-
-    formats = ink.findall(
-        ".//traceFormat"
-    )  # where there is only one, devices often do not refer to it
-    only = next(
-        (one for one in ink.iter("inkSource") if formats and formats[0] in one),
-        next(iter(formats), None),
-    )
-    visit(ink, only if len(formats) == 1 else None)
-    return [stroke for stroke in strokes if len(stroke)]
-
-
-def from_path(path: svgelements.Path) -> Strokes:
-    """A stroke for each subpath."""
-    strokes: list[list[Any]] = []
-    for segment in path.segments():
-        if isinstance(segment, svgelements.Move):
-            strokes.append([])
-        else:
-            strokes[-1].append(
-                segment.npoint(CURVE[[0, -1]] if isinstance(segment, svgelements.Linear) else CURVE)
-            )
-    return [np.vstack(stroke) for stroke in strokes if stroke]
-
-
-def from_svg(content: bytes) -> Strokes:
-    """The shapes that are drawn with a line. Where none is, all but rectangles, which are then backgrounds."""
-    everything = svgelements.SVG.parse(io.BytesIO(content), on_error="raise").elements()
-    shapes = [
-        it
-        for it in everything
-        if isinstance(it, svgelements.Shape) and it.values.get("visibility") != "hidden"
-    ]
-    lines = [shape for shape in shapes if shape.values.get("stroke", "none") != "none"]
-    lines = lines or [shape for shape in shapes if not isinstance(shape, svgelements.Rect)]
-    return [stroke for shape in lines for stroke in from_path(svgelements.Path(shape))]
-
-
-def from_markup(content: bytes | str, name: str) -> Strokes:
-    root, shapes = ElementTree.fromstring(content), 0
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-        shapes += (element.tag in ("trace", "line", "polyline")) + element.get(
-            "d", ""
-        ).lower().count("m")
-    if shapes > MOST_SHAPES:
-        raise too_long(name, "strokes")
-    if root.tag == "svg":
-        return from_svg(ElementTree.tostring(root))
-    if len(inks := [root] if root.tag == "ink" else root.findall(".//ink")) != 1:
-        raise ValueError(f"it has {len(inks)} <ink> elements, and needs one")
-    return from_inkml(inks[0])
-
-
 def is_path_data(given: object) -> bool:
+    """Whether this is the text of an SVG path's `d` attribute."""
     return isinstance(given, str) and bool(PATH_DATA.fullmatch(given))
 
 
 def is_markup(given: object) -> bool:
-    return isinstance(given, str) and bool(
-        re.match(r"\ufeff?\s*<(\?xml|!DOCTYPE|!--|(\w+:)?(ink|svg)\b)", given)
-    )
+    """Whether this is the text of an InkML or SVG file."""
+    return isinstance(given, str) and bool(MARKUP_START.match(given))
 
 
-def from_text(given: Any, name: str) -> Strokes:
-    """From a file, its content, or the data of an SVG path."""
-    is_inline = isinstance(given, bytes) or is_path_data(given) or is_markup(given)
-    if not is_inline and not os.path.isfile(os.path.expanduser(given)):  # noqa: PTH111, PTH113 (they take any text)
+def is_array_file(content: object) -> bool:
+    """Whether these are the bytes of a file of JSON or of NumPy arrays."""
+    return isinstance(content, bytes) and bool(ARRAY_FILE_START.match(content))
+
+
+def parse_xml(content: bytes | str) -> Element:
+    """The root element, with the namespaces taken off all tags."""
+    root = ElementTree.fromstring(content.lstrip())
+    level = [root]
+    depth = 0
+    count = 0
+    while level:
+        limits.check_depth(depth)
+        count += len(level)
+        if count > limits.MOST_ELEMENTS:
+            raise limits.TooMuchInkError
+        children: list[Element] = []
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2]
+            children.extend(element)
+        level = children
+        depth += 1
+    return root
+
+
+def from_markup(content: bytes | str) -> Strokes:
+    """The strokes of an SVG or InkML document."""
+    root = parse_xml(content)
+    if root.tag == "svg":
+        return svg.from_svg(root)
+    inks = [root] if root.tag == "ink" else root.findall(".//ink")
+    if len(inks) != 1:
+        raise ValueError(f"it has {len(inks)} <ink> elements, and needs one")
+    return inkml.from_inkml(inks[0])
+
+
+def content_of(given: bytes | str | os.PathLike, name: str) -> bytes | str:
+    """The bytes of the file that `given` names, unless it is content already."""
+    if isinstance(given, bytes):
+        return given
+    text = os.fspath(given)
+    if is_path_data(given) or is_markup(given):
+        return text
+    # Unlike pathlib, these two functions take any text, such as a long sentence.
+    if not os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113
         raise ValueError(
-            f'{os.fspath(given)!r:.100} is not a file of pen strokes, nor an SVG path. A sentence needs "english"'
+            f"{text!r:.100} is not a file of pen strokes, nor an SVG path. "
+            'A sentence needs "english"'
         )
-    content = given if is_inline else as_path(name, given).read_bytes()
     try:
-        if not is_path_data(content):
-            return from_markup(content.lstrip(), name)
-        if given.lower().count("m") > MOST_SHAPES:
-            raise too_long(name, "strokes")
-        return from_path(svgelements.Path(content))
-    except LengthError:
-        raise
-    except (
-        ElementTree.ParseError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
-        hint = '. A picture needs the model "kanji"' * isinstance(error, ElementTree.ParseError)
+        return as_path(name, given).read_bytes()
+    except OSError as error:
+        raise ValueError(f"{name} cannot be read: {error.strerror}") from None
+
+
+def from_text(given: bytes | str | os.PathLike, name: str) -> Strokes:
+    """The strokes of a file, of its content, or of the data of an SVG path."""
+    content = content_of(given, name)
+    if is_array_file(content):
         raise ValueError(
-            f"{name} cannot be read as InkML or SVG: {str(error) or 'bad path data'}{hint}"
+            f"{name} is a file of JSON or NumPy arrays, which programs lay out in many ways. "
+            f"Load it with json or numpy, and pass one drawing. {SHAPES_READ}"
+        )
+    refusal = f"{name} cannot be read as pen strokes"
+    try:
+        with np.errstate(all="ignore"):  # points that overflow are refused by name later
+            if isinstance(content, str) and is_path_data(content):
+                return svg.from_path_data(content)
+            return from_markup(content)
+    except limits.TooMuchInkError:
+        raise too_long(name, "strokes") from None
+    except ElementTree.ParseError as error:
+        raise ValueError(
+            f'{refusal}: it is not sound InkML or SVG ({error}). A picture needs the model "kanji"'
         ) from None
+    except READING_ERRORS as error:
+        raise ValueError(f"{refusal}: {str(error) or 'bad path data'}") from None
 
 
-def read(given: Any, name: str) -> Strokes:
-    """The strokes of a file, of its content, of SVG path data, or of a list of arrays or of path data."""
-    if isinstance(given, bytes | str | os.PathLike):
-        given = from_text(given, name)
-    if (
-        not isinstance(given, Iterable)
-        or isinstance(given, Mapping)
-        or getattr(given, "ndim", 1) == 0
-    ):
-        raise ValueError(
-            f'{name} must list (points, 2) arrays, not {given!r:.60}. A picture needs the model "kanji"'
-        )
-    strokes: Strokes = []
-    for stroke in given:
-        strokes += (
-            from_text(stroke, name)
-            if is_path_data(stroke)
-            else [checked(stroke, len(strokes), name)]
-        )
-        if len(strokes) > LONGEST:
-            raise too_long(name, "strokes")
-    if not strokes:
-        raise LengthError(f"there is no stroke in {name}")
-    return [checked(stroke, number, name) for number, stroke in enumerate(strokes)]
-
-
-def checked(stroke: Any, number: int, name: str) -> np.ndarray:
+def as_points(stroke: Any, number: int, name: str) -> np.ndarray:
+    """One stroke as a (points, 2) array of finite floats."""
+    if isinstance(stroke, torch.Tensor):
+        stroke = stroke.tolist()
     try:
-        points = np.array(
-            stroke.tolist() if isinstance(stroke, torch.Tensor) else stroke, dtype=float
-        )
+        points = np.array(stroke, dtype=float)
     except (OverflowError, TypeError, ValueError):
         points = np.empty(0)
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
-        found = f"shape {points.shape}" if points.size else f"{stroke!r:.40}"
+        description = f"shape {points.shape}" if points.size else f"{stroke!r:.40}"
         raise ValueError(
-            f"stroke {number} of {name} must be (points, 2) numbers, with a point or more, not {found}. "
-            'Pass a list of strokes; a picture needs the model "kanji", and words need "english"'
+            f"stroke {number} of {name} must be (points, 2) numbers, with a point or more, "
+            f'not {description}. {SHAPES_READ}; a picture needs the model "kanji", '
+            'and words need "english"'
         )
     if not np.isfinite(points).all():
         raise ValueError(f"stroke {number} of {name} has NaN or infinite points")
     return points
+
+
+def read(given: Any, name: str) -> Strokes:
+    """The strokes of a file, of its content, of SVG path data, or of a list of arrays or paths.
+
+    Any bad input raises a `ValueError` that calls it `name`.
+    """
+    if isinstance(given, bytes | str | os.PathLike):
+        given = from_text(given, name)
+    is_list = isinstance(given, Iterable) and not isinstance(given, Mapping)
+    if not is_list or getattr(given, "ndim", 1) == 0:
+        raise ValueError(
+            f"{name} must list (points, 2) arrays, not {given!r:.60}. "
+            'A picture needs the model "kanji"'
+        )
+    strokes: Strokes = []
+    for entry in given:
+        lines = from_text(entry, name) if is_path_data(entry) else [entry]
+        for line in lines:
+            strokes.append(as_points(line, len(strokes), name))
+        if len(strokes) > LONGEST:
+            raise too_long(name, "strokes")
+    if not strokes:
+        raise LengthError(f"there is no stroke in {name}")
+    return strokes
