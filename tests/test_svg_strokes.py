@@ -150,6 +150,11 @@ def test_a_round_loop_is_a_stroke():
     assert len(read(svg(f'{INK}<circle cx="75" cy="70" r="15" {PEN}/>'), "it")) == 4
 
 
+@pytest.mark.parametrize("text", ",;・")
+def test_a_tiny_loop_is_a_stroke(text):
+    assert len(read(kanji.folder() / f"{ord(text):05x}.svg", "it")) == len(kanji.find(text).strokes)
+
+
 @pytest.mark.parametrize("text", "防院除郵")
 def test_whole_strokes_that_touch_stay_apart(text):
     strokes = read(kanji.folder() / f"{ord(text):05x}.svg", "it")

@@ -201,12 +201,14 @@ def inside_clips(shapes: list[Shape]) -> list[Shape]:
     return [shape for shape in shapes if shape.is_clipped]
 
 
-def is_outline(shape: Shape) -> bool:
+def is_outline(shape: Shape, drawing_size: float) -> bool:
     """Whether a shape shows an area, and not the course of a pen."""
     if shape.stroke is None:
         return True
     if shape.fill is not None:
         return any(is_closed(points) for points, _ in shape.subpaths)
+    if size_of(shape.points) <= LARGEST_DOT * drawing_size:
+        return False  # a pen that goes round to make a comma
     return any(is_thin_loop(points) for points, _ in shape.subpaths)
 
 
@@ -295,7 +297,7 @@ def pieces_of(shapes: list[Shape], page: np.ndarray | None, paper: RGBA) -> list
     drawing_size = size_of(points_of(shapes))
     if page is not None:
         drawing_size = max(drawing_size, page.min())
-    outlines = {shape for shape in shapes if is_outline(shape)}
+    outlines = {shape for shape in shapes if is_outline(shape, drawing_size)}
     dots = {shape for shape in outlines if is_dot(shape, drawing_size)}
     lines = [shape for shape in shapes if shape not in outlines]
     check_outlines(list(outlines - dots), lines, paper)
