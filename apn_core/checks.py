@@ -8,16 +8,18 @@ import torch
 from torch import Tensor
 
 Kind = TypeVar("Kind")
-Nodes = Iterable[int] | None
+Nodes = Iterable[int] | None  # the active nodes of a layer. None means all of them
 
 
 def instance(name: str, value: object, kind: type[Kind]) -> Kind:
+    """`value`, which must be of this kind."""
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
     return value
 
 
 def whole(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int. It must be a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
@@ -30,14 +32,17 @@ def function(name: str, value: object) -> None:
 
 def check_shape(name: str, values: Tensor, *shape: int) -> None:
     """`values` must be a tensor of shape (batch, *shape)."""
-    if (found := tuple(instance(name, values, Tensor).shape))[1:] != shape or not values.numel():
-        wanted = ", ".join(map(str, shape))
+    instance(name, values, Tensor)
+    if values.shape[1:] != shape or not values.numel():
+        wanted = ", ".join(str(size) for size in shape)
         raise ValueError(
-            f"{name} must have shape (batch, {wanted}) with a batch of 1 or more, not {found}"
+            f"{name} must have shape (batch, {wanted}) with a batch of 1 or more, "
+            f"not {tuple(values.shape)}"
         )
 
 
 def check_floats(name: str, values: Tensor, *shape: int) -> None:
+    """`values` must be finite floats of shape (batch, *shape)."""
     check_shape(name, values, *shape)
     if not values.is_floating_point():
         raise ValueError(f"{name} must hold floats, not {values.dtype}")
@@ -46,11 +51,14 @@ def check_floats(name: str, values: Tensor, *shape: int) -> None:
 
 
 def node_indices(name: str, nodes: Nodes, size: int) -> list[int]:
-    """The active nodes of a layer of `size` nodes, sorted. None means all of them."""
-    listed = range(size) if nodes is None else nodes.tolist() if hasattr(nodes, "tolist") else nodes
+    """The active nodes of a layer of `size` nodes, sorted."""
+    if nodes is None:
+        return list(range(size))
+    listed = nodes.tolist() if hasattr(nodes, "tolist") else nodes
     if not isinstance(listed, Iterable):
         raise ValueError(f"{name} must list node numbers, such as [3], not {nodes!r}")
-    if not (indices := sorted({whole(f"each node in {name}", node, 0) for node in listed})):
+    indices = sorted({whole(f"each node in {name}", node, least=0) for node in listed})
+    if not indices:
         raise ValueError(
             f"the mask for {name} is empty: keep at least one node, or pass None for all"
         )
@@ -63,15 +71,20 @@ def layer_masks(
     layers: Sequence[int], top: Nodes, middle: Nodes, lower: Sequence[Nodes]
 ) -> list[list[int]]:
     """The active nodes of every layer, bottom first, from the arguments of `generate`."""
-    depth = len(layers)
-    if depth == 1 and middle is not None:
+    has_middle = len(layers) > 1
+    if not has_middle and middle is not None:
         raise ValueError("this model has only a top layer, so middle must be None")
-    if not isinstance(lower, Sequence) or len(lower) not in (0, max(depth - 2, 0)):
+    below = max(len(layers) - 2, 0)
+    if not isinstance(lower, Sequence) or len(lower) not in (0, below):
         raise ValueError(
-            f"lower must list a mask for each of the {max(depth - 2, 0)} layers below the middle one"
+            f"lower must list a mask for each of the {below} layers below the middle one"
         )
-    below = [(f"lower[{level}]", lower[level] if lower else None) for level in range(depth - 2)]
-    masks = [*below, ("middle", middle), ("top", top)][-depth:]
-    return [
-        node_indices(name, nodes, size) for (name, nodes), size in zip(masks, layers, strict=True)
-    ]
+
+    masks = []
+    for level in range(below):
+        nodes = lower[level] if lower else None
+        masks.append(node_indices(f"lower[{level}]", nodes, layers[level]))
+    if has_middle:
+        masks.append(node_indices("middle", middle, layers[-2]))
+    masks.append(node_indices("top", top, layers[-1]))
+    return masks

@@ -1,10 +1,13 @@
 """One translation between two layers of tokens (section 4.3).
 
-A tensor that does not depend on the image, such as a layer of learned queries, has a batch
-axis of 1 and is broadcast, so the work on it is done once a batch. Attention is written out, because
+The *source* is the layer that is attended to, and the *target* is the layer that attends.
+
+A tensor that does not depend on the image, such as a layer of learned queries, has a batch axis of
+1 and is broadcast, so the work on it is done once a batch. Attention is written out, because
 `scaled_dot_product_attention` returns no weights, and on a CPU is no faster for so few tokens.
 """
 
+import math
 from functools import lru_cache
 
 import torch
@@ -13,24 +16,26 @@ from torch import Tensor, nn
 from apn_core.config import Config
 from apn_core.parse import Routing, routed
 
-START_SCALE = (
-    0.3  # of learned vectors. Adam's steps have a fixed size, so small vectors move sooner
-)
-BRANCH_SCALE = 0.1  # of what self-attention and feed-forward blocks first add, so that they leave the routing intact
-BANK = 1 << 23  # entries in dropout's long mask
+# The scale at which learned vectors start. Adam's steps have a fixed size, so small ones move soon.
+START_SCALE = 0.3
+# Self-attention and feed-forward blocks add only this much at first, to leave the routing intact.
+BRANCH_SCALE = 0.1
+BANK = 1 << 23  # the fewest entries in dropout's long mask
 
 
 @lru_cache(maxsize=8)
 def long_mask(rate: float, dtype: torch.dtype, size: int, device: torch.device) -> Tensor:
     """0 for a dropped entry. A kept one is 1 / (1 - rate), or 1 in a type for whole numbers."""
     kept = torch.rand(size, generator=torch.Generator().manual_seed(0)) >= rate
-    return (kept / (1 - rate) if dtype.is_floating_point else kept).to(device, dtype)
+    mask = kept / (1 - rate) if dtype.is_floating_point else kept
+    return mask.to(device, dtype)
 
 
 class Dropout(nn.Dropout):
     """Each mask is a slice, from a random start, of one long mask.
 
-    So a seed gives the same masks on every device. On a CPU, drawing each would also take half of a step.
+    So a seed gives the same masks on every device. On a CPU, drawing each mask afresh would also
+    take half of a training step.
     """
 
     @property
@@ -38,30 +43,30 @@ class Dropout(nn.Dropout):
         return self.training and self.p > 0
 
     def mask(self, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-        padded = torch.Size(
-            [*shape[:-1], -(-shape[-1] // 8) * 8]
-        )  # the recipe's rows lie a multiple of 8 apart
-        masks = long_mask(
-            self.p, dtype, max(BANK, 1 << (padded.numel() + BANK // 2).bit_length()), device
-        )
-        return masks[int(torch.randint(BANK // 2, ())) :][: padded.numel()].view(padded)[
-            ..., : shape[-1]
-        ]
+        *rows, width = shape
+        stride = 8 * math.ceil(width / 8)  # the recorded runs took their rows this far apart
+        count = math.prod(rows) * stride
+        starts = BANK // 2
+        size = max(BANK, 1 << (starts + count).bit_length())  # a power of 2 that fits any start
+        start = int(torch.randint(starts, ()))
+        entries = long_mask(self.p, dtype, size, device)[start : start + count]
+        return entries.view(*rows, stride)[..., :width]
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.mask(x.shape, x.dtype, x.device) if self.active else x
 
 
 class Residual(nn.Module):
-    """A block that adds to its input, with a layer norm on what it reads or, in a post-norm layer, on the sum."""
+    """A block that adds to its input.
+
+    Its layer norm acts on what it reads or, in a post-norm layer, on the sum.
+    """
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.heads, self.dropout, self.post_norm = (
-            config.heads,
-            Dropout(config.dropout),
-            config.post_norm,
-        )
+        self.heads = config.heads
+        self.dropout = Dropout(config.dropout)
+        self.post_norm = config.post_norm
 
     def read(self, tokens: Tensor, norm: nn.Module) -> Tensor:
         return tokens if self.post_norm else norm(tokens)
@@ -70,20 +75,24 @@ class Residual(nn.Module):
         total = tokens + self.dropout(branch)
         return norm(total) if self.post_norm else total
 
+    def by_head(self, tokens: Tensor) -> Tensor:
+        """(batch, tokens, dim) -> (batch, heads, tokens, dim / heads)."""
+        return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
     def attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, routing: Routing | None
     ) -> tuple[Tensor, Tensor]:
         """softmax(Q Kᵀ / √d) V in each head, or `routing` in place of the softmax.
 
-        Takes (batch or 1, targets, dim) queries and (batch, sources, dim) keys and values.
-        Returns (batch, targets, dim) mixtures and (batch, heads, targets, sources) weights, from before any dropout.
+        Returns the mixtures of values, and the weights from before any dropout.
         """
-        q, k, v = (
-            x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values)
-        )
-        scores = q * q.shape[-1] ** -0.5 @ k.mT
+        q = self.by_head(queries)  # (batch or 1, heads, targets, d)
+        k = self.by_head(keys)  # (batch, heads, sources, d)
+        v = self.by_head(values)  # (batch, heads, sources, d)
+        scores = q * q.shape[-1] ** -0.5 @ k.mT  # (batch, heads, targets, sources)
         weights = scores.softmax(dim=-1) if routing is None else routed(routing, scores)
-        return (self.dropout(weights) @ v).transpose(1, 2).flatten(2), weights
+        mixed = self.dropout(weights) @ v  # (batch, heads, targets, d)
+        return mixed.transpose(1, 2).flatten(2), weights
 
 
 class SelfAttention(Residual):
@@ -111,8 +120,9 @@ class CrossAttention(Residual):
         self.query = nn.Linear(dim, dim)
         self.key_value = nn.Linear(dim, 2 * dim)
         self.out = nn.Linear(dim, dim)
-        # Attention starts sharp, since an average of tiles loses their places. Queries and keys start as one matrix,
-        # so a parent that picks a child going up is picked by it going down. The output starts by undoing the values.
+        # Attention starts sharp, since an average of tiles loses their places.
+        # Queries and keys start as one matrix, so a parent that picks a child going up is picked
+        # by it going down. The output starts by undoing the values.
         match = torch.randn(dim, dim) * (config.sharpness / dim) ** 0.5
         rotation = nn.init.orthogonal_(torch.empty(dim, dim))
         with torch.no_grad():

@@ -11,24 +11,24 @@ REWEIGHTING_FLOOR = 0.1  # the ε of Candès, Wakin and Boyd
 
 
 def check_attention(name: str, attention: Tensor) -> None:
-    if (
-        instance(name, attention, Tensor).ndim < 2
-        or not attention.is_floating_point()
-        or not attention.numel()
-    ):
-        raise ValueError(
-            f"{name} must be (..., m, n) floats, not {tuple(attention.shape)} of {attention.dtype}"
-        )
+    instance(name, attention, Tensor)
+    if attention.ndim < 2 or not attention.is_floating_point() or not attention.numel():
+        shape = tuple(attention.shape)
+        raise ValueError(f"{name} must be (..., m, n) floats, not {shape} of {attention.dtype}")
 
 
 def reconstruction_loss(reconstruction: Tensor, images: Tensor, config: Config) -> Tensor:
     """Mean squared error on standardised pixels."""
-    check_shape("images", images, instance("config", config, Config).channels, *config.image_size)
-    if instance("reconstruction", reconstruction, Tensor).shape != images.shape:
+    instance("config", config, Config)
+    check_shape("images", images, config.channels, *config.image_size)
+    instance("reconstruction", reconstruction, Tensor)
+    if reconstruction.shape != images.shape:
         raise ValueError(
-            f"reconstruction must have shape {tuple(images.shape)}, not {tuple(reconstruction.shape)}"
+            f"reconstruction must have shape {tuple(images.shape)}, "
+            f"not {tuple(reconstruction.shape)}"
         )
-    return F.mse_loss(reconstruction, images.to(reconstruction.device)) / config.pixel_std**2
+    error = F.mse_loss(reconstruction, images.to(reconstruction.device))
+    return error / config.pixel_std**2
 
 
 def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
@@ -38,13 +38,17 @@ def symmetry_loss(up: Tensor, down: Tensor, reading: str = "literal") -> Tensor:
     The normalised reading first scales both to the same total, √(mn), and can reach 0.
     """
     check_attention("up", up)
-    if instance("down", down, Tensor).shape != up.mT.shape:
+    instance("down", down, Tensor)
+    if down.shape != up.mT.shape:
         raise ValueError(
-            f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, not {tuple(down.shape)}"
+            f"down must be shaped like the transpose of up, {tuple(up.mT.shape)}, "
+            f"not {tuple(down.shape)}"
         )
     if symmetry_reading("symmetry", reading) == "normalised":
-        ratio = (up.shape[-1] / up.shape[-2]) ** 0.5
-        up, down = up * ratio, down / ratio
+        parents, children = up.shape[-2:]
+        ratio = (children / parents) ** 0.5
+        up = up * ratio
+        down = down / ratio
     return F.mse_loss(up, down.mT)
 
 
@@ -60,34 +64,37 @@ def sparsity_loss(attention: Tensor, reading: str = "reweighted") -> Tensor:
     return (attention / (attention.detach() + REWEIGHTING_FLOOR)).mean()
 
 
-def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
-    """The terms that `config.constraints` asks for, already weighted. Training minimises their sum."""
-    instance("parse", parse, Parse)
-    own_losses = instance("config", config, Config).own_losses
-    if own_losses:
-        return own_losses(parse, images, config)
-    terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
+def check_readings_are_used(config: Config) -> None:
+    """Refuse a reading of a loss that the constraints do not ask for."""
     for loss in ("sparsity", "symmetry"):
-        if getattr(config, loss) != getattr(Config, loss) and config.constraints not in (
-            loss,
-            "all",
-        ):
+        reading = getattr(config, loss)
+        if reading != getattr(Config, loss) and config.constraints not in (loss, "all"):
             raise ValueError(
-                f"{loss}={getattr(config, loss)!r} has no effect under constraints={config.constraints!r}"
+                f"{loss}={reading!r} has no effect under constraints={config.constraints!r}"
             )
-    levels = (
-        parse.heads
-        if config.by_head
-        else list(zip(parse.attention, parse.attention_down, strict=True))
-    )
+
+
+def training_losses(parse: Parse, images: Tensor, config: Config) -> dict[str, Tensor]:
+    """The weighted terms that `config.constraints` asks for. Training minimises their sum."""
+    instance("parse", parse, Parse)
+    instance("config", config, Config)
+    if config.own_losses:
+        return config.own_losses(parse, images, config)
+    terms = {"reconstruction": reconstruction_loss(parse.reconstruction, images, config)}
+    check_readings_are_used(config)
+
+    # A level is the attention between two neighbouring layers, going up and going down.
+    if config.by_head:
+        levels = parse.heads
+    else:
+        levels = list(zip(parse.attention, parse.attention_down, strict=True))
+
     for level, (up, down) in enumerate(levels, start=1):
         if config.constraints in ("symmetry", "all"):
             symmetry = config.symmetry_weight * symmetry_loss(up, down, config.symmetry)
             terms["symmetry"] = terms.get("symmetry", 0) + symmetry
-        if config.constraints in ("sparsity", "all") and (
-            level == len(levels) or not config.sparse_top
-        ):
-            terms["sparsity"] = terms.get("sparsity", 0) + config.sparsity_weight * sparsity_loss(
-                up, config.sparsity
-            )
+        is_left_free = config.sparse_top and level < len(levels)
+        if config.constraints in ("sparsity", "all") and not is_left_free:
+            sparsity = config.sparsity_weight * sparsity_loss(up, config.sparsity)
+            terms["sparsity"] = terms.get("sparsity", 0) + sparsity
     return terms

@@ -1,4 +1,4 @@
-"""`make bench`: whole runs, timed through the sweep and the plain way. It writes results/bench.json."""
+"""`make bench`: whole runs, timed through the sweep and the plain way, into results/bench.json."""
 
 import json
 import os
@@ -33,20 +33,25 @@ def ours(run: Run) -> list[Record]:
     """A sweep of one seed a core, checkpoints and all."""
     runs = [run.changed(seed=seed) for seed in range(devices.cores())]
     with tempfile.TemporaryDirectory() as folder:
-        sweep(runs, store := Store(Path(folder), Path(folder)), len(runs))
+        store = Store(Path(folder), Path(folder))
+        sweep(runs, store, workers=len(runs))
         return [store.record(run) for run in runs]
 
 
+def images_a_second(run: Run, record: Record) -> float:
+    return run.data.train / mean(epoch["seconds"] for epoch in record["curves"])
+
+
 def measure(run: Run) -> Record:
+    """Each side's time for this run, and what it learned."""
     row: Record = {"size": f"{run.config.dim}/{run.config.layers_name}", "images": run.data.train}
     for side in (plain, ours):
         print(f"Timing {row['size']}: {side.__name__}")
-        started, records = time.perf_counter(), side(run)
+        started = time.perf_counter()
+        records = side(run)
         row[side.__name__] = {
             "seconds": (time.perf_counter() - started) / len(records),
-            "rate": sum(
-                run.data.train / mean(epoch["seconds"] for epoch in it["curves"]) for it in records
-            ),
+            "rate": sum(images_a_second(run, record) for record in records),
             "loss": mean(record["curves"][-1]["reconstruction"] for record in records),
             "probe": mean(record["scores"]["attention_mlp"] for record in records),
             "megabytes": max(record["hardware"]["peak_megabytes"] for record in records),
@@ -57,17 +62,14 @@ def measure(run: Run) -> Record:
 
 if __name__ == "__main__":
     os.environ["APN_DEVICE"] = "cpu"
-    machine = {
+    rows = [measure(run) for run in RUNS]
+    result = {
         "device": devices.describe(torch.device("cpu")),
         "cores": devices.cores(),
         "torch": torch.__version__,
+        "commit": commit(),
+        "rows": rows,
     }
-    rows, folder = (
-        list(map(measure, RUNS)),
-        paths.build() / "bench" if os.environ.get("APN_OUTPUT") else paths.RESULTS,
-    )
-    write_atomically(
-        folder / "bench.json",
-        json.dumps(machine | {"commit": commit(), "rows": rows}, indent=1) + "\n",
-    )
+    folder = paths.build() / "bench" if os.environ.get("APN_OUTPUT") else paths.RESULTS
+    write_atomically(folder / "bench.json", json.dumps(result, indent=1) + "\n")
     print(pd.json_normalize(rows).T.to_string(header=False))

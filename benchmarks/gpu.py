@@ -1,4 +1,7 @@
-"""What a GPU gains in training the shipped models: `python -m benchmarks.gpu` writes results/gpu_speed.json."""
+"""What a GPU gains in training the shipped models.
+
+`python -m benchmarks.gpu` writes results/gpu_speed.json.
+"""
 
 import json
 import sys
@@ -34,15 +37,17 @@ def one_batch(name: str) -> BaseObjective:
 
 
 def rate(name: str, start: float) -> float:
-    """Inputs a second. Timing begins at the clock time `start`, so that workers compete throughout."""
-    objective, random = one_batch(name).train(), torch.Generator().manual_seed(0)
+    """Inputs a second. Timing begins at the clock time `start`, so that all workers compete."""
+    objective = one_batch(name).train()
+    random = torch.Generator().manual_seed(0)
     (batch,) = objective.batches(random)
     update = partial(step, objective, objective.optimisers(), batch, random)
     for _ in range(WARM_UP):
         update()
     while time.time() < start:
         update()
-    started, inputs = time.perf_counter(), 0
+    started = time.perf_counter()
+    inputs = 0
     while time.perf_counter() - started < SECONDS:
         inputs += len(batch)
         update()
@@ -51,26 +56,23 @@ def rate(name: str, start: float) -> float:
 
 
 def rates(device: str, workers: int) -> dict[str, float]:
-    """Each model's rate, summed over workers that are set up as a sweep's are. The first round only starts them."""
-    found = {}
+    """Each model's rate, summed over workers that are set up as a sweep's are."""
+    by_model = {}
     with processes.workers(workers, launch.ENVIRONMENT | {"APN_DEVICE": device}) as pool:
-        for name in (MODELS[0], *MODELS):
+        for name in (MODELS[0], *MODELS):  # the first round only starts the workers
             jobs = [partial(rate, name, time.time() + SECONDS)] * workers
-            found[name] = sum(pool.map(launch.tuned, jobs))
-    return found
+            by_model[name] = sum(pool.map(launch.tuned, jobs))
+    return by_model
 
 
 if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("This benchmark needs a CUDA GPU.")
     machine = {kind: devices.describe(torch.device(kind)) for kind in ("cpu", "cuda")}
-    rows = [
-        {"device": device, "workers": workers, **rates(device, workers)}
-        for device, workers in SETTINGS
-    ]
-    print(
-        text := json.dumps(
-            machine | {"torch": torch.__version__, "commit": commit(), "rates": rows}, indent=1
-        )
-    )
+    rows = []
+    for device, workers in SETTINGS:
+        rows.append({"device": device, "workers": workers, **rates(device, workers)})
+    result = machine | {"torch": torch.__version__, "commit": commit(), "rates": rows}
+    text = json.dumps(result, indent=1)
+    print(text)
     write_atomically(paths.RESULTS / "gpu_speed.json", text + "\n")

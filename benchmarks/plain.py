@@ -1,4 +1,4 @@
-"""The same network and run the plain way: `torch.nn`'s layers, eager float32, a `DataLoader`, all cores.
+"""The same network and run the plain way: `torch.nn`'s layers, float32, a `DataLoader`, all cores.
 
 It is the baseline of `make bench`, and the reference that the model is tested against.
 """
@@ -80,9 +80,8 @@ class PlainTranslation(nn.Module):
         self.decoder = DecoderLayer(*sizes, **options)
 
     def forward(self, source: Tensor, target: Tensor, routing: None) -> tuple[Tensor, Tensor]:
-        target = self.decoder(
-            target.expand(len(source), -1, -1), self.encoder_norm(self.encoder(source))
-        )
+        source = self.encoder_norm(self.encoder(source))
+        target = self.decoder(target.expand(len(source), -1, -1), source)
         return target, self.decoder.weights
 
 
@@ -103,20 +102,19 @@ def plain_run(run: Run) -> dict[str, Any]:
         for name in mnist.MD5:
             write_atomically(Path(root, "MNIST", "raw", name), mnist.read(name))
         digits = datasets.MNIST(root, transform=transforms.ToTensor())
-    config, curves = run.config, []
+    config = run.config
     torch.set_num_threads(devices.cores())
     torch.manual_seed(config.seed)
-    loader = DataLoader(
-        Subset(digits, split_indices()[0][: run.data.train].tolist()),
-        config.batch_size,
-        shuffle=True,
-    )
+    training = Subset(digits, split_indices()[0][: run.data.train].tolist())
+    loader = DataLoader(training, config.batch_size, shuffle=True)
     model = plain_model(APN(config))
     optimiser = torch.optim.AdamW(
         model.parameters(), config.learning_rate, weight_decay=config.weight_decay
     )
+    curves = []
     for _ in range(config.epochs):
-        started, total = time.perf_counter(), 0.0
+        started = time.perf_counter()
+        total = 0.0
         for images, _ in loader:
             loss = reconstruction_loss(model.parse(images).reconstruction, images, config)
             optimiser.zero_grad()
@@ -124,9 +122,8 @@ def plain_run(run: Run) -> dict[str, Any]:
             nn.utils.clip_grad_norm_(model.parameters(), config.gradient_clip)
             optimiser.step()
             total += loss.item() * len(images)
-        curves.append(
-            {"reconstruction": total / run.data.train, "seconds": time.perf_counter() - started}
-        )
+        seconds = time.perf_counter() - started
+        curves.append({"reconstruction": total / run.data.train, "seconds": seconds})
     scores = score(model.eval(), *run.data.load())
     return {
         "curves": curves,

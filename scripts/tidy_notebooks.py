@@ -1,4 +1,4 @@
-"""Give every notebook, or each one named, the set-up cell and its metadata, and strip all outputs."""
+"""Give every notebook, or each one named, the set-up cell and its metadata, and strip outputs."""
 
 import re
 import subprocess
@@ -19,10 +19,8 @@ def tidy(path: Path) -> None:
             f"The first code cell of {path.name} must be its set-up cell, starting with '# Set-up.'"
         )
     code[0].source = (ROOT / "scripts" / "setup_cell.py").read_text(encoding="utf-8").rstrip()
-    code[0].metadata = {
-        "cellView": "form",
-        "jupyter": {"source_hidden": True},
-    }  # folded on Colab, and in JupyterLab
+    # The first entry folds the cell on Colab, and the second in JupyterLab.
+    code[0].metadata = {"cellView": "form", "jupyter": {"source_hidden": True}}
     notebook.metadata.pop("accelerator", None)
     if any(TRAINS.search(cell.source) for cell in code):
         notebook.metadata.accelerator = "GPU"

@@ -1,11 +1,13 @@
-"""What the Makefile's commands do. Those that run notebooks import papermill late, since training needs none."""
+"""What the Makefile's commands on records do.
+
+Those that run notebooks import papermill late, since training needs none of it.
+"""
 
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from apn_lab.data.digits import Data
@@ -14,8 +16,8 @@ from apn_lab.runs import profiles
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.studies import catalogue
-from apn_lab.studies.questions import runs as question_runs
 from apn_lab.studies.questions.images import clothes
+from apn_lab.studies.questions.runs import NEED_CLOTHES
 from apn_lab.studies.thesis import readings
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.sweep import audit as checks
@@ -36,7 +38,7 @@ THESIS_COMMANDS = {
 
 @contextmanager
 def from_nothing(folder: Path, files: Iterable[Path] = ()) -> Iterator[None]:
-    """Delete `files` and nothing else, unless an interrupted command left its work in `folder`: that is resumed."""
+    """Delete `files` first, unless an interrupted command left its work in `folder` to resume."""
     marker = folder / ".apn-unfinished"
     if not marker.exists():
         for file in files:
@@ -51,55 +53,57 @@ def profile(name: str = "full") -> Plan:
     return Plan.of(profiles.profile(name, publish=True))
 
 
-def run_notebooks(chosen: Plan, summary: Summary) -> None:
+def run_notebooks(plan: Plan, summary: Summary) -> None:
     from apn_lab.cli import notebooks
 
-    notebooks.execute_all(chosen)
+    notebooks.execute_all(plan)
     say_now(str(summary))
 
 
 def complete(full: Plan) -> Summary:
     """Train what is missing, and stop at a record that was edited."""
-    summary = sweep(runs := catalogue.runs(full), full.store)
+    runs = catalogue.runs(full)
+    summary = sweep(runs, full.store)
     full.store.check_seals(runs)
     return summary
 
 
 def reproduce() -> None:
-    """Train what is missing, check the shipped weights against their records, and run every notebook."""
-    summary = complete(full := profile())
-    checks.audit(
-        (run for run in catalogue.runs(full) if run.key in summary.reused),
-        full.store,
-        say_now,
-        SHORT_SCORING,
-    )
+    """Train what is missing, check the shipped weights, and run every notebook."""
+    full = profile()
+    summary = complete(full)
+    reused = [run for run in catalogue.runs(full) if run.key in summary.reused]
+    checks.audit(reused, full.store, say_now, SHORT_SCORING)
     run_notebooks(full, summary)
 
 
 def audit() -> None:
     """Score all shipped weights afresh, in full, and compare them with their records."""
     full = profile()
-    full.store.check_seals(runs := catalogue.runs(full))
+    runs = catalogue.runs(full)
+    full.store.check_seals(runs)
     checks.audit(runs, full.store, say_now)
+
+
+def unless_unreadable(runs: list[Run], needy: list[Run], read: Callable[[], object]) -> list[Run]:
+    """`runs`, but without those that are `needy` of some data if `read` cannot find it."""
+    if not needy:
+        return runs
+    try:
+        read()
+    except DataError as error:
+        say_now(f"{len(needy)} runs keep their records and are not trained again: {error}")
+        return [run for run in runs if run not in needy]
+    return runs
 
 
 def trainable(runs: list[Run]) -> list[Run]:
     """`runs`, without those whose data is optional and cannot be read."""
-    needs = [
-        (partial(clothes, Data()), [run for run in runs if run.study in question_runs.NEED_CLOTHES])
-    ]
-    needs += [
-        (it.check_data, [run for run in it.runs() if run in runs])
-        for it in catalogue.grammars().values()
-    ]
-    for check, some in needs:
-        try:
-            if some:
-                check()
-        except DataError as error:
-            say_now(f"{len(some)} runs keep their records and are not trained again: {error}")
-            runs = [run for run in runs if run not in some]
+    needy = [run for run in runs if run.study in NEED_CLOTHES]
+    runs = unless_unreadable(runs, needy, lambda: clothes(Data()))
+    for study in catalogue.grammars().values():
+        needy = [run for run in study.runs() if run in runs]
+        runs = unless_unreadable(runs, needy, study.check_data)
     return runs
 
 
@@ -112,15 +116,16 @@ def ship(name: str, store: Store) -> None:
 
 
 def retrain() -> None:
-    """Train every run again, replace the shipped records once all are done, and run every notebook."""
-    full, folder = profile(), paths.build() / "retrain"
-    runs, staged = trainable(catalogue.runs(full)), Store(folder / "results", folder / "scratch")
+    """Train every run again, replace the records once all are done, and run every notebook."""
+    full = profile()
+    folder = paths.build() / "retrain"
+    staged = Store(folder / "results", folder / "scratch")
+    runs = trainable(catalogue.runs(full))
     with from_nothing(folder, staged.files(runs)):
         summary = sweep(runs, staged)
         for run in runs:
-            content = (
-                staged.weights_path(run).read_bytes() if staged.weights_path(run).exists() else b""
-            )
+            file = staged.weights_path(run)
+            content = file.read_bytes() if file.exists() else b""
             full.store.save(run, staged.record(run), content)
         for name in catalogue.grammars():
             ship(name, full.store)
@@ -130,20 +135,21 @@ def retrain() -> None:
 def quick() -> None:
     """Train small models from nothing and run every notebook on them, all inside build/."""
     small = profile("quick")
-    with from_nothing(paths.build() / small.name, small.store.files(small.lessons())):
-        run_notebooks(small, sweep(small.lessons(), small.store))
+    runs = small.lessons()
+    with from_nothing(paths.build() / small.name, small.store.files(runs)):
+        run_notebooks(small, sweep(runs, small.store))
 
 
-def runs_of(command: str, plan: Plan) -> list[Run]:
+def runs_of(study: str, plan: Plan) -> list[Run]:
     """The runs that a command of `THESIS_COMMANDS` or `names.STUDIES` trains."""
-    if command == "original":
+    if study == "original":
         original = plan.original.grid() + plan.original.experiments()
         return readings.runs() + original + plan.second.grid()
-    if command == "grid":
+    if study == "grid":
         return plan.grid()
-    if command == "experiments":
+    if study == "experiments":
         return plan.experiments()
-    return plan.named(catalogue.planner(command).runs())
+    return plan.named(catalogue.planner(study).runs())
 
 
 def train_study(study: str) -> None:
@@ -158,38 +164,45 @@ def train_study(study: str) -> None:
         ship(study, full.store)
 
 
-def verify() -> None:
-    """Train one run again from nothing (the one in APN_RUN, else a cheap one), and compare it with its record."""
-    full, folder = profile(), paths.build() / "verify"
+def recorded_runs(full: Plan) -> dict[str, Run]:
+    """Every recorded run by its key, by its shipped name, and by its row of Table 6.1."""
     recorded = [run for run in catalogue.runs(full) if full.store.holder(run)]
-    names = {run.key: run for run in recorded} | {
-        run.keep_as: run for run in recorded if run.keep_as
-    }
-    names |= {
-        run.key.rpartition("-")[0]: run
-        for plan in full.recipes()
-        for run in plan.grid()
-        if run in recorded
-    }
-    if (name := os.environ.get("APN_RUN") or full.required()[0].key) not in names:
-        shipped = ", ".join(run.keep_as for run in recorded if run.keep_as)
+    by_name = {run.key: run for run in recorded}
+    by_name |= {run.keep_as: run for run in recorded if run.keep_as}
+    for plan in full.recipes():
+        for run in plan.grid():
+            if run in recorded:
+                row, _, _ = run.key.rpartition("-")  # the key without its digest
+                by_name[row] = run
+    return by_name
+
+
+def verify() -> None:
+    """Train one run again (that in APN_RUN, else a cheap one), and compare it with its record."""
+    full = profile()
+    runs = recorded_runs(full)
+    name = os.environ.get("APN_RUN") or full.required()[0].key
+    if name not in runs:
+        shipped = ", ".join(name for name, run in runs.items() if name == run.keep_as)
         raise ValueError(
-            f"no recorded run is called {name!r}. RUN takes a key, a row (d32-28x10-none-s0) or {shipped}"
+            f"no recorded run is called {name!r}. "
+            f"RUN takes a key, a row (d32-28x10-none-s0) or {shipped}"
         )
-    checks.verify(names[name], full.store, Store(folder, folder), say_now)
+    folder = paths.build() / "verify"
+    checks.verify(runs[name], full.store, Store(folder, folder), say_now)
 
 
 def report() -> None:
-    """Write the replication article and the notebooks as HTML. They are run again only if something has changed."""
+    """Build the book. The notebooks are run again only if something has changed."""
     from apn_lab.cli import notebooks
     from apn_lab.cli.report import write_report
 
-    summary = complete(full := profile())
+    full = profile()
+    summary = complete(full)
     if not notebooks.are_fresh(full):
         run_notebooks(full, summary)
-    say_now(
-        f"The report is {write_report(full, notebooks.folder_of(full), paths.build() / 'report')}"
-    )
+    first_page = write_report(full, notebooks.folder_of(full), paths.build() / "report")
+    say_now(f"The report is {first_page}")
 
 
 def bench() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
+from nbformat import NotebookNode
 
 from apn_lab.runs.profiles import Profile
 from apn_lab.sweep.launch import requested_workers
@@ -20,7 +21,12 @@ from apn_lab.system.files import write_atomically
 MOST_AT_ONCE = 4  # each can take 2 GB
 
 
+class NotebookError(ValueError):
+    """A notebook stopped before its last cell."""
+
+
 def sources() -> list[Path]:
+    """The lessons, in order."""
     return sorted(paths.NOTEBOOKS.glob("[0-9]*.ipynb"))
 
 
@@ -29,8 +35,27 @@ def folder_of(profile: Profile) -> Path:
     return paths.build() / profile.name / "notebooks"
 
 
-class NotebookError(ValueError):
-    """A notebook stopped before its last cell."""
+def own_kernel(environment: Mapping[str, str]) -> type[AsyncKernelManager]:
+    """A kernel of this interpreter. The one called "python3" may belong to another environment."""
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    variables = {"PYTHONPATH": paths.python_path(), **environment}
+
+    class OwnKernel(AsyncKernelManager):
+        kernel_spec = KernelSpec(argv=[*command, "--log-level=CRITICAL"], env=variables)
+
+    return OwnKernel
+
+
+def why_incomplete(executed: NotebookNode) -> str:
+    """Empty for a clean run. papermill itself overlooks a widget's error, and a cell that exits."""
+    cells = [cell for cell in executed.cells if cell.cell_type == "code"]
+    for cell in cells:
+        for output in cell.outputs:
+            if output.output_type == "error":
+                return f"{output.ename}: {output.evalue}"
+    if any(cell.execution_count is None for cell in cells):
+        return "some cells did not run"
+    return ""
 
 
 def execute(
@@ -39,70 +64,50 @@ def execute(
     parameters: dict[str, str],
     environment: Mapping[str, str] | None = None,
 ) -> None:
-    """Run `notebook`. Only a complete run is written to `output`, because papermill marks a broken one complete."""
-    if unknown := sorted(set(parameters) - set(papermill.inspect_notebook(notebook))):
+    """Run `notebook`. Only a complete run is written to `output`."""
+    unknown = sorted(set(parameters) - set(papermill.inspect_notebook(notebook)))
+    if unknown:
         raise ValueError(f"{notebook.name} has no parameters called {unknown}")
-    command = [
-        sys.executable,
-        "-m",
-        "ipykernel_launcher",
-        "-f",
-        "{connection_file}",
-        "--log-level=CRITICAL",
-    ]
-
-    class OwnKernel(
-        AsyncKernelManager
-    ):  # the one called "python3" may belong to another environment
-        kernel_spec = KernelSpec(
-            argv=command, env={"PYTHONPATH": paths.python_path(), **(environment or {})}
-        )
-
     try:
         executed = papermill.execute_notebook(
             notebook,
-            None,
+            None,  # or papermill would write a broken run, with every cell marked complete
             parameters,
             progress_bar=False,
             cwd=notebook.parent,
-            kernel_manager_class=OwnKernel,
+            kernel_manager_class=own_kernel(environment or {}),
         )
     except (papermill.PapermillExecutionError, RuntimeError) as error:
         raise NotebookError(f"{notebook.name} failed: {error}") from None
-    cells = [cell for cell in executed.cells if cell.cell_type == "code"]
-    errors = [shown for cell in cells for shown in cell.outputs if shown.output_type == "error"]
-    if errors or any(cell.execution_count is None for cell in cells):
-        cause = f"{errors[0].ename}: {errors[0].evalue}" if errors else "some cells did not run"
+    cause = why_incomplete(executed)
+    if cause:
         raise NotebookError(f"{notebook.name} did not run cleanly to its end ({cause})")
     write_atomically(output, json.dumps(executed, indent=1))
 
 
 def execute_all(profile: Profile) -> None:
     """Every notebook, one a core. The last ones take longest, so they start first."""
+    folder = folder_of(profile)
+    environment = devices.ONE_THREAD | {"APN_PUBLISH": "1"}
 
     def run(notebook: Path) -> str:
-        started, environment = time.monotonic(), devices.ONE_THREAD | {"APN_PUBLISH": "1"}
-        execute(
-            notebook, folder_of(profile) / notebook.name, {"PROFILE": profile.name}, environment
-        )
+        started = time.monotonic()
+        execute(notebook, folder / notebook.name, {"PROFILE": profile.name}, environment)
         return f"  {notebook.name}: done in {duration(time.monotonic() - started)}"
 
     say_now(f"Running {len(sources())} notebooks")
-    with ThreadPool(min(len(devices.worker_devices(requested_workers())), MOST_AT_ONCE)) as pool:
+    workers = len(devices.worker_devices(requested_workers()))
+    with ThreadPool(min(workers, MOST_AT_ONCE)) as pool:
         for line in pool.imap_unordered(run, reversed(sources())):
             say_now(line)
-    say_now(
-        f"Tables: {profile.tables}\nFigures: {profile.figures}\nExecuted notebooks: {folder_of(profile)}"
-    )
+    say_now(f"Tables: {profile.tables}\nFigures: {profile.figures}\nExecuted notebooks: {folder}")
 
 
 def are_fresh(profile: Profile) -> bool:
-    """Whether every notebook has been run since any notebook, code, record or weights last changed."""
-    results = [
-        path for place in (paths.RESULTS, profile.store.kept) for path in place.glob("[rw]*/*")
-    ]
-    latest = max(
-        path.stat().st_mtime for path in [*sources(), *paths.ROOT.glob("apn_*/**/*.py"), *results]
-    )
+    """Whether every notebook has been run since any notebook, code, record or weights changed."""
+    inputs = [*sources(), *paths.ROOT.glob("apn_*/**/*.py")]
+    for results in (paths.RESULTS, profile.store.kept):
+        inputs += [*results.glob("runs/*"), *results.glob("weights/*")]
+    last_change = max(path.stat().st_mtime for path in inputs)
     executed = [folder_of(profile) / path.name for path in sources()]
-    return all(path.exists() and path.stat().st_mtime > latest for path in executed)
+    return all(path.exists() and path.stat().st_mtime > last_change for path in executed)

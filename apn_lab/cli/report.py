@@ -1,4 +1,7 @@
-"""The book: the article, the executed notebooks and the manual, laid out as in the repository for Sphinx to build."""
+"""The book: the article, the executed notebooks and the manual.
+
+They are laid out in a temporary folder as they are in the repository, for Sphinx to build.
+"""
 
 import os
 import re
@@ -22,7 +25,9 @@ from apn_lab.system.files import write_atomically
 
 SETTINGS = paths.ROOT / "report"
 IN_BOOK = r"docs/|figures/|notebooks/|results/tables/\w+\.md"
+# A Markdown link to a file of the repository that the book lacks: its words, and its path.
 LINK_OUT = re.compile(rf"\[([^\[\]]+)\]\(\.\./(?!{IN_BOOK})([^)#]+)[^)]*\)")
+LINKED_TABLE = re.compile(r"\.\./results/tables/(\w+)\.md")
 
 
 def article(tables: Path) -> str:
@@ -39,74 +44,79 @@ def article(tables: Path) -> str:
 
     def shown(name: str, without: Sequence[str] = ()) -> str:
         """A table as people read it. Its lines that have no run yet are counted beneath it."""
-        text = re.sub(
-            " ([±/]) ", "\xa0\\1\xa0", (tables / f"{name}.md").read_text("utf-8")
-        )  # a score keeps to a line
-        cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
-        table = pd.DataFrame(cells[2:], columns=cells[0]).drop(columns=list(without))
+        text = (tables / f"{name}.md").read_text("utf-8")
+        text = re.sub(" ([±/]) ", "\xa0\\1\xa0", text)  # spaces at which a score cannot break
+        header, _, *lines = (cells_of(line) for line in text.splitlines())
+        table = pd.DataFrame(lines, columns=header).drop(columns=list(without))
         gaps = (table == GAP).any(axis=1)
-        note = (
-            f"\n\n*{gaps.sum()} of this table's {len(table)} lines are {GAP}.*"
-            if gaps.any()
-            else ""
-        )
-        return table[~gaps].to_markdown(index=False, disable_numparse=True) + note
+        markdown = table[~gaps].to_markdown(index=False, disable_numparse=True)
+        if gaps.any():
+            markdown += f"\n\n*{gaps.sum()} of this table's {len(table)} lines are {GAP}.*"
+        return markdown
 
-    template = jinja2.Template(
-        (SETTINGS / "article.md").read_text("utf-8"), undefined=jinja2.StrictUndefined
-    )
+    source = (SETTINGS / "article.md").read_text("utf-8")
+    template = jinja2.Template(source, undefined=jinja2.StrictUndefined)
     return template.render(rows=rows, number=number, shown=shown)
 
 
+def cells_of(line: str) -> list[str]:
+    """The cells in one line of a Markdown table."""
+    return [cell.strip() for cell in line.split("|")[1:-1]]
+
+
 def unlinked(markdown: str) -> str:
+    """Links that lead out of the book become words that name the file."""
     return LINK_OUT.sub(r"\1 (`\2` in the repository)", markdown)
 
 
 def lesson(path: Path) -> nbformat.NotebookNode:
-    """An executed notebook without the cells that set it up, and with a link to the one that a reader runs."""
+    """An executed notebook without its set-up, and with a link to the one that a reader runs."""
     notebook = nbformat.read(path, as_version=4)
     for cell in notebook.cells:
-        if cell.source.startswith("# Set-up.") or "injected-parameters" in cell.metadata.get(
-            "tags", []
-        ):
+        is_injected = "injected-parameters" in cell.metadata.get("tags", [])
+        if cell.source.startswith("# Set-up.") or is_injected:
             cell.metadata.tags = ["remove-cell"]
         elif cell.metadata.get("jupyter", {}).get("source_hidden"):
             cell.metadata.tags = ["hide-input"]
         elif cell.cell_type == "markdown":
             cell.source = unlinked(cell.source)
+
     links = f"{{download}}`Download this notebook <../to_run/{path.name}>`"
-    if repository := os.environ.get("GITHUB_REPOSITORY"):
-        colab = f"https://colab.research.google.com/github/{repository}/blob/{os.environ['GITHUB_SHA']}/notebooks"
-        links += f", or [open it on Colab]({colab}/{path.name})"
+    repository = os.environ.get("GITHUB_REPOSITORY")
+    if repository:
+        file = f"{repository}/blob/{os.environ['GITHUB_SHA']}/notebooks/{path.name}"
+        links += f", or [open it on Colab](https://colab.research.google.com/github/{file})"
     notebook.cells[0].source += f"\n\n{links}. [Installing](../docs/install.md) says how to run it."
     return notebook
 
 
-def write_report(profile: Profile, executed: Path, folder: Path) -> Path:
-    """Build the book in `folder`, from the notebooks in `executed`. Returns its first page."""
+def pages_of(profile: Profile, executed: Path) -> dict[str, str]:
+    """The text of each file that Sphinx reads, by its path."""
     lessons = {path.name: lesson(executed / path.name) for path in sources()}
     replace_widgets(list(lessons.values()))
-    pages = {f"notebooks/{name}": nbformat.writes(notebook) for name, notebook in lessons.items()}
-    pages |= {f"to_run/{path.name}": path.read_text("utf-8") for path in sources()}
-    pages |= {
-        f"docs/{path.name}": unlinked(path.read_text("utf-8"))
-        for path in paths.ROOT.glob("docs/*.md")
-    }
-    for name in set(re.findall(r"\.\./results/tables/(\w+)\.md", "".join(pages.values()))):
+    pages = {}
+    for path in sources():
+        pages[f"notebooks/{path.name}"] = nbformat.writes(lessons[path.name])
+        pages[f"to_run/{path.name}"] = path.read_text("utf-8")
+    for path in paths.ROOT.glob("docs/*.md"):
+        pages[f"docs/{path.name}"] = unlinked(path.read_text("utf-8"))
+    for name in set(LINKED_TABLE.findall("".join(pages.values()))):
+        heading = f"---\norphan: true\n---\n# The table `{name}`\n\n"
         table = (profile.tables / f"{name}.md").read_text("utf-8")
-        pages[f"results/tables/{name}.md"] = (
-            f"---\norphan: true\n---\n# The table `{name}`\n\n{table}"
-        )
+        pages[f"results/tables/{name}.md"] = heading + table
+    pages["index.md"] = article(profile.tables)
+    return pages
+
+
+def write_report(profile: Profile, executed: Path, folder: Path) -> Path:
+    """Build the book in `folder`, from the notebooks in `executed`. Returns its first page."""
+    pages = pages_of(profile, executed)
     with tempfile.TemporaryDirectory() as source:
         shutil.copytree(profile.figures, Path(source, "figures"))
-        for name, text in (pages | {"index.md": article(profile.tables)}).items():
+        for name, text in pages.items():
             write_atomically(Path(source, name), text)
-        options = [
-            "--quiet",
-            "--fail-on-warning",
-            f"--conf-dir={SETTINGS}",
-            f"--doctree-dir={source}/.doctrees",
-        ]
-        if subprocess.call([sys.executable, "-m", "sphinx", *options, source, folder]):
+        sphinx = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning"]
+        places = [f"--conf-dir={SETTINGS}", f"--doctree-dir={source}/.doctrees"]
+        if subprocess.call([*sphinx, *places, source, folder]):
             raise ValueError(f"the book in {folder} has the faults listed above")
     return folder / "index.html"

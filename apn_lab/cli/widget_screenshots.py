@@ -1,4 +1,7 @@
-"""Still pictures of widgets: JupyterLab draws them from the state that their notebooks saved, and Chromium shoots."""
+"""Screenshots of widgets, for the book.
+
+JupyterLab draws the widgets from the state that their notebooks saved, and Chromium shoots them.
+"""
 
 import base64
 import io
@@ -15,13 +18,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+from nbformat import NotebookNode
 from nbformat.sign import NotebookNotary
 from PIL import Image, ImageOps
 
 from apn_lab.system.console import say_now
 from apn_lab.system.files import write_atomically
 
-VIEW, STATE = (f"application/vnd.jupyter.widget-{part}+json" for part in ("view", "state"))
+VIEW = "application/vnd.jupyter.widget-view+json"
+STATE = "application/vnd.jupyter.widget-state+json"
 BROWSERS = (
     "chromium",
     "chromium-browser",
@@ -35,9 +40,17 @@ OFFLINE = [
     "--disable-quic",
 ]
 SCALE = 2  # pixels of a picture to one of the page
-DRAWN = ".jp-Cell-outputArea > * > .jp-OutputArea-output:has(> *):not(:has(.jupyter-widgets-error-widget))"
-CLEAN = ".jupyter-widgets-disconnected::before, .Toastify { display: none !important }"  # marks of no kernel, and news
 NO_STILL = "Run the notebook to see this widget."
+
+# Selects the outputs whose widget has been drawn.
+DRAWN = (
+    ".jp-Cell-outputArea > * > .jp-OutputArea-output"
+    ":has(> *):not(:has(.jupyter-widgets-error-widget))"
+)
+# Hides JupyterLab's news, and its marks on widgets that have no kernel.
+CLEAN = ".jupyter-widgets-disconnected::before, .Toastify { display: none !important }"
+LOADED = "[...document.images].every(image => image.complete) && document.fonts.status == 'loaded'"
+NOTEBOOK_SETTINGS = "lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
 
 
 def listening(address: tuple[str, int]) -> bool:
@@ -46,65 +59,66 @@ def listening(address: tuple[str, int]) -> bool:
 
 
 @contextmanager
-def jupyter_lab(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[str]:
-    """The address of `notebook` in a JupyterLab that keeps to `folder`, and asks nothing of the network."""
-    write_atomically(folder / "stills.ipynb", nbformat.writes(notebook))
-    NotebookNotary(data_dir=str(folder)).sign(
-        nbformat.read(folder / "stills.ipynb", 4)
-    )  # else no widget is drawn
-    tracker = (
-        folder / "lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
-    )
-    write_atomically(
-        tracker, '{"windowingMode": "none"}'
-    )  # draw the cells that are out of sight too
+def jupyter_lab(notebook: NotebookNode, folder: Path) -> Iterator[str]:
+    """The address of `notebook` in a JupyterLab that keeps to `folder`, and uses no network."""
+    file = folder / "widgets.ipynb"
+    write_atomically(file, nbformat.writes(notebook))
+    # Only a trusted notebook's widgets are drawn, and only without windowing those out of sight.
+    NotebookNotary(data_dir=str(folder)).sign(nbformat.read(file, 4))
+    write_atomically(folder / NOTEBOOK_SETTINGS, '{"windowingMode": "none"}')
+
     with socket.create_server(("127.0.0.1", 0)) as free:
-        address, token = free.getsockname(), secrets.token_hex()
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
-    command += [f"--ip={address[0]}", f"--port={address[1]}", "--LabApp.extension_manager=readonly"]
-    command += [
+        host, port = free.getsockname()
+    token = secrets.token_hex()
+    options = [
+        "--no-browser",
+        "--allow-root",
+        f"--ip={host}",
+        f"--port={port}",
+        "--LabApp.extension_manager=readonly",
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    private = {f"JUPYTER_{name}_DIR": str(folder) for name in ("CONFIG", "DATA", "RUNTIME")} | {
-        "JUPYTER_TOKEN": token
-    }
+    environment = os.environ | {"JUPYTER_TOKEN": token}
+    for name in ("CONFIG", "DATA", "RUNTIME"):
+        environment[f"JUPYTER_{name}_DIR"] = str(folder)
+
+    command = [sys.executable, "-m", "jupyterlab", *options]
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(
-            command, cwd=folder, env=os.environ | private, stdout=log, stderr=log
-        ) as server,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as server,
     ):
         try:
-            while not listening(address):
+            while not listening((host, port)):
                 if server.poll() is not None:
                     raise OSError(f"JupyterLab did not start:\n{(folder / 'log').read_text()}")
                 time.sleep(0.2)
-            yield f"http://{address[0]}:{address[1]}/doc/tree/stills.ipynb?token={token}"
+            yield f"http://{host}:{port}/doc/tree/{file.name}?token={token}"
         finally:
             server.terminate()
 
 
-def photograph(
-    views: list[nbformat.NotebookNode], state: dict, browser: str
-) -> Iterator[Image.Image]:
+def notebook_of(views: list[NotebookNode], state: dict) -> NotebookNode:
+    """A notebook that shows these widgets and nothing else."""
+    outputs = [nbformat.v4.new_output("display_data", view.data) for view in views]
+    cells = [nbformat.v4.new_code_cell(outputs=[output]) for output in outputs]
+    metadata = {
+        "widgets": {STATE: {"version_major": 2, "version_minor": 0, "state": state}},
+        "kernelspec": {"name": "python3", "display_name": "Python 3"},
+    }
+    return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+
+
+def photograph(views: list[NotebookNode], state: dict, browser: str) -> Iterator[Image.Image]:
+    """A picture of each widget, with a narrow white margin."""
     from playwright.sync_api import sync_playwright
 
-    cells = [
-        nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", it.data)])
-        for it in views
-    ]
-    saved = {STATE: {"version_major": 2, "version_minor": 0, "state": state}}
-    kernel = {"name": "python3", "display_name": "Python 3"}
-    notebook = nbformat.v4.new_notebook(
-        cells=cells, metadata={"widgets": saved, "kernelspec": kernel}
-    )
     with (
         tempfile.TemporaryDirectory() as folder,
-        jupyter_lab(notebook, Path(folder)) as url,
-        sync_playwright() as play,
+        jupyter_lab(notebook_of(views, state), Path(folder)) as url,
+        sync_playwright() as playwright,
     ):
-        chromium = play.chromium.launch(executable_path=browser, args=OFFLINE)
+        chromium = playwright.chromium.launch(executable_path=browser, args=OFFLINE)
         page = chromium.new_page(
             viewport={"width": 1200, "height": 2000}, device_scale_factor=SCALE
         )
@@ -112,44 +126,55 @@ def photograph(
         page.goto(url)
         page.add_style_tag(content=CLEAN)
         page.locator(DRAWN).nth(len(views) - 1).wait_for()
-        page.wait_for_timeout(
-            2000
-        )  # a widget draws its children after itself, and says nothing when they are done
-        page.wait_for_function(
-            "[...document.images].every(it => it.complete) && document.fonts.status == 'loaded'"
-        )
+        # A widget draws its children after itself, and says nothing when they are done.
+        page.wait_for_timeout(2000)
+        page.wait_for_function(LOADED)
         for output in page.locator(DRAWN).all():
             picture = Image.open(io.BytesIO(output.screenshot())).convert("RGB")
-            yield ImageOps.expand(
-                picture.crop(ImageOps.invert(picture).getbbox()), 4 * SCALE, "white"
-            )
+            picture = picture.crop(ImageOps.invert(picture).getbbox())
+            yield ImageOps.expand(picture, 4 * SCALE, "white")
 
 
-def replace_widgets(notebooks: list[nbformat.NotebookNode]) -> None:
-    """Put a picture in place of each widget in these executed notebooks, or a note if there is no browser."""
-    outputs = [
-        output
-        for notebook in notebooks
-        for cell in notebook.cells
-        for output in cell.get("outputs", [])
-    ]
-    views = [output for output in outputs if VIEW in output.get("data", {})]
+def find_browser() -> str | None:
+    if os.environ.get("CHROMIUM"):
+        return os.environ["CHROMIUM"]
+    for name in BROWSERS:
+        if shutil.which(name):
+            return shutil.which(name)
+    return None
+
+
+def as_figure(picture: Image.Image) -> str:
+    """HTML that holds the picture itself."""
+    content = io.BytesIO()
+    picture.save(content, "PNG")
+    source = f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+    image = f'<img alt="A widget" width="{picture.width // SCALE}" src="{source}">'
+    caption = "<figcaption>A still picture. Run the notebook to use this widget.</figcaption>"
+    return f'<figure class="still"><div>{image}</div>{caption}</figure>'
+
+
+def replace_widgets(notebooks: list[NotebookNode]) -> None:
+    """Put a picture in place of each widget in these executed notebooks, or else a note."""
+    views = []
     state: dict[str, dict] = {}
     for notebook in notebooks:
         state |= notebook.metadata.pop("widgets", {}).get(STATE, {}).get("state", {})
+        for cell in notebook.cells:
+            outputs = cell.get("outputs", [])
+            views += [output for output in outputs if VIEW in output.get("data", {})]
+    if not views:
+        return
     if any(view.data[VIEW]["model_id"] not in state for view in views):
         raise ValueError("a notebook did not save the state of its widgets: it must run to its end")
-    browser = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
-    if views and not browser:
+
+    browser = find_browser()
+    if browser:
+        figures = [as_figure(picture) for picture in photograph(views, state, browser)]
+    else:
         say_now(
             "The widgets get no pictures: install Chromium or Chrome, or give its path in CHROMIUM."
         )
-    pictures = list(photograph(views, state, browser)) if views and browser else []
-    for view in views:
-        view.data = {"text/html": f"<em>{NO_STILL}</em>"}
-    for view, picture in zip(views, pictures, strict=False):
-        picture.save(content := io.BytesIO(), "PNG")
-        source = f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
-        image = f'<img alt="A widget" width="{picture.width // SCALE}" src="{source}">'
-        caption = "<figcaption>A still picture. Run the notebook to use this widget.</figcaption>"
-        view.data = {"text/html": f'<figure class="still"><div>{image}</div>{caption}</figure>'}
+        figures = [f"<em>{NO_STILL}</em>"] * len(views)
+    for view, figure in zip(views, figures, strict=True):
+        view.data = {"text/html": figure}

@@ -4,7 +4,6 @@ import platform
 import subprocess
 import time
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,43 +20,58 @@ LIBRARIES = ("torch", "numpy", "scikit-learn", "scipy", "safetensors")
 Outcome = tuple[Record, bytes]  # the record and the weights file
 
 
+def git(*arguments: str) -> str:
+    command = ["git", *arguments]
+    return subprocess.check_output(command, cwd=paths.ROOT, stderr=subprocess.DEVNULL, text=True)
+
+
 def commit() -> str | None:
     """The checkout's commit, with "-modified" if a package differs from it. None without git."""
-    git = partial(subprocess.check_output, cwd=paths.ROOT, stderr=subprocess.DEVNULL, text=True)
     try:
-        modified = git(["git", "status", "--porcelain", "--untracked-files=no", "apn_*"])
-        return git(["git", "rev-parse", "HEAD"]).strip() + ("-modified" if modified else "")
+        changes = git("status", "--porcelain", "--untracked-files=no", "apn_*")
+        head = git("rev-parse", "HEAD").strip()
     except (OSError, subprocess.CalledProcessError):
         return None
+    return f"{head}-modified" if changes else head
 
 
 def peak_megabytes() -> int:
     """The most memory that this process has held."""
     status = Path("/proc/self/status")  # unlike getrusage, it does not count the parent's peak
     if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) >> 10
+        kilobytes = status.read_text().partition("VmHWM:")[2].split()[0]
+        return int(kilobytes) // 2**10
     memory = psutil.Process().memory_info()
-    return getattr(memory, "peak_wset", memory.rss) >> 20
+    return getattr(memory, "peak_wset", memory.rss) // 2**20
 
 
 def execute(run: Run, study: Study, train: Callable) -> Outcome:
-    """Train, unless the study scores a shipped model or none, and score."""
-    config, source, device = run.config, commit(), devices.best_device()
-    model, curves = None, []
-    if not run.pixels and study.shipped:
-        if (model := weights.load(study.shipped).to(device)).config != config:
+    """Train a model, unless the study scores a shipped one or none, and score it."""
+    config = run.config
+    source = commit()  # asked first, since the checkout can change during a long run
+    device = devices.best_device()
+
+    curves = []
+    if run.pixels:
+        model = None
+    elif study.shipped:
+        model = weights.load(study.shipped).to(device)
+        if model.config != config:
             raise ValueError(f"{study.shipped} has another config than {run.key}")
-    elif not run.pixels:
+    else:
         model, curves = train(config, study.pixels, study.validation, device)
-    started, content = time.perf_counter(), b"" if model is None else weights.to_bytes(model)
+
+    started = time.perf_counter()
+    content = b"" if model is None else weights.to_bytes(model)
     scores = study.score(model, device)
+    can_collapse = config.epochs and not run.is_grammar
     record = {
         "format": RECORD_FORMAT,
         "recipe": RECIPE_VERSION,
         **run.to_dict(),
         "curves": curves,
         "scores": scores,
-        "collapsed": scoring.collapse(scores) if config.epochs and not run.is_grammar else [],
+        "collapsed": scoring.collapse(scores) if can_collapse else [],
         "seconds": {
             "training": sum(row["seconds"] for row in curves),
             "scoring": time.perf_counter() - started,

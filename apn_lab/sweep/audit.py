@@ -19,30 +19,37 @@ from apn_lab.train.loop import Objective
 
 
 def figures(record: Record) -> Scores:
-    """Every score and every point of the curves."""
-    points = {
-        f"epoch {row['epoch']} {name}": value
-        for row in record["curves"]
-        for name, value in row.items()
-    }
-    return {
-        name: it for name, it in points.items() if not name.endswith(("epoch", "seconds"))
-    } | record["scores"]
+    """Every score of a record, and every point of its curves."""
+    points = {}
+    for row in record["curves"]:
+        for name, value in row.items():
+            if name not in ("epoch", "seconds"):
+                points[f"epoch {row['epoch']} {name}"] = value
+    return points | record["scores"]
 
 
 def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
-    """From `file`: the end of the validation curve and, `in_full`, every score. Then what data was missing, if any."""
-    few = replace(run, data=replace(run.data, train=32))  # training images can be slow to make
-    model, device, found = weights.load(file), devices.best_device(), Scores()
+    """From the weights in `file`: the end of the validation curve and, `in_full`, every score.
+
+    The text says what data was missing, if any.
+    """
+    if not in_full:  # the training images are not needed, and can be slow to make
+        run = replace(run, data=replace(run.data, train=32))
+    model = weights.load(file)
+    device = devices.best_device()
+    objective = CodeLength if run.is_grammar else Objective
+    measured = Scores()
     try:
-        study = catalogue.study_of(run if in_full else few)
-        point = (CodeLength if run.is_grammar else Objective).validate(model, study.validation)
-        found = {f"epoch {run.config.epochs} {name}": value for name, value in point.items()}
-        return found | (study.score(model.to(device), device) if in_full else {}), ""
+        study = catalogue.study_of(run)
+        for name, value in objective.validate(model, study.validation).items():
+            measured[f"epoch {run.config.epochs} {name}"] = value
+        if in_full:
+            measured |= study.score(model.to(device), device)
     except DataError as error:
         if not run.is_grammar:  # only a grammar's data is optional
             raise
-        return found, str(error)
+        return measured, str(error)
+    return measured, ""
 
 
 def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("inf")) -> None:
@@ -53,41 +60,43 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
     took = {run: store.record(run)["seconds"]["scoring"] for run in runs if run.keep_as}
     for run in took:
         store.model(run)  # a damaged file is named before any long work starts
-    faults, futures = [], {}
-    with processes.workers(
-        len(devices.worker_devices(launch.requested_workers())), launch.ENVIRONMENT
-    ) as pool:
-        for run in sorted(
-            took, key=lambda run: -took[run] * (took[run] <= seconds)
-        ):  # the longest first
-            job = partial(measure_again, run, store.weights_file(run), took[run] <= seconds)
+    in_full = {run: took[run] <= seconds for run in took}
+    longest_first = sorted(took, key=lambda run: -took[run] if in_full[run] else 0)
+
+    faults = []
+    workers = len(devices.worker_devices(launch.requested_workers()))
+    with processes.workers(workers, launch.ENVIRONMENT) as pool:
+        futures = {}
+        for run in longest_first:
+            job = partial(measure_again, run, store.weights_file(run), in_full[run])
             futures[run] = pool.submit(launch.tuned, job)
         for run, future in futures.items():
-            measured, lacks = future.result()
-            found = disagreements(figures(store.record(run)), measured, run.data.validation)
+            measured, missing_data = future.result()
+            lines = disagreements(figures(store.record(run)), measured, run.data.validation)
             if measured:
-                say(
-                    f"{run.keep_as}: {'DISAGREES' if found else 'agrees'} with its record ({len(measured)} compared)"
-                )
-            if lacks:
-                say(f"{run.keep_as}: NOT scored again: {lacks}")
-            faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in found]
+                verdict = "DISAGREES" if lines else "agrees"
+                say(f"{run.keep_as}: {verdict} with its record ({len(measured)} compared)")
+            if missing_data:
+                say(f"{run.keep_as}: NOT scored again: {missing_data}")
+            faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in lines]
     if faults:
         raise ValueError("\n  ".join(["weights disagree with their records:", *faults]))
 
 
 def verify(run: Run, shipped: Store, fresh: Store, say: Say) -> None:
-    """Train `run` into `fresh`. Raises `ValueError` if its record in `shipped` was edited or is not borne out."""
+    """Train `run` into `fresh`. Raises `ValueError` unless that bears out its shipped record."""
     shipped.check_seals([run])
     again = replace(run, keep_as=None)
-    fresh.record_path(again).unlink(
-        missing_ok=True
-    )  # only an interrupted training is taken up again
+    fresh.record_path(again).unlink(missing_ok=True)  # only an interrupted training is taken up
     sweep([again], fresh, say=say)
-    recorded, measured = figures(shipped.record(run)), figures(fresh.record(again))
+
+    recorded = figures(shipped.record(run))
+    measured = figures(fresh.record(again))
     say(f"{'':28}{'record':>11}{'again':>11}")
-    for name in filter(recorded.__contains__, fresh.record(again)["scores"]):
-        say(f"{name:28}{recorded[name]:11.5g}{measured[name]:11.5g}")
-    if faults := disagreements(recorded, measured, run.data.validation, retrained=True):
+    for name in fresh.record(again)["scores"]:
+        if name in recorded:
+            say(f"{name:28}{recorded[name]:11.5g}{measured[name]:11.5g}")
+    faults = disagreements(recorded, measured, run.data.validation, retrained=True)
+    if faults:
         raise ValueError("\n  ".join([f"{run.key} does not agree with its record:", *faults]))
     say(f"{run.key} agrees with its record in all {len(measured)} figures")

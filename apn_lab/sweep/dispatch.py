@@ -4,8 +4,9 @@ import hashlib
 import os
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,13 +21,8 @@ from apn_lab.system.console import Say, say_now
 from apn_lab.system.files import write_atomically
 from apn_lab.train.loop import DivergedError
 
-EXPLAINED = (
-    BrokenExecutor,
-    DivergedError,
-    MemoryError,
-    OSError,
-    ValueError,
-)  # any other is shown with its traceback
+# The errors whose message is enough. Any other is shown with its traceback.
+EXPLAINED = (BrokenExecutor, DivergedError, MemoryError, OSError, ValueError)
 
 
 @dataclass
@@ -47,15 +43,36 @@ class SweepError(RuntimeError):
 def sweep(
     runs: Iterable[Run], store: Store, workers: int | None = None, say: Say = say_now
 ) -> Summary:
-    """Train and score those of `runs` that `store` lacks. Raises `SweepError` at the end if any failed.
+    """Train and score those of `runs` that `store` lacks. At the end, a failure is a `SweepError`.
 
-    Runs go seed by seed, so that a half-finished sweep fills every row, and the longest first.
-    They go to the cluster in `APN_SCHEDULER`, unless a number of `workers` on this machine is given.
+    Runs go to the cluster in `APN_SCHEDULER`, unless a number of `workers` here is given.
     """
-    unique = {run.key: run for run in sorted(runs, key=lambda run: run.keep_as is not None)}
-    ordered = sorted(unique.values(), key=lambda run: (run.config.seed, -run.cost))
+    ordered = in_order(runs)
+    with only_sweep_of(ordered, store, say):
+        waiting = [run for run in ordered if not is_done(run, store, say)]
+        summary = Summary(reused=[run.key for run in ordered if run not in waiting], trained=[])
+        if waiting:
+            address = None if workers else os.environ.get("APN_SCHEDULER")
+            slots = launch.on_cluster(address) if address else launch.here(workers)
+            with slots as submit:
+                make_all(waiting, store, submit, summary, say)
+    return summary
+
+
+def in_order(runs: Iterable[Run]) -> list[Run]:
+    """Each run once: seed by seed, so that half a sweep fills every row, and the longest first."""
+    # Of two runs with one key the later wins, so those whose weights are to be kept go last.
+    named_last = sorted(runs, key=lambda run: run.keep_as is not None)
+    by_key = {run.key: run for run in named_last}
+    return sorted(by_key.values(), key=lambda run: (run.config.seed, -run.cost))
+
+
+@contextmanager
+def only_sweep_of(runs: list[Run], store: Store, say: Say) -> Iterator[None]:
+    """Wait until no other command makes these same runs, and keep others waiting meanwhile."""
+    identity = repr((store.kept.resolve(), sorted(run.key for run in runs)))
+    name = hashlib.sha256(identity.encode()).hexdigest()[:16]
     # The lock is in the cache, because Google Drive and some network disks cannot lock.
-    name = hashlib.sha256(repr((store.kept.resolve(), sorted(unique))).encode()).hexdigest()[:16]
     lock = FileLock(paths.cache() / "locks" / f"sweep-{name}.lock")
     try:
         held = lock.acquire(timeout=0)
@@ -63,26 +80,23 @@ def sweep(
         say("Waiting for another command that makes the same runs")
         held = lock.acquire()
     with held:
-        waiting = [run for run in ordered if not is_done(run, store, say)]
-        summary = Summary(reused=[run.key for run in ordered if run not in waiting], trained=[])
-        if waiting:
-            address = not workers and os.environ.get("APN_SCHEDULER")
-            with launch.on_cluster(address) if address else launch.here(workers) as submit:
-                make_all(waiting, store, submit, summary, say)
-    return summary
+        yield
 
 
 def is_done(run: Run, store: Store, say: Say) -> bool:
-    """Whether `run` has a sound record and sound weights. If either is damaged, the record is set aside."""
+    """Whether `run` has a sound record and weights. If not, the damaged record is set aside."""
     try:
-        if (done := store.find(run) is not None) and (file := store.weights_file(run)).exists():
-            weights.load(file)
-        return done
+        if store.find(run) is None:
+            return False
+        if store.weights_file(run).exists():
+            weights.load(store.weights_file(run))
+        return True
     except weights.LaterFormatError:
         raise
     except ValueError as error:
         say(f"{error}; running it again")
-        if (path := store.record_path(run)).exists():
+        path = store.record_path(run)
+        if path.exists():
             write_atomically(store.scratch / "damaged" / path.name, path.read_bytes())
             path.unlink()
         return False
@@ -91,14 +105,16 @@ def is_done(run: Run, store: Store, say: Say) -> bool:
 def make_all(
     runs: list[Run], store: Store, submit: launch.Submit, summary: Summary, say: Say
 ) -> None:
-    """Store each run as it comes back. Whatever goes wrong with one is noted, and the others go on."""
+    """Store each run as it comes back. What goes wrong with one is noted, and the others go on."""
     store.checkpoint_path(runs[0]).parent.mkdir(parents=True, exist_ok=True)
-    progress, failures = Progress(runs, store, say), []
+    progress = Progress(runs, store, say)
+    failures = []
     running = {run: submit(partial(launch.make, run, store.checkpoint_path(run))) for run in runs}
     while running:
         time.sleep(0.1)
         progress.tick(running)
-        for run in [run for run, future in running.items() if future.done()]:
+        finished = [run for run, future in running.items() if future.done()]
+        for run in finished:
             try:
                 record, content = running.pop(run).result()
                 store.save(run, record, content)
@@ -110,9 +126,9 @@ def make_all(
                 say(f"{run.key} FAILED: {why}")
             else:
                 summary.trained.append(run.key)
-                flag = (
-                    f"; COLLAPSED: {', '.join(record['collapsed'])}" if record["collapsed"] else ""
-                )
-                say(f"{run.key}: finished{flag}")
+                line = f"{run.key}: finished"
+                if record["collapsed"]:
+                    line += f"; COLLAPSED: {', '.join(record['collapsed'])}"
+                say(line)
     if failures:
         raise SweepError("\n  ".join([f"{summary}, {len(failures)} failed", *failures]))

@@ -1,4 +1,7 @@
-"""Starting runs. Here or on a Dask cluster, each slot is a thread that makes one run at a time in a new process."""
+"""Starting runs, here or on a Dask cluster.
+
+Either way there are *slots*: threads that each make one run at a time, in a new process.
+"""
 
 import itertools
 import multiprocessing
@@ -20,21 +23,22 @@ from apn_lab.system import devices, processes
 from apn_lab.train.train import train
 
 CONNECT_SECONDS = 10
-ENVIRONMENT = devices.ONE_THREAD | {
-    "CUBLAS_WORKSPACE_CONFIG": ":4096:8"
-}  # of a worker; CUDA needs that to repeat
+# A worker's variables. Without the last, CUDA does not repeat its results.
+ENVIRONMENT = devices.ONE_THREAD | {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 
 Job = Callable[[], Any]
 Submit = Callable[[Job], Any]  # gives a future, Python's or Dask's
 
 
 def make(run: Run, checkpoint: Path | None = None) -> Outcome:
-    """Train and score `run` in this process. A machine that lacks the checkpoint's folder does without."""
-    checkpoint = checkpoint if checkpoint and checkpoint.parent.is_dir() else None
+    """Train and score `run` in this process."""
+    if checkpoint and not checkpoint.parent.is_dir():
+        checkpoint = None  # a machine of a cluster need not share the disk
     return execute(run, catalogue.study_of(run), partial(train, checkpoint=checkpoint))
 
 
 def tuned(job: Job) -> Any:
+    """Set this process up for training, and do the job."""
     devices.tune_process()
     if devices.best_device().type == "cuda":
         torch.use_deterministic_algorithms(True, warn_only=True)
@@ -42,6 +46,7 @@ def tuned(job: Job) -> Any:
 
 
 def in_slot(job: Job, cancelled: Callable[[], bool], **variables: str) -> Outcome:
+    """Do the job in a new process, which is killed as soon as `cancelled()` is true."""
     with processes.workers(1, ENVIRONMENT | variables) as pool:
         future = pool.submit(tuned, job)
         while not wait([future], timeout=0.1).done:
@@ -53,28 +58,31 @@ def in_slot(job: Job, cancelled: Callable[[], bool], **variables: str) -> Outcom
 def requested_workers() -> int | None:
     """The number in `APN_WORKERS`, if that is set."""
     workers = os.environ.get("APN_WORKERS")
-    if workers and not (workers.isdecimal() and int(workers) > 0):
+    if not workers:
+        return None
+    if not workers.isdecimal() or int(workers) < 1:
         raise ValueError(
             f"WORKERS (APN_WORKERS) must be a whole number of at least 1, not {workers!r}"
         )
-    return int(workers) if workers else None
+    return int(workers)
 
 
 @contextmanager
 def here(workers: int | None = None) -> Iterator[Submit]:
-    """A slot for each worker of this machine, on a GPU or a core. Leaving stops whatever still runs."""
-    free, slot, closed = (
-        devices.worker_devices(workers or requested_workers()),
-        threading.local(),
-        threading.Event(),
-    )
-    with ThreadPoolExecutor(
-        len(free), initializer=lambda: setattr(slot, "device", free.pop())
-    ) as threads:
+    """A slot for each worker of this machine, on a GPU or a core. Leaving stops what still runs."""
+    free_devices = devices.worker_devices(workers or requested_workers())
+    slot = threading.local()
+    closed = threading.Event()
+
+    def take_device() -> None:
+        slot.device = free_devices.pop()
+
+    def do(job: Job) -> Outcome:
+        return in_slot(job, closed.is_set, APN_DEVICE=slot.device)
+
+    with ThreadPoolExecutor(len(free_devices), initializer=take_device) as threads:
         try:
-            yield lambda job: threads.submit(
-                lambda: in_slot(job, closed.is_set, APN_DEVICE=slot.device)
-            )
+            yield lambda job: threads.submit(do, job)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             closed.set()
@@ -86,13 +94,14 @@ def on_dask_worker(job: Job) -> Outcome:
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    multiprocessing.current_process().daemon = (
-        False  # under a nanny it is a daemon, which may start no process
-    )
+
+    def cancelled() -> bool:
+        return task.state == "cancelled" or worker.status.name in ("closing", "closed")
+
+    # Under Dask's nanny this process is a daemon, and a daemon may start no process.
+    multiprocessing.current_process().daemon = False
     try:
-        return in_slot(
-            job, lambda: task.state == "cancelled" or worker.status.name in ("closing", "closed")
-        )
+        return in_slot(job, cancelled)
     except CancelledError:
         raise Reschedule from None  # if anybody still wants it
 
@@ -109,10 +118,13 @@ def on_cluster(address: str) -> Iterator[Submit]:
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
     order = itertools.count()
+
+    def submit(job: Job) -> Any:
+        return client.submit(on_dask_worker, job, pure=False, priority=-next(order))
+
     with client:
         try:
-            yield lambda job: client.submit(on_dask_worker, job, pure=False, priority=-next(order))
+            yield submit
         except CancelledError as error:
-            raise OSError(
-                f"lost the Dask scheduler at {address}; finished runs are kept"
-            ) from error
+            lost = f"lost the Dask scheduler at {address}; finished runs are kept"
+            raise OSError(lost) from error

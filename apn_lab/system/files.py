@@ -11,31 +11,33 @@ from typing import BinaryIO
 
 import psutil
 
+LONGEST_NAME = 255  # bytes in the name of one file or folder
+# This machine, in temporary names. On a shared disk, other machines' process numbers mean nothing.
 HOST = uuid.uuid5(uuid.NAMESPACE_DNS, platform.node()).hex[:6]
 
 
 def as_path(name: str, value: object) -> Path:
+    """`value` as a path, with ~ expanded. What cannot be a path raises `ValueError`."""
     text = os.fspath(value) if isinstance(value, str | os.PathLike) else ""
-    if (
-        not text
-        or "\0" in text
-        or max(len(os.fsencode(part)) for part in (".", *Path(text).parts)) > 255
-    ):
+    is_path = bool(text) and "\0" not in text
+    if not is_path or any(len(os.fsencode(part)) > LONGEST_NAME for part in Path(text).parts):
         raise ValueError(f"{name} must be the path of a file or a folder, not {value!r:.200}")
     return Path(os.path.expanduser(text))  # noqa: PTH111 (it leaves a name such as ~draft alone)
 
 
+def remove_abandoned(path: Path) -> None:
+    """Delete the temporary files for `path` that killed processes on this machine left."""
+    for leftover in path.parent.glob(f"{glob.escape(path.name)}.{HOST}_*_*.partial"):
+        process = leftover.name.split("_")[-2]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            leftover.unlink(missing_ok=True)
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A file under a temporary name, flushed to disk and renamed at the end. On failure the old file stays."""
+    """A file under a temporary name, which is renamed at the end. On failure the old file stays."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(
-        f"{glob.escape(path.name)}.{HOST}_*_*.partial"
-    ):  # by a writer that was killed
-        if (process := left.name.split("_")[-2]).isdecimal() and not psutil.pid_exists(
-            int(process)
-        ):
-            left.unlink(missing_ok=True)
+    remove_abandoned(path)
     partial = path.with_name(f"{path.name}.{HOST}_{os.getpid()}_{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:

@@ -5,8 +5,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 IN_WHEEL = ROOT / "apn_core" / "shipped"  # where a wheel keeps results/ and data/tomoe
-RESULTS = IN_WHEEL if IN_WHEEL.is_dir() else ROOT / "results"
-TOMOE = (IN_WHEEL if IN_WHEEL.is_dir() else ROOT / "data") / "tomoe" / "tomoe.tdic"
+if IN_WHEEL.is_dir():
+    RESULTS = IN_WHEEL
+    TOMOE = IN_WHEEL / "tomoe" / "tomoe.tdic"
+else:
+    RESULTS = ROOT / "results"
+    TOMOE = ROOT / "data" / "tomoe" / "tomoe.tdic"
 FIGURES = ROOT / "figures"
 NOTEBOOKS = ROOT / "notebooks"
 SHIPPED_MNIST = ROOT / "data" / "mnist"
@@ -19,10 +23,11 @@ def build() -> Path:
 
 def python_path() -> str:
     """A PYTHONPATH under which a child process imports these same packages."""
-    return os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    rest = os.environ.get("PYTHONPATH")
+    return f"{ROOT}{os.pathsep}{rest}" if rest else str(ROOT)
 
 
 def cache() -> Path:
-    """The folder for downloads, locks and compiled kernels: `APN_CACHE`, else ~/.cache/apn."""
+    """The folder for downloads and locks: `APN_CACHE`, else ~/.cache/apn."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "apn"
     return Path(os.environ.get("APN_CACHE") or default).expanduser().absolute()

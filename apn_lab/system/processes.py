@@ -12,11 +12,11 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 
 def end_with_parent(lifeline: Connection) -> None:
+    """Make this process exit when the parent's end of the pipe `lifeline` closes."""
+
     def watch() -> None:
         try:
-            lifeline.poll(
-                None
-            )  # nothing is ever sent, so this ends only when the parent's end closes
+            lifeline.poll(None)  # nothing is ever sent, so this waits until the pipe closes
         finally:
             os._exit(1)
 
@@ -26,9 +26,9 @@ def end_with_parent(lifeline: Connection) -> None:
 
 @contextmanager
 def workers(count: int, environment: dict[str, str]) -> Iterator[ProcessPoolExecutor]:
-    """New processes, whose crash, memory and random state touch nothing else. Leaving kills them."""
-    lifeline, held = multiprocessing.Pipe(duplex=False)
-    with lifeline, held:
+    """New processes, whose crashes, memory and random state are their own. Leaving kills them."""
+    lifeline, parents_end = multiprocessing.Pipe(duplex=False)
+    with lifeline, parents_end:
         pool = ProcessPoolExecutor(
             count, initializer=end_with_parent, initargs=(lifeline,), env=environment
         )

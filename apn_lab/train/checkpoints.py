@@ -14,6 +14,8 @@ from apn_lab.system.weights import digest, read_safetensors
 
 
 class State(NamedTuple):
+    """All that changes during training."""
+
     objective: nn.Module
     optimisers: list[torch.optim.Optimizer]
     random: torch.Generator
@@ -23,15 +25,13 @@ def write(path: Path, state: State, notes: dict) -> None:
     """Save the state of training, with any JSON `notes`."""
     tensors = {"random": state.random.get_state(), **state.objective.state_dict()}
     for number, optimiser in enumerate(state.optimisers):
-        for index, moments in optimiser.state_dict()["state"].items():
-            tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in moments.items()}
-    tensors, text = (
-        {name: tensor.cpu().contiguous() for name, tensor in tensors.items()},
-        json.dumps(notes),
-    )
-    write_atomically(
-        path, safetensors.torch.save(tensors, {"notes": text, "digest": digest(tensors, text)})
-    )
+        for parameter, moments in optimiser.state_dict()["state"].items():
+            for name, tensor in moments.items():
+                tensors[f"{number}/{parameter}/{name}"] = tensor
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    text = json.dumps(notes)
+    metadata = {"notes": text, "digest": digest(tensors, text)}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict]:
@@ -42,8 +42,23 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict]:
     return tensors, json.loads(metadata["notes"])
 
 
+def restore(state: State, tensors: dict[str, Tensor]) -> None:
+    """The inverse of what `write` does to the state."""
+    state.random.set_state(tensors.pop("random"))
+    parameters = {name: tensors.pop(name) for name in state.objective.state_dict()}
+    state.objective.load_state_dict(parameters)
+    # What is left belongs to the optimisers.
+    saved = [optimiser.state_dict() for optimiser in state.optimisers]
+    for key, tensor in tensors.items():
+        number, parameter, name = key.split("/")
+        moments = saved[int(number)]["state"].setdefault(int(parameter), {})
+        moments[name] = tensor
+    for optimiser, its_state in zip(state.optimisers, saved, strict=True):
+        optimiser.load_state_dict(its_state)
+
+
 def resume(path: Path, state: State, about: dict) -> list[dict[str, float]]:
-    """Restore `state` from a sound checkpoint, whose notes must be `about` the same run. Returns its curves."""
+    """Restore `state` from a checkpoint that is `about` the same run. Returns its curves."""
     if not path.exists():
         return []
     try:
@@ -54,17 +69,8 @@ def resume(path: Path, state: State, about: dict) -> list[dict[str, float]]:
     curves = notes.pop("curves")
     if json.dumps(notes) != json.dumps(about):
         raise ValueError(
-            f"{path} was written under another config, with other custom parts or for other images or tokens: "
-            "choose another path"
+            f"{path} was written under another config, with other custom parts "
+            "or for other images or tokens: choose another path"
         )
-    state.random.set_state(tensors.pop("random"))
-    state.objective.load_state_dict(
-        {name: tensors.pop(name) for name in state.objective.state_dict()}
-    )
-    saved = [optimiser.state_dict() for optimiser in state.optimisers]
-    for key, tensor in tensors.items():
-        number, index, name = key.split("/")
-        saved[int(number)]["state"].setdefault(int(index), {})[name] = tensor
-    for optimiser, moments in zip(state.optimisers, saved, strict=True):
-        optimiser.load_state_dict(moments)
+    restore(state, tensors)
     return curves

@@ -28,10 +28,11 @@ from apn_lab.train import checkpoints
 
 CURVE_IMAGES = 1000  # validation images behind each point of the curve
 CHECK_EVERY = 25  # steps between looks at the loss, each of which makes a GPU wait
-NO_MEMORY = "out of memory|not enough memory|can't allocate memory"  # torch's words on a GPU, on Windows and elsewhere
+# torch's words for it on a GPU, on Windows and elsewhere.
+NO_MEMORY = "out of memory|not enough memory|can't allocate memory"
 
-Terms = dict[str, Tensor]
-Curves = list[dict[str, float]]
+Terms = dict[str, Tensor]  # weighted losses, by name
+Curves = list[dict[str, float]]  # one row an epoch
 ExtraLoss = Callable[[Parse, Tensor], Tensor]  # from a parse and its images to one number
 
 
@@ -47,7 +48,7 @@ class BaseObjective(nn.Module):
     device: torch.device
 
     def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> Terms:
-        """The weighted losses on the inputs numbered in `batch`. Training calls it once a step, and sums them."""
+        """The losses on the inputs that `batch` numbers. Each step minimises their sum."""
         raise NotImplementedError
 
     def batches(self, random: torch.Generator) -> Sequence[Tensor]:
@@ -79,26 +80,20 @@ class Objective(BaseObjective):
 
     def __init__(self, model: APN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
         super().__init__()
-        self.model, self.config, self.device = model, model.config, model.embedding.device
-        self.pixels, self.extra_loss = pixels.to(self.device), extra_loss
+        self.model = model
+        self.config = model.config
+        self.device = model.embedding.device
+        self.pixels = pixels.to(self.device)
+        self.extra_loss = extra_loss
 
     def batches(self, random: torch.Generator) -> Sequence[Tensor]:
-        return (
-            torch.randperm(len(self.pixels), generator=random)
-            .to(self.device)
-            .split(self.config.batch_size)
-        )
+        order = torch.randperm(len(self.pixels), generator=random)
+        return order.to(self.device).split(self.config.batch_size)
 
     def optimisers(self) -> list[Optimizer]:
-        """Section 4.6."""
-        return [
-            AdamW(
-                self.parameters(),
-                self.config.learning_rate,
-                weight_decay=self.config.weight_decay,
-                fused=True,
-            )
-        ]
+        """AdamW, as in section 4.6."""
+        rate = self.config.learning_rate
+        return [AdamW(self.parameters(), rate, weight_decay=self.config.weight_decay, fused=True)]
 
     def about(self) -> dict[str, Any]:
         return {"images": fingerprint(self.pixels), "own": self.custom_parts()}
@@ -113,30 +108,56 @@ class Objective(BaseObjective):
             return {}
         term = self.extra_loss(parse, images)
         if not isinstance(term, Tensor) or term.numel() != 1:
-            raise ValueError(
-                f"extra_loss must return a tensor of one number, not {getattr(term, 'shape', term)!r}"
-            )
+            returned = getattr(term, "shape", term)
+            raise ValueError(f"extra_loss must return a tensor of one number, not {returned!r}")
         return {"extra": term.reshape(())}
 
     def custom_parts(self) -> list[str]:
         """In words, whatever a user has added to the config's recipe."""
-        losses = [f"the loss {weights.name_of(self.extra_loss)}"] if self.extra_loss else []
-        return weights.custom_parts(self.model) + losses
+        parts = weights.custom_parts(self.model)
+        if self.extra_loss:
+            parts.append(f"the loss {weights.name_of(self.extra_loss)}")
+        return parts
 
 
 def step(
     objective: BaseObjective, optimisers: list[Optimizer], batch: Tensor, random: torch.Generator
 ) -> Terms:
     """One update. Returns the loss terms from before it."""
-    pace, terms = objective.pace(), objective(batch, random)
+    pace = objective.pace()
+    terms = objective(batch, random)
+    loss = torch.stack(list(terms.values())).sum()
     objective.zero_grad()
-    torch.stack(list(terms.values())).sum().backward()
+    loss.backward()
     nn.utils.clip_grad_norm_(objective.parameters(), objective.config.gradient_clip)
     for optimiser in optimisers:
         for group in optimiser.param_groups:
-            group["lr"] = pace * group.setdefault("initial_lr", group["lr"])
+            full_rate = group.setdefault("initial_lr", group["lr"])
+            group["lr"] = pace * full_rate
         optimiser.step()
     return {name: term.detach() for name, term in terms.items()}
+
+
+def train_epoch(
+    objective: BaseObjective,
+    optimisers: list[Optimizer],
+    batches: Sequence[Tensor],
+    random: torch.Generator,
+    epoch: int,
+    progress: Callable[[float], None],
+) -> dict[str, float]:
+    """One step on each batch. Returns the mean of each loss term."""
+    objective.model.train()
+    sums = Terms()
+    for done, batch in enumerate(batches, start=1):
+        terms = step(objective, optimisers, batch, random)
+        for name, term in terms.items():
+            sums[name] = sums.get(name, 0) + term * len(batch)
+        if done % CHECK_EVERY == 0 or done == len(batches):
+            check_finite(sums, f"by step {done} of epoch {epoch + 1}")
+            progress(epoch + done / len(batches))
+    inputs = sum(len(batch) for batch in batches)
+    return {name: total.item() / inputs for name, total in sums.items()}
 
 
 def minimise(
@@ -145,35 +166,28 @@ def minimise(
     checkpoint: Path | None,
     progress: Callable[[float], None],
 ) -> Curves:
-    """Train the objective's model in place, from `checkpoint` on if that exists. Returns one row an epoch."""
-    model, config = objective.model, objective.config
-    optimisers, random = objective.optimisers(), torch.Generator().manual_seed(config.seed)
-    state, curves = checkpoints.State(objective, optimisers, random), Curves()
+    """Train the objective's model in place, from `checkpoint` on if that exists."""
+    config = objective.config
+    optimisers = objective.optimisers()
+    random = torch.Generator().manual_seed(config.seed)
+    state = checkpoints.State(objective, optimisers, random)
+    curves = Curves()
     if checkpoint:
         about = {"config": to_stored(config), **objective.about()}
         curves = checkpoints.resume(checkpoint, state, about)
     progress(len(curves))
+
     for epoch in range(len(curves), config.epochs):
-        started, sums = time.perf_counter(), Terms()
+        started = time.perf_counter()
         batches = objective.batches(random)
-        with seeded(
-            1000 * config.seed + epoch, objective.device
-        ):  # so dropout draws the same after a resume
-            model.train()
-            for done, batch in enumerate(batches, start=1):
-                for name, term in step(objective, optimisers, batch, random).items():
-                    sums[name] = sums.get(name, 0) + term * len(batch)
-                if done % CHECK_EVERY == 0 or done == len(batches):
-                    check_finite(sums, f"by step {done} of epoch {epoch + 1}")
-                    progress(epoch + done / len(batches))
-            point = objective.validate(model.eval(), validation)
-        check_finite(
-            {"validation": torch.tensor(sum(point.values()))}, f"at the end of epoch {epoch + 1}"
-        )
-        means = {name: total.item() / sum(map(len, batches)) for name, total in sums.items()}
-        curves.append(
-            {"epoch": epoch + 1, **means, **point, "seconds": time.perf_counter() - started}
-        )
+        # Each epoch has a seed of its own, so that dropout draws the same masks after a resume.
+        with seeded(1000 * config.seed + epoch, objective.device):
+            losses = train_epoch(objective, optimisers, batches, random, epoch, progress)
+            point = objective.validate(objective.model.eval(), validation)
+        total = torch.tensor(sum(point.values()))
+        check_finite({"validation": total}, f"at the end of epoch {epoch + 1}")
+        seconds = time.perf_counter() - started
+        curves.append({"epoch": epoch + 1, **losses, **point, "seconds": seconds})
         if checkpoint:
             checkpoints.write(checkpoint, state, about | {"curves": curves})
     return curves
@@ -189,10 +203,11 @@ def check_finite(losses: Terms, when: str) -> None:
 
 @contextmanager
 def enough_memory() -> Iterator[None]:
-    """Running out of memory names the settings to lower. Only on CUDA does torch give that failure a class."""
+    """Inside, running out of memory gives an error that names the settings to lower."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
+        # Only on CUDA does torch give that failure a class of its own, so its words must tell.
         if isinstance(error, RuntimeError) and not re.search(NO_MEMORY, str(error)):
             raise
         raise MemoryError(
@@ -201,6 +216,7 @@ def enough_memory() -> Iterator[None]:
 
 
 def fingerprint(pixels: Pixels) -> str:
+    """A digest of the images, by which a checkpoint knows them again."""
     digest = hashlib.sha256()
     for chunk in pixels.split(256):
         digest.update(chunk.cpu().contiguous().numpy().data)
