@@ -25,22 +25,24 @@ dependencies:
   - nbval>=0.11
   - nltk>=3.9
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - networkx>=3.0
   - papermill>=2.6
-  - pillow>=10.1
+  - pillow>=11.0
   - psutil>=5.9
   - pytest>=8
   - pytest-xdist>=3.5
+  - regex>=2024.11
   - safetensors>=0.4
   - scikit-image>=0.25
   - scikit-learn>=1.6
-  - scipy>=1.13
+  - scipy>=1.15
   - seaborn>=0.13
   - sphinx>=7.3
-  - svgelements>=1.9
+  - svgelements>=1.9.3
   - tabulate>=0.9
   - pip
   - pip:
       - kanjivg>=20260714
       - playwright>=1.45
+      - sentencex>=1.0

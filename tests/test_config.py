@@ -34,14 +34,24 @@ from apn_lab.extras.digit_trees.options import USES
         ({"symmetry_weight": 2, "constraints": "sparsity"}, "no use for .'symmetry_weight'"),
         ({"sharpness": 2, "start": "tutorial"}, "no use for .'sharpness'"),
         ({"leaky_middle": True, "leaky": True}, "no use for .'leaky_middle'"),
-        ({"tree": {"objects": 2, "warp": 0.5}}, "'separation' has no use for .'warp'"),
-        ({"tree": {"matches": 6, "contrast": 2}}, "'matching' has no use for .'contrast'"),
-        ({"tree": {"shapes": 1}}, "'contrast' has no use for .'shapes'"),
     ],
 )
 def test_a_bad_setting_is_named(settings, named):
     with pytest.raises(ValueError, match=named):
         Config(**settings)
+
+
+@pytest.mark.parametrize(
+    ("tree", "named"),
+    [
+        ({"objects": 2, "warp": 0.5}, "'separation' has no use for .'warp'"),
+        ({"matches": 6, "contrast": 2}, "'matching' has no use for .'contrast'"),
+        ({"shapes": 1}, "'contrast' has no use for .'shapes'"),
+    ],
+)
+def test_a_bad_option_of_a_tree_is_named(tree, named):
+    with pytest.raises(ValueError, match=named):
+        apn.tree_config(tree=tree)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """The model against torch's own layers, on outputs and gradients; and the choice of hardware."""
 
 import copy
+import ctypes
 import sys
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -128,6 +131,35 @@ def test_a_gpu_that_cannot_compute_is_passed_over_unless_it_was_asked_for(monkey
     monkeypatch.setenv("APN_DEVICE", "cuda")
     with pytest.raises(ValueError, match="cannot use it"):
         devices.best_device()
+
+
+@pytest.mark.parametrize(
+    ("driver", "remedy"),
+    [(12, "-m pip install .*/whl/cu126$"), (11, "Update the driver$"), (13, None), (0, None)],
+)
+def test_a_driver_that_is_too_old_for_torch_is_named_with_its_remedy(monkeypatch, driver, remedy):
+    monkeypatch.delenv("APN_DEVICE", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(devices, "driver_cuda", lambda: driver)
+    if remedy is None:
+        with warnings.catch_warnings(action="error"):
+            assert devices.best_device().type == "cpu"
+        return
+    with pytest.warns(UserWarning, match=f"runs CUDA {driver}, .* needs CUDA 13.*{remedy}"):
+        assert devices.best_device().type == "cpu"
+    monkeypatch.setenv("APN_DEVICE", "cuda")
+    with pytest.raises(ValueError, match=remedy):
+        devices.best_device()
+
+
+def test_the_drivers_version_is_read_as_nvidia_writes_it(monkeypatch):
+    def write_12_4(version):
+        ctypes.cast(version, ctypes.POINTER(ctypes.c_int))[0] = 12040
+
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: SimpleNamespace(cuDriverGetVersion=write_12_4))
+    assert devices.driver_cuda() == 12
 
 
 def test_everything_works_on_a_second_device():

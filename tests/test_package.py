@@ -11,6 +11,7 @@ from apn_lab.system import paths
 
 USE = """
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 import numpy as np, torch
 from PIL import Image, ImageDraw
@@ -28,6 +29,12 @@ assert len(apn.load("tree")(images).parents[0].unique()) > 3
 assert apn.parse_tree("zero.png").root.label == 0 and apn.load("original").config.post_norm
 assert apn.parse_tree("M0 5h10M5 0v10", "pen").root.tokens == [0, 1]
 assert Path(sys.argv[1], "apn_lab/widgets/canvas.js").exists()
+
+(installed,) = distributions(name="apn-core", path=[sys.argv[1]])
+assert installed.version == apn.__version__
+terms = {file.stem for file in installed.files if "LICENSES" in file.parts}
+assert terms | {"MIT"} == set(installed.metadata["License-Expression"].split(" AND "))
+assert "english.safetensors" in installed.read_text("licenses/NOTICE.md")
 assert apn.parse_tree("The dog chased a cat.", "english").root.label == "The dog chased a cat ."
 
 character = Image.new("L", (200, 200), 255)

@@ -1,30 +1,87 @@
-"""The studies stand apart, and the catalogue joins them."""
+"""The studies and the extras stand apart, and one table of names joins them."""
 
+import os
 import re
+import shutil
+import sys
 
 import pytest
 import torch
-from helpers import tiny, tiny_tree
+from helpers import finish, tiny, tiny_tree
 
 import apn_core as apn
+from apn_lab import names
 from apn_lab.runs.run import Run
 from apn_lab.studies import catalogue
 from apn_lab.system import paths
 
-NAMES = [path.parent.name for path in (paths.ROOT / "apn_lab" / "studies").glob("*/__init__.py")]
+WITHOUT_EXTRAS = """
+import numpy as np
+import apn_core as apn
+from apn_lab.cli.main import main
+from apn_lab.runs.run import Run
+from apn_lab.sweep import launch
+
+assert apn.__file__.startswith(sys.argv[1]), apn.__file__
+config = apn.Config(dim=16, layers=(6, 4), patch=7, epochs=2)
+data = apn.Data(512, 128)
+model, curves = apn.train(config, *data.load())
+assert curves[-1]["reconstruction"] < curves[0]["reconstruction"]
+record, _ = launch.make(Run(config, data))
+assert record["scores"]["attention_mlp"] > 30
+assert apn.load("original").generate(top=[3]).shape == (1, 1, 28, 28)
+assert apn.fit(np.random.rand(20, 8, 8), dim=8, epochs=1).errors
+assert "a cat" in [node.label for node in apn.parse_tree("The dog chased a cat.", "english").root]
+assert main(["parse", "The dog chased a cat.", "--model=english"]) == 0
+try:
+    apn.load("tree")
+except ModuleNotFoundError as error:
+    print(error)
+"""
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_only_the_catalogue_and_the_commands_import_a_study(name):
-    imports = re.compile(rf"^\s*(from|import) apn_lab\.studies(\.| import .*\b){name}\b", re.M)
-    files = [
-        path
-        for path in paths.ROOT.glob("apn_*/**/*.py")
-        if imports.search(path.read_text(encoding="utf-8"))
-    ]
-    assert [path.name for path in files if path.parent.name not in (name, "cli")] == [
-        "catalogue.py"
-    ]
+def test_the_thesis_and_the_grammar_work_without_the_extras(tmp_path):
+    left_out = shutil.ignore_patterns("extras", "__pycache__")
+    for package in ("apn_core", "apn_lab"):
+        shutil.copytree(paths.ROOT / package, tmp_path / package, ignore=left_out)
+    shutil.copytree(paths.RESULTS / "weights", tmp_path / "results" / "weights")
+    # An editable install would find the checkout's extras, if Python let it look.
+    script = "import sys; sys.modules['apn_lab.extras'] = None" + WITHOUT_EXTRAS
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    command = [sys.executable, "-c", script, tmp_path]
+    status, output = finish(command, cwd=tmp_path, env=environment)
+    assert status == 0, output
+    assert "apn_lab.extras" in output.splitlines()[-1]
+
+
+def test_only_the_table_of_names_refers_to_an_extra():
+    sources = [path for path in paths.ROOT.glob("apn_*/**/*.py") if "extras" not in path.parts]
+    naming = [path.name for path in sources if re.search(r"extras\.\w", path.read_text("utf-8"))]
+    assert naming == ["names.py"]
+
+
+def test_every_entry_of_the_table_of_names_leads_somewhere():
+    tables = (names.PUBLIC, names.BORROWED, names.CONFIGS, names.OBJECTIVES, names.PARSERS)
+    for table in tables:
+        for address in table.values():
+            assert callable(names.find(address)), address
+    for entry in names.STUDIES.values():
+        assert names.find(entry.runs).runs()
+        assert names.find(entry.scores).STUDIES
+
+
+def test_the_widgets_of_the_digit_trees_are_where_the_manual_says():
+    from apn_lab.show.editor import SubtreeEditor
+    from apn_lab.show.subtrees import ImageTree
+
+    assert [SubtreeEditor.__name__, ImageTree.__name__] == ["SubtreeEditor", "ImageTree"]
+
+
+def test_importing_the_core_loads_no_library_of_the_lab():
+    script = "import sys, apn_core; print(*sys.modules)"
+    status, output = finish([sys.executable, "-c", script])
+    assert status == 0, output
+    assert not {"pandas", "matplotlib", "ipywidgets", "sklearn"} & set(output.split())
 
 
 def test_an_unknown_study_is_named():
