@@ -17,11 +17,7 @@ from apn_core.patches import patchify, unpatchify
 
 __version__ = "0.2.0"
 
-# The other public names, such as `load`, `train` and `parse_tree`, live in apn_lab. It is imported
-# only when one of them is asked for, so that `import apn_core` needs nothing but torch.
-_lab_names = import_module("apn_lab.names")
-
-__all__ = [
+_HERE = [
     "APN",
     "Config",
     "Grammar",
@@ -36,10 +32,16 @@ __all__ = [
     "training_losses",
     "unpatchify",
 ]
-__all__ += list(_lab_names.PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _lab_names.PUBLIC:
+    """The other public names, such as `load`, `train` and `parse_tree`, which live in apn_lab.
+
+    That is imported only when one is asked for, so that `import apn_core` loads little but torch.
+    """
+    names = import_module("apn_lab.names")
+    if name == "__all__":
+        return _HERE + list(names.PUBLIC)
+    if name not in names.PUBLIC:
         raise AttributeError(f"module 'apn_core' has no attribute {name!r}")
-    return _lab_names.find(_lab_names.PUBLIC[name])
+    return names.find(names.PUBLIC[name])

@@ -216,7 +216,7 @@ def test_mps_is_seeded_and_then_put_back(monkeypatch):
         (lambda model: model.generate(top=3), r"such as \[3\]"),
         (lambda model: model.generate(lower=[[0]]), "lower must list a mask for each of the 0"),
         (lambda _: apn.APN(tiny(layers=(4,))).generate(middle=[0]), "only a top layer"),
-        (lambda model: model.draw(torch.zeros(1, 4, 16), []), "only a tree"),
+        (lambda model: model.draw(torch.zeros(1, 4, 16), []), "cannot draw along edges"),
         (lambda _: apn.APN({"dim": 32}), "Config"),
     ],
 )

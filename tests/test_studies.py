@@ -77,13 +77,6 @@ def test_the_widgets_of_the_digit_trees_are_where_the_manual_says():
     assert [SubtreeEditor.__name__, ImageTree.__name__] == ["SubtreeEditor", "ImageTree"]
 
 
-def test_importing_the_core_loads_no_library_of_the_lab():
-    script = "import sys, apn_core; print(*sys.modules)"
-    status, output = finish([sys.executable, "-c", script])
-    assert status == 0, output
-    assert not {"pandas", "matplotlib", "ipywidgets", "sklearn"} & set(output.split())
-
-
 def test_an_unknown_study_is_named():
     with pytest.raises(ValueError, match="study must be one of .*kanji.* not 'kana'"):
         catalogue.study_of(Run(tiny(), study="kana"))

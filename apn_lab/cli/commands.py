@@ -17,7 +17,6 @@ from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
 from apn_lab.studies import catalogue
 from apn_lab.studies.questions.images import clothes
-from apn_lab.studies.questions.runs import NEED_CLOTHES
 from apn_lab.studies.thesis import readings
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.sweep import audit as checks
@@ -99,7 +98,8 @@ def unless_unreadable(runs: list[Run], needy: list[Run], read: Callable[[], obje
 
 def trainable(runs: list[Run]) -> list[Run]:
     """`runs`, without those whose data is optional and cannot be read."""
-    needy = [run for run in runs if run.study in NEED_CLOTHES]
+    need_clothes = catalogue.planner("questions").NEED_CLOTHES
+    needy = [run for run in runs if run.study in need_clothes]
     runs = unless_unreadable(runs, needy, lambda: clothes(Data()))
     for study in catalogue.grammars().values():
         needy = [run for run in study.runs() if run in runs]

@@ -13,59 +13,63 @@ from apn_lab.cli.train import train as train_command
 from apn_lab.sweep.dispatch import EXPLAINED, SweepError
 from apn_lab.sweep.launch import requested_workers
 
+# The arguments of `train` and of `parse`, each with its help.
+TRAIN_ARGUMENTS = {
+    "data": "a folder, a .zip, a table, a file of arrays, torchvision:NAME, or sentences",
+    "--output": "the folder for the results (default: a new one in ./apn-runs)",
+    "--set": 'fields of Config, such as "dim=32 layers=16,8 epochs=20"',
+    "--label": "a column, a key, a file of labels, or False for none",
+    "--scale": "the value of white, or those of black and white, such as -1,1",
+}
+PARSE_ARGUMENTS = {
+    "data": "a picture, InkML, SVG or text file, a folder of them, or a sentence",
+    "--output": f"the folder for the trees (default: {TREES})",
+    "--model": "a shipped model or a weights file (default: tree, pen or english)",
+    "--lines": "True if each line is a sentence, False for running text",
+    "--encoding": "that of text which is not Unicode, such as cp1252",
+}
 
-def main(arguments: list[str] | None = None) -> int:
+
+def argument_parser() -> argparse.ArgumentParser:
+    """Its result holds the function `command`, and that function's arguments."""
     parser = argparse.ArgumentParser(prog="python -m apn_lab")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def add(name: str, command: Callable[..., None], text: str = "") -> argparse.ArgumentParser:
-        choice = choices.add_parser(
-            name, help=text or command.__doc__, description=text or command.__doc__
-        )
+    def add(
+        name: str,
+        command: Callable[..., None],
+        arguments: dict[str, str] | None = None,
+        about: str | None = None,
+    ) -> None:
+        about = about or command.__doc__
+        choice = choices.add_parser(name, help=about, description=about)
         choice.set_defaults(command=command)
-        return choice
+        for argument, text in (arguments or {}).items():
+            choice.add_argument(argument, default="", help=text)
 
-    for name in ("reproduce", "retrain", "quick", "audit", "verify", "report", "bench"):
-        add(name, getattr(commands, name))
+    add("reproduce", commands.reproduce)
+    add("parse", parse_command, PARSE_ARGUMENTS)
+    add("train", train_command, TRAIN_ARGUMENTS)
+    add("verify", commands.verify)
+    add("audit", commands.audit)
+    add("check-device", device_check.main)
+    add("bench", commands.bench)
+    add("report", commands.report)
+    add("quick", commands.quick)
+    add("retrain", commands.retrain)
     studies = {name: entry.about for name, entry in names.STUDIES.items()}
     for name, about in (commands.THESIS_COMMANDS | studies).items():
-        add(name, partial(commands.train_study, name), f"Train {about}.")
-    add("check-device", device_check.main)
-    train, parse = add("train", train_command), add("parse", parse_command)
-    train.add_argument(
-        "data", help="a folder, a .zip, a table, a file of arrays, torchvision:NAME, or sentences"
-    )
-    train.add_argument(
-        "--output", help="the folder for the results (default: a new one in ./apn-runs)"
-    )
-    train.add_argument(
-        "--set", default="", help='fields of Config, such as "dim=32 layers=16,8 epochs=20"'
-    )
-    train.add_argument(
-        "--label", default="", help="a column, a key, a file of labels, or False for none"
-    )
-    train.add_argument(
-        "--scale", default="", help="the value of white, or those of black and white, such as -1,1"
-    )
-    parse.add_argument(
-        "data", help="a picture, InkML, SVG or text file, a folder of them, or a sentence"
-    )
-    parse.add_argument("--output", help=f"the folder for the trees (default: {TREES})")
-    parse.add_argument(
-        "--model",
-        default="",
-        help="a shipped model or a weights file (default: tree, pen or english)",
-    )
-    parse.add_argument(
-        "--lines", default="", help="True if each line is a sentence, False for running text"
-    )
-    parse.add_argument(
-        "--encoding", default="", help="that of text which is not Unicode, such as cp1252"
-    )
-    options = vars(parser.parse_args(arguments))
+        add(name, partial(commands.train_study, name), about=f"Train {about}.")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Do one command. Returns the exit status."""
+    options = vars(argument_parser().parse_args(arguments))
+    command = options.pop("command")
     try:
         requested_workers()  # a bad value is refused even when nothing is left to train
-        options.pop("command")(**options)
+        command(**options)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes the work.", file=sys.stderr)
         return 130

@@ -49,46 +49,48 @@ def digest(tensors: Mapping[str, Tensor], text: str = "") -> str:
     total = hashlib.sha256(text.encode())
     for name, tensor in sorted(tensors.items()):
         total.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        total.update(
-            tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
-        )
+        values = tensor.detach().cpu().contiguous().reshape(-1)
+        total.update(values.view(torch.uint8).numpy().tobytes())
     return total.hexdigest()
 
 
 def name_of(part: object) -> str:
+    """The name of a function or a class, or of an object's class."""
     return getattr(part, "__qualname__", type(part).__qualname__)
 
 
 def custom_parts(model: Model) -> list[str]:
     """In words, the routing and the classes that `model` has and a new one of its config lacks."""
-    plain = {place: type(module) for place, module in new(model.config).named_modules()}
-    classes = {
-        name_of(type(part))
-        for place, part in model.named_modules()
-        if type(part) is not plain.get(place)
-    }
-    routing = (
-        []
-        if isinstance(model, Grammar) or model.routing is None
-        else [f"the routing {name_of(model.routing)}"]
-    )
-    return routing + [f"the class {name}" for name in sorted(classes)]
+    parts = []
+    if isinstance(model, APN) and model.routing is not None:
+        parts.append(f"the routing {name_of(model.routing)}")
+    usual = {place: type(module) for place, module in new(model.config).named_modules()}
+    classes = set()
+    for place, module in model.named_modules():
+        if type(module) is not usual.get(place):
+            classes.add(name_of(type(module)))
+    return parts + [f"the class {name}" for name in sorted(classes)]
 
 
 def to_bytes(model: Model) -> bytes:
+    """The content of a model's weights file."""
     state = model.state_dict()
-    tensors = {name.removeprefix(PREFIX): x.cpu().contiguous().clone() for name, x in state.items()}
-    if twice := [name for name in state if PREFIX + name in state]:
-        raise ValueError(
-            f"the model and its layers both have {twice[0]}: to replace a part, set it on model.layers"
-        )
+    tensors = {}
+    for name, tensor in state.items():
+        if PREFIX + name in state:
+            raise ValueError(
+                f"the model and its layers both have {name}: "
+                "to replace a part, set it on model.layers"
+            )
+        tensors[name.removeprefix(PREFIX)] = tensor.cpu().contiguous().clone()
+
     header = {"format": WEIGHTS_FORMAT, "config": to_stored(model.config)}
-    if parts := custom_parts(model):
+    parts = custom_parts(model)
+    if parts:
         header |= {"format": CUSTOM_FORMAT, "custom": {"parts": parts}}
     header["sha256"] = digest(tensors, json.dumps(header))
-    return safetensors.torch.save(
-        tensors, {"apn": json.dumps(header)}
-    )  # one entry: several have no fixed order
+    # The metadata is one entry, because safetensors writes several in no fixed order.
+    return safetensors.torch.save(tensors, {"apn": json.dumps(header)})
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -100,34 +102,37 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """A file's tensors and metadata, or a `ValueError` that names it."""
-    with path.open(
-        "rb"
-    ) as file:  # `safe_open` opens the path twice, and mixes two files if it is replaced in between
-        content = file.read(9)  # the header's length and first character
-        if content[8:] == b"{":  # else it is refused below, however large the rest
+    # `safe_open` would open the path twice, and mix two files if it were replaced in between.
+    with path.open("rb") as file:
+        content = file.read(9)  # 8 bytes give the header's length, and the header is JSON
+        if content[8:] == b"{":  # anything else is refused below, however large the rest is
             file.seek(0)
             content = file.read()
     try:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return {name: tensor.clone() for name, tensor in tensors.items()}, header.get(
-        "__metadata__"
-    ) or {}
+    header_length = int.from_bytes(content[:8], "little")
+    header = json.loads(content[8 : 8 + header_length])
+    writable = {name: tensor.clone() for name, tensor in tensors.items()}
+    return writable, header.get("__metadata__") or {}
 
 
 def shipped_files() -> dict[str, Path]:
+    """The file of each shipped model, by its name."""
     return {path.stem: path for path in sorted(SHIPPED.glob("*" + SUFFIX))}
 
 
 def find(name: str | os.PathLike[str]) -> Path:
+    """The file that a shipped model's name or a path stands for."""
     shipped = shipped_files()
-    known = shipped.get(ALSO_CALLED.get(name, name)) if isinstance(name, str) else None
-    path = known or as_path("a model", name)
+    if isinstance(name, str) and ALSO_CALLED.get(name, name) in shipped:
+        return shipped[ALSO_CALLED.get(name, name)]
+    path = as_path("a model", name)
     if not path.is_file():
         raise ValueError(
-            f"{os.fspath(name)!r} is neither a file nor one of the shipped models {[*shipped, *ALSO_CALLED]}"
+            f"{os.fspath(name)!r} is neither a file "
+            f"nor one of the shipped models {[*shipped, *ALSO_CALLED]}"
         )
     return path
 
@@ -137,19 +142,18 @@ def read(path: Path) -> tuple[dict[str, Tensor], Config | GrammarConfig, list[st
     tensors, metadata = read_safetensors(path)
     try:
         header = json.loads(metadata["apn"])
-        version, settings, stored = (
-            header["format"],
-            dict(header["config"]),
-            header.pop("sha256", None),
-        )
+        version = header["format"]
+        settings = dict(header["config"])
+        stored_digest = header.pop("sha256", None)
         parts = header["custom"]["parts"] if version == CUSTOM_FORMAT else []
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} does not hold an APN: its metadata has no APN config") from error
+
     if version not in (WEIGHTS_FORMAT, CUSTOM_FORMAT):
         raise LaterFormatError(
             f"{path} has weights format {version}; this apn_core reads up to {CUSTOM_FORMAT}"
         )
-    if stored is not None and stored != digest(tensors, json.dumps(header)):
+    if stored_digest is not None and stored_digest != digest(tensors, json.dumps(header)):
         raise ValueError(
             f"{path} is damaged: its content does not match the digest that was saved with it"
         )
@@ -170,35 +174,40 @@ def fixed_shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
     return shapes
 
 
+def supplies(model: Model, part: str, is_users: bool) -> bool:
+    """Whether `model` has a custom part of the kind that a file names, under any name."""
+    if part.startswith("changed"):  # some files say only "changed parts"
+        return is_users
+    kind = part.split()[1]  # "routing" or "class"
+    return any(own.split()[1] == kind for own in custom_parts(model))
+
+
 def load(
     name: str | os.PathLike[str], *, routing: Routing | None = None, into: Model | None = None
 ) -> Any:
-    """An APN or a grammar: a shipped one by name, such as "original", or a file by path. In eval mode, on the CPU.
+    """An APN or a grammar: a shipped one by name, such as "original", or a file by its path.
 
-    Weights with custom parts need them again: their `routing`, or a model built like the saved one to load them `into`.
+    It is in eval mode, on the CPU. Weights with custom parts need those again: their `routing`, or
+    a model that is built like the saved one, to load them `into`.
     """
     if into is not None and (routing is not None or not isinstance(into, Model)):
         raise ValueError("into must be a model, which brings its own routing")
-    tensors, config, parts = read(path := find(name))
+    path = find(name)
+    tensors, config, parts = read(path)
     model = new(config, routing) if into is None else into
-    # A part may come back under another name. Some files say only "changed parts", which any `into` may supply.
-    kinds = (
-        {part.split()[1] for part in custom_parts(model)} if parts else set()
-    )  # "routing" or "class"
-    if any(
-        into is None if part.startswith("changed") else part.split()[1] not in kinds
-        for part in parts
-    ):
+    if not all(supplies(model, part, is_users=into is not None) for part in parts):
         raise ValueError(
-            f"{path} needs {' and '.join(parts)}: pass routing=your_function, or into=a model like it"
+            f"{path} needs {' and '.join(parts)}: "
+            "pass routing=your_function, or into=a model like it"
         )
+
     state = model.state_dict()
     if model.config != config or fixed_shapes(state) != fixed_shapes(tensors):
-        given = (
-            "its own config" if routing is None and into is None else "the parts that were given"
-        )
+        is_plain = routing is None and into is None
+        given = "its own config" if is_plain else "the parts that were given"
         raise ValueError(
-            f"{path} does not match {given}: it has {config.changes()} and {parts or 'no custom parts'}"
+            f"{path} does not match {given}: "
+            f"it has {config.changes()} and {parts or 'no custom parts'}"
         )
     model.load_state_dict({name: tensors[name.removeprefix(PREFIX)] for name in state})
     return model.eval()
@@ -206,6 +215,7 @@ def load(
 
 def of_images(model: APN | str | os.PathLike[str]) -> APN:
     """An APN as it is, or by its name or path."""
-    if not isinstance(found := model if isinstance(model, Model) else load(model), APN):
+    loaded = model if isinstance(model, Model) else load(model)
+    if not isinstance(loaded, APN):
         raise ValueError('this needs a model of images, such as "tree", and not a grammar')
-    return found
+    return loaded
