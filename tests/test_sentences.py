@@ -10,13 +10,13 @@ import apn_core as apn
 from apn_core.grammar.decoding import Branch
 from apn_lab.data.mnist import DataError
 from apn_lab.inputs.text.tokenising import split
-from apn_lab.studies.sentences import corpora, scores
-from apn_lab.studies.sentences.corpora import Sentence
+from apn_lab.studies.sentences import corpora, phrases, scores
+from apn_lab.studies.sentences.phrases import Sentence
 from apn_lab.train.grammar_objective import prepare
 
 TREE = """(S (`` ``) (NP-SBJ (NP (DT The) (NN cook)) (, ,) (NP (DT a) (NN friend)) (, ,))
     (VP (VBD sang) (NP (-NONE- *)) (PP-LOC (IN at) (NP (NN home)))) (. .))"""
-COOK = Sentence.of(nltk.Tree.fromstring(TREE))
+COOK = Sentence.from_tree(nltk.Tree.fromstring(TREE), corpora.kind_of_leaf)
 
 
 @pytest.mark.parametrize(
@@ -55,14 +55,14 @@ def test_the_sampled_softmax_of_training_is_near_the_exact_one():
     assert not torch.equal(sampled, exact) and torch.allclose(sampled, exact, rtol=0.02)
 
 
-def test_a_lean_favours_right_branching_at_the_start_and_none_favours_neither_side():
+def test_a_lean_favours_its_side_at_the_start_and_none_favours_neither():
     def sides(lean):
         spans = (
             apn.Grammar(apn.grammar_config(lean=lean)).eval().down(torch.arange(8)[None])[0].sum(-1)
         )
         return float(spans[1, 8] / spans[0, 7])
 
-    assert sides(0) == pytest.approx(1, abs=0.2) and sides(0.3) > 1.5
+    assert sides(0) == pytest.approx(1, abs=0.2) and sides(0.3) > 1.5 > 1 / 1.5 > sides(-0.3)
 
 
 def test_true_phrases_are_over_words_alone():
@@ -78,14 +78,20 @@ def test_a_trees_spans_lose_their_punctuation_before_they_are_scored():
             (Branch(0, start, start + 1), tree(start + 1, end)) if end - start > 1 else (),
         )
 
-    found = scores.phrases(tree(0, 9), COOK)
+    found = phrases.phrases_of(tree(0, 9), COOK)
     assert (
         found.keys()
-        == scores.branching(COOK, "right").keys()
+        == phrases.branching(COOK, "right").keys()
         == {(start, 7) for start in range(1, 6)}
     )
-    assert scores.f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
-    assert scores.recalls([found], [COOK]) == {"recall_NP": 0, "recall_VP": 1, "recall_PP": 1}
+    assert phrases.f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
+    assert phrases.recalls([found], [COOK]) == {"NP": 0, "VP": 1, "PP": 1}
+
+
+def test_the_punctuation_rule_splits_at_marks_first():
+    pieces = {(0, 2), (2, 4), (4, 7)}  # The cook, a friend, sang at home.
+    assert phrases.punctuation_first(COOK, "right").keys() == pieces | {(2, 7), (5, 7)}
+    assert phrases.punctuation_first(COOK, "left").keys() == pieces | {(0, 4), (4, 6)}
 
 
 def test_a_query_that_is_used_once_names_nothing():
@@ -103,7 +109,8 @@ def test_the_text_has_no_sentence_of_the_treebank_and_none_twice(monkeypatch):
     ]
     monkeypatch.setattr(corpora, "treebank", lambda split: [COOK])
     monkeypatch.setattr(corpora, "all_text", lambda: map(split, lines))
-    assert sum(corpora.text.__wrapped__(), []) == [["We", "sold", "3", "big", "old", "cats"]]
+    training, held_out = corpora.text.__wrapped__()
+    assert training + held_out == [["We", "sold", "3", "big", "old", "cats"]]
 
 
 def test_a_missing_corpus_says_how_to_get_it(monkeypatch):

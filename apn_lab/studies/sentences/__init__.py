@@ -1,1 +1,1 @@
-"""A grammar of English, trained on plain text and scored against the trees that people gave other sentences."""
+"""A grammar of English, trained on plain text and scored against trees that people made."""
