@@ -19,6 +19,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 USED_BY = {
     "vocabulary": ("words", "symbols"),
     "lean": ("words", "symbols"),
+    "hints": ("words", "symbols"),
     "jitter": ("strokes",),
     "anneal": ("strokes",),
 }
@@ -47,6 +48,9 @@ class GrammarConfig(Settings):
     batch_size: Count = 16
     learning_rate: Positive = 2e-3
     gradient_clip: Positive = 3.0
+    # How strongly training starts out to favour spans that look like phrases: see
+    # apn_lab/train/hints.py. The shipped grammars had none, and `fit` chooses 1.
+    hints: Weight = 0.0
     jitter: Weight = 0.7  # how much training bends and shifts the strokes
     # The share of training over which the strokes' Gaussians get their full say.
     anneal: Weight = 0.6
@@ -59,8 +63,11 @@ class GrammarConfig(Settings):
         return name not in USED_BY or self.tokens in USED_BY[name]
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field that this kind of token uses."""
-        return {name: value for name, value in asdict(self).items() if self.uses(name)}
+        """Every field that this kind of token uses. Files name `hints` only if there are any."""
+        values = {name: value for name, value in asdict(self).items() if self.uses(name)}
+        if not self.hints:
+            values.pop("hints", None)
+        return values
 
 
 def grammar_config(**changes: Any) -> GrammarConfig:

@@ -15,6 +15,11 @@ from apn_core.grammar.members import Linear
 SAMPLES = 600  # about how many symbols stand for the whole vocabulary in a training step
 
 
+def is_mark(token: str) -> bool:
+    """Whether a token has no letter and no digit, as punctuation has none in any script."""
+    return not any(character.isalnum() for character in token)
+
+
 class Symbols(nn.Module):
     """An input is a list of strings, such as notes or brackets, each read exactly as it is given.
 
@@ -33,6 +38,7 @@ class Symbols(nn.Module):
         self.keys = nn.Parameter(torch.randn(size, config.dim) / config.dim**0.5)
         layers = [Linear(config.members, config.dim, config.dim) for _ in range(5)]
         self.layers = nn.ModuleList(layers)
+        self.hints: list[Tensor] = []  # log factors of a batch's spans, which training may set
         self.last_unpacked = b""
         self.last_vocabulary: dict[str, int] = {}
 
@@ -120,7 +126,7 @@ class Symbols(nn.Module):
             rows = batch
         leaves = nn.functional.embedding(rows.T, table.flatten(1))
         leaves = leaves.unflatten(2, table.shape[1:])  # (tokens, batch, members, leaves)
-        return leaves.permute(2, 0, 1, 3).contiguous(), []
+        return leaves.permute(2, 0, 1, 3).contiguous(), self.hints
 
     def drawable(self) -> dict[str, int]:
         """The names that `draw` chooses among, with their numbers."""

@@ -38,7 +38,7 @@ class Tokens(Protocol):
 
         The list is empty, unless inner nodes have scores of their own, as the layout of strokes
         has. Then it holds log factors (splits, members, starts, batch, inner) for each width from
-        2 up.
+        2 up. An axis of size 1 stands for all.
         """
 
     def draw(self, tree: Branch, queries: Tensor, random: torch.Generator, /) -> Sequence[Any]:

@@ -10,6 +10,7 @@ from apn_core.grammar.config import GrammarConfig
 from apn_lab import names
 
 RECIPES = ("tree", "original", "grammar")  # each has a public function, such as `tree_config`
+TEXT_OPTIONS = ("lines", "encoding")  # how `fit` reads text
 
 
 def literal(text: str) -> Any:
@@ -21,21 +22,22 @@ def literal(text: str) -> Any:
 
 
 def settings(text: str) -> dict[str, Any]:
-    """Fields of `Config` from words such as "dim=32 layers=16,8 constraints=all"."""
-    found = {}
+    """Keywords for `fit`, and a recipe, from words such as "dim=32 layers=16,8"."""
+    known = {"recipe", *TEXT_OPTIONS, *names.CONFIGS, *vars(Config()), *vars(GrammarConfig())}
+    keywords: dict[str, Any] = {}
     for word in shlex.split(text):
         name, equals, value = word.partition("=")
-        if not equals or name not in {
-            "recipe",
-            *names.CONFIGS,
-            *vars(Config()),
-            *vars(GrammarConfig()),
-        }:
+        if not equals or name not in known:
             raise ValueError(
                 f"{word!r} is not a field of Config and its value, such as dim=32, nor recipe=tree"
             )
-        found[name] = literal(value + "," * (name == "layers" and value.isdecimal()))
-    return found
+        if name == "layers" and value.isdecimal():
+            keywords[name] = (int(value),)
+        elif name == "encoding":  # 1252 is the name of one
+            keywords[name] = value
+        else:
+            keywords[name] = literal(value)
+    return keywords
 
 
 def train(data: str, output: str | None, set: str, label: str = "", scale: str = "") -> None:
@@ -44,15 +46,13 @@ def train(data: str, output: str | None, set: str, label: str = "", scale: str =
 
     if not data:
         raise ValueError("say which images to train on: make train DATA=path")
-    chosen = settings(set)
-    if (recipe := chosen.pop("recipe", None)) not in (None, *RECIPES):
+    keywords = settings(set)
+    recipe = keywords.pop("recipe", None)
+    if recipe not in (None, *RECIPES):
         raise ValueError(f"recipe must be one of {list(RECIPES)}, not {recipe!r}")
     config = getattr(apn, f"{recipe}_config")() if recipe else None
-    fit(
-        data,
-        config,
-        output=output,
-        label=literal(label or "None"),
-        scale=literal(scale or "None"),
-        **chosen,
-    )
+    if label:
+        keywords["label"] = literal(label)
+    if scale:
+        keywords["scale"] = literal(scale)
+    fit(data, config, output=output, **keywords)

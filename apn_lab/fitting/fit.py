@@ -1,4 +1,4 @@
-"""Training on your own data: `apn.fit`, and `make train`. It reads, trains, scores and writes, in turn."""
+"""Training on your own data: `apn.fit`, and `make train`."""
 
 import os
 from typing import Any
@@ -22,29 +22,43 @@ def fit(
     say: Say = say_now,
     label: Any = None,
     scale: Any = None,
+    lines: bool | None = None,
+    encoding: str | None = None,
     **settings: Any,
 ) -> Fit:
-    """Train an APN on whatever `read_images` takes, with its `label` and `scale`, or gives.
+    """Read `data`, train a model on it, score the model and write the results.
 
-    `settings` are fields of `Config`. They, and the fields that `config` was given, are used as they are; size,
-    colour, patches, pixel statistics and epochs otherwise follow from the data. Results go to `output`, or to a folder
-    of their own in `runs`. The same call again resumes. docs/data_sets.md describes the inputs and the files.
+    By default it trains an APN on whatever `read_images` takes, with its `label` and `scale`, or
+    gives: see docs/data_sets.md.
 
-    With a `grammar_config()`, it learns a grammar from a text file, a folder of InkML or SVG files, or a list of
-    sentences, of characters or of such files: see docs/grammar.md.
+    With a `grammar_config()` it learns a grammar from a text file, a folder of text, InkML or SVG
+    files, or a list of sentences, of characters or of such files: see docs/grammar.md. `lines` and
+    `encoding` are those of `read_sentences`.
+
+    `settings` are fields of the config. They, and the fields that `config` was given, are used as
+    they are. The others, such as sizes and epochs, follow from the data. Results go to `output`,
+    or to a folder of their own in `runs`. The same call again resumes.
     """
     if config is not None and not isinstance(config, Config | GrammarConfig):
         raise ValueError(
-            f"config must be a Config, not {type(config).__name__}; a folder for results goes in output="
+            f"config must be a Config, not {type(config).__name__}; "
+            "a folder for results goes in output="
         )
     function("say", say)
     place = as_path("runs", runs) if output in (None, "") else as_path("output", output)
     if place.exists() and not place.is_dir():
         raise ValueError(f"output must be a folder, but {place} is a file")
     job = Job(place, bool(output), say)
-    if not isinstance(config, GrammarConfig):
-        given = image_settings(config) if config else {}
-        return fit_images(data, label, scale, given | settings, job)
-    if label is not None or scale is not None:
-        raise ValueError("a grammar has no use for label or scale: leave them out")
-    return fit_grammar(data, grammar_settings(config) | settings, job)
+
+    if isinstance(config, GrammarConfig):
+        if label is not None or scale is not None:
+            raise ValueError("a grammar has no use for label or scale: leave them out")
+        return fit_grammar(data, lines, encoding, grammar_settings(config) | settings, job)
+
+    if lines is not None or encoding is not None:
+        raise ValueError(
+            "images have no use for lines or encoding: leave them out, "
+            "or for text pass apn.grammar_config(), which is recipe=grammar in SET"
+        )
+    given = image_settings(config) if config else {}
+    return fit_images(data, label, scale, given | settings, job)

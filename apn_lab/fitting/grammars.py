@@ -1,6 +1,7 @@
 """Fitting a grammar to a user's sentences, symbols or strokes."""
 
 import hashlib
+import math
 import os
 from collections import Counter
 from pathlib import Path
@@ -9,100 +10,142 @@ from typing import Any
 import pandas as pd
 
 from apn_core.grammar.config import GrammarConfig, grammar_config
-from apn_core.grammar.words import spelling
+from apn_core.grammar.tokens import PLUGINS
 from apn_lab.fitting import outputs
+from apn_lab.fitting.direction import find_direction
 from apn_lab.fitting.job import Fit, Job, divided
-from apn_lab.inputs.corpus import read_corpus
+from apn_lab.fitting.merging import refuse_if_erased
+from apn_lab.inputs.corpus import Corpus, read_corpus
+from apn_lab.system.console import Say
 from apn_lab.system.files import write_atomically
-from apn_lab.train.grammar_objective import code_length
+from apn_lab.train.batching import Inputs, code_length
 
-GRAMMAR_STEPS, GRAMMAR_EPOCHS = 1000, 40  # the same for a grammar
-FEW_SENTENCES = {
-    "learning_rate": 0.012,
-    "lean": 0.22,
-}  # or few steps never leave the right-branching start
+# A small set gets more epochs, up to MOST_EPOCHS, until it has had about STEPS updates.
+STEPS = 1000
+MOST_EPOCHS = 40
+FEWEST_QUERIES = 16  # of each kind, in a member
+
+# For words and symbols. Chosen on the validation trees of benchmarks/languages.py.
+LEAN = 0.2  # towards the side that the text suggests
+HINTS = 1.0
+HURRIED_RATE = 0.012  # the learning rate when an epoch has fewer than STEPS updates
 FEW_WORDS = 200  # a vocabulary of up to this size also keeps words that occur only once
 
 
 def grammar_settings(config: GrammarConfig) -> dict[str, Any]:
-    """What a config was given. Its words are only the default kind of token."""
-    recipe = grammar_config(tokens=config.tokens).to_dict() | {"tokens": "words"}
-    return {
-        name: it
-        for name, it in config.to_dict().items()
-        if name in config.given or it != recipe[name]
+    """The fields that the caller chose, which `fit` leaves as they are."""
+    defaults = grammar_config(tokens=config.tokens)
+    settings = {}
+    for name in vars(GrammarConfig()):
+        value = getattr(config, name)
+        if name in config.given or value != getattr(defaults, name):
+            settings[name] = value
+    if config.tokens != "words":  # words are only the default, so the data may say otherwise
+        settings["tokens"] = config.tokens
+    return settings
+
+
+def choose_grammar(inputs: Inputs, settings: dict[str, Any], say: Say) -> GrammarConfig:
+    """`settings`, and for each field that they leave open, what suits these inputs."""
+    recipe = grammar_config(**settings)
+    lengths = Counter(len(tokens) for tokens in inputs)
+    steps = sum(math.ceil(count / recipe.batch_size) for count in lengths.values())  # an epoch
+    epochs = min(MOST_EPOCHS, STEPS // steps)
+    queries = max(FEWEST_QUERIES, round(sum(len(tokens) for tokens in inputs) ** 0.5))
+    chosen: dict[str, Any] = {
+        "inner": min(recipe.inner, queries),
+        "leaves": min(recipe.leaves, queries),
     }
 
+    if recipe.uses("vocabulary"):
+        spelling = PLUGINS[recipe.tokens].spelling
+        sentences = [[spelling(token) for token in tokens] for tokens in inputs]
+        counts = Counter(word for words in sentences for word in words)
+        chosen["vocabulary"] = min(recipe.vocabulary, vocabulary_size(counts))
+        chosen["hints"] = HINTS
+        if steps < STEPS:
+            chosen["learning_rate"] = HURRIED_RATE
+        # Words that seldom recur are soon learnt by heart.
+        epochs = min(epochs, 4 * counts.total() // len(counts))
+        if "lean" not in settings:
+            direction = find_direction(sentences)
+            chosen["lean"] = LEAN * direction.sign
+            say(f"{direction} (lean={chosen['lean']:g})")
 
-def choose_grammar(tokens: str, inputs: list[list[Any]], settings: dict[str, Any]) -> GrammarConfig:
-    """`settings`, and for each field that they leave open, the shipped recipe's value or what suits few inputs."""
-    recipe = grammar_config(**settings | {"tokens": tokens})
-    size = max(16, round(sum(map(len, inputs)) ** 0.5))
-    steps = sum(-(-count // recipe.batch_size) for count in Counter(map(len, inputs)).values())
-    chosen: dict[str, Any] = {"inner": min(recipe.inner, size), "leaves": min(recipe.leaves, size)}
-    epochs = min(GRAMMAR_EPOCHS, GRAMMAR_STEPS // steps)
-    if tokens == "words":
-        counts = Counter(spelling(word) for one in inputs for word in one)
-        kept = max(sum(count > 1 for count in counts.values()), min(len(counts), FEW_WORDS))
-        chosen["vocabulary"] = min(
-            recipe.vocabulary, kept + kept // 20 + 2
-        )  # with room for the looks of rarer words
-        epochs = min(
-            epochs, 4 * counts.total() // len(counts)
-        )  # words that seldom recur are soon learnt by heart
-        chosen |= FEW_SENTENCES if steps < GRAMMAR_STEPS else {}
     chosen["epochs"] = max(recipe.epochs, epochs)
-    return grammar_config(**chosen | settings | {"tokens": tokens})
+    return grammar_config(**chosen | settings)
 
 
-def fit_grammar(data: Any, settings: dict[str, Any], job: Job) -> Fit:
-    corpus = read_corpus(data, tokens=settings.get("tokens"))
-    say = job.say
-    settings["tokens"] = corpus.tokens
-    found = corpus.inputs | corpus.left_out
-    left_out = corpus.left_out
-    names = list(corpus.inputs)
-    inputs = [
-        [it for it in found[name] if corpus.tokens != "words" or spelling(it)] for name in names
-    ]
+def vocabulary_size(counts: Counter[str]) -> int:
+    """Room for the words that recur, for the looks of the others, and for the unknown word."""
+    recurring = sum(count > 1 for count in counts.values())
+    kept = max(recurring, min(len(counts), FEW_WORDS))
+    return kept + kept // 20 + 2
+
+
+def inputs_to_read(corpus: Corpus) -> Inputs:
+    """The corpus's inputs, without the marks that a grammar of words skips."""
+    inputs = list(corpus.inputs.values())
+    if corpus.tokens != "words":
+        return inputs
+    spelling = PLUGINS["words"].spelling
+    return [[token for token in tokens if spelling(token)] for tokens in inputs]
+
+
+def fingerprint(inputs: Inputs, fates: dict[str, str]) -> str:
+    """A digest of the inputs and of what becomes of each."""
+    digest = hashlib.sha256(repr(fates).encode())
+    for tokens in inputs:
+        plain = [token if isinstance(token, str) else token.tolist() for token in tokens]
+        digest.update(repr(plain).encode())
+    return digest.hexdigest()
+
+
+def write_fates(folder: Path, fates: dict[str, str]) -> None:
+    """Write inputs.csv: each input's name, and its split or why it was left out."""
+    lines = ["input,split\n"]
+    for name, fate in fates.items():
+        lines.append(f"{outputs.as_text(name)},{outputs.as_text(fate)}\n")
+    write_atomically(folder / "inputs.csv", "".join(lines).encode(errors="backslashreplace"))
+
+
+def fit_grammar(
+    data: Any, lines: bool | None, encoding: str | None, settings: dict[str, Any], job: Job
+) -> Fit:
+    """Read the inputs, hold some out, train on the rest, and write the results."""
+    corpus = read_corpus(data, tokens=settings.get("tokens"), lines=lines, encoding=encoding)
+    settings = settings | {"tokens": corpus.tokens}
+    if corpus.tokens == "words" and corpus.inputs:
+        refuse_if_erased(list(corpus.inputs.values()))
     for note in corpus.notes:
-        say(note)
-    if reasons := list(left_out.values()):
-        say(
-            f"{len(reasons)} of {len(found)} are left out, as inputs.csv lists; first, {reasons[0]}"
+        job.say(note)
+    if corpus.left_out:
+        total = len(corpus.inputs) + len(corpus.left_out)
+        reason = next(iter(corpus.left_out.values()))
+        job.say(
+            f"{len(corpus.left_out)} of {total} are left out, as inputs.csv lists; first, {reason}"
         )
 
-    parts = divided(
-        pd.DataFrame(
-            {"split": [corpus.splits[it] for it in names], "label": ""}
-        ),
-        "inputs",
-    )
-    seen, held_out = ([inputs[number] for number in part.tolist()] for part in parts)
-    splits = (
-        dict.fromkeys(found, "training")
-        | {names[number]: "held out" for number in parts[1].tolist()}
-        | left_out
-    )
-    config, digest = (
-        choose_grammar(corpus.tokens, seen, settings),
-        hashlib.sha256(repr(splits).encode()),
-    )
-    for one in inputs:
-        digest.update(
-            repr([token if isinstance(token, str) else token.tolist() for token in one]).encode()
-        )
+    names = list(corpus.inputs)
+    inputs = inputs_to_read(corpus)
+    rows = pd.DataFrame({"split": [corpus.splits[name] for name in names], "label": ""})
+    training_rows, held_out_rows = divided(rows, "inputs")
+    training = [inputs[row] for row in training_rows.tolist()]
+    held_out = [inputs[row] for row in held_out_rows.tolist()]
+    fates = dict.fromkeys(names, "training")
+    fates |= {names[row]: "held out" for row in held_out_rows.tolist()}
+    fates |= corpus.left_out
 
-    name = Path(data).stem if isinstance(data, str | os.PathLike) else corpus.tokens
-    with job.trained(config, seen, held_out, name, inputs=digest.hexdigest()) as (made, twin):
-        bits, control = code_length(made.model, held_out), code_length(twin, held_out)
-        made.errors.update(bits=bits, untrained_bits=control)
-        say(f"Held-out code length {bits:.2f} bits a token; untrained it is {control:.2f}")
-        outputs.write_curves(made.folder, made.curves, "bits", control)
-        lines = "".join(
-            f"{outputs.as_text(name)},{outputs.as_text(split)}\n" for name, split in splits.items()
+    config = choose_grammar(training, settings, job.say)
+    title = Path(data).stem if isinstance(data, str | os.PathLike) else corpus.tokens
+    digest = fingerprint(inputs, fates)
+    with job.trained(config, training, held_out, title, inputs=digest) as (result, twin):
+        bits = code_length(result.model, held_out)
+        untrained_bits = code_length(twin, held_out)
+        result.errors.update(bits=bits, untrained_bits=untrained_bits)
+        job.say(
+            f"Held-out code length {bits:.2f} bits a token; untrained it is {untrained_bits:.2f}"
         )
-        write_atomically(
-            made.folder / "inputs.csv", f"input,split\n{lines}".encode(errors="backslashreplace")
-        )
-    return made
+        outputs.write_curves(result.folder, result.curves, "bits", untrained_bits)
+        write_fates(result.folder, fates)
+    return result

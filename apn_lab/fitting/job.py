@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,7 +25,8 @@ from apn_lab.system.stored_configs import to_stored
 from apn_lab.train.loop import Curves, DivergedError
 from apn_lab.train.train import train
 
-HELD_OUT = 0.2
+HELD_OUT = 0.2  # the share of the inputs, where the data names none
+QUIET_SECONDS = 15  # between two lines of progress
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,34 @@ class Fit:
     model: Any  # an APN or a Grammar
     folder: Path
     curves: Curves
-    errors: dict[str, float] = field(
-        default_factory=dict
-    )  # on held-out inputs, with controls: errors.csv
-    probes: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # the lines of probes.csv; empty without labels
+    # On the held-out inputs, with controls: errors.csv.
+    errors: dict[str, float] = field(default_factory=dict)
+    # The lines of probes.csv. Without labels there are none.
+    probes: list[dict[str, Any]] = field(default_factory=list)
 
 
 def divided(rows: pd.DataFrame, what: str = "images") -> tuple[torch.Tensor, torch.Tensor]:
-    """The training and held-out rows, shuffled. A random fifth is held out unless the data marks some to score on."""
+    """The numbers of the training rows and of the held-out rows, shuffled.
+
+    A random fifth is held out, unless the data marks some rows that can be scored.
+    """
     if len(rows) < 2:
         raise ValueError(
             f"training needs at least 2 {what}, one of them to hold out, but there are {len(rows)}"
         )
     order = np.random.RandomState(0).permutation(len(rows))
-    held, labelled = np.array(rows.split == "held out")[order], np.array(rows.label != "")[order]
-    held &= not held.all()
-    if not held.any() or (labelled.any() and not labelled[held].any() and sum(~held) > 1):
-        held[np.flatnonzero(~held)[: max(1, round(HELD_OUT * sum(~held)))]] = True
-    return torch.from_numpy(order[~held]).long(), torch.from_numpy(order[held]).long()
+    is_held = np.array(rows.split == "held out")[order]
+    has_label = np.array(rows.label != "")[order]
+    if is_held.all():  # such as a lone file called test, which is then all that there is to learn
+        is_held[:] = False
+
+    free = np.flatnonzero(~is_held)
+    # The probes are scored on held-out labels, which a competition's test set lacks.
+    lacks_labels = has_label.any() and not has_label[is_held].any()
+    if not is_held.any() or (lacks_labels and len(free) > 1):
+        count = max(1, round(HELD_OUT * len(free)))
+        is_held[free[:count]] = True
+    return torch.from_numpy(order[~is_held]).long(), torch.from_numpy(order[is_held]).long()
 
 
 @contextmanager
@@ -68,19 +77,19 @@ def claimed(folder: Path, identity: str) -> Iterator[None]:
             f"another fit is writing to {folder}: wait for it, or choose another output"
         ) from None
     with lock:
+        files = sorted(file for file in folder.iterdir() if pictures.OUTPUTS.fullmatch(file.name))
+        whole_files = [file for file in files if file.suffix != ".partial"]
         marker = folder / pictures.OUTPUT_MARKER
-        found = sorted(file for file in folder.iterdir() if pictures.OUTPUTS.fullmatch(file.name))
-        taken = [file for file in found if file.suffix != ".partial"]
         earlier = marker.read_text("utf-8", "replace") if marker.is_file() else ""
-        unused = taken == [marker] and earlier.startswith(
-            '{\n "config"'
-        )  # it failed before it stored anything
-        if taken and earlier != identity and not unused:
+        # A fit that failed before it stored anything leaves only its marker.
+        is_abandoned = whole_files == [marker] and earlier.startswith('{\n "config"')
+        if whole_files and earlier != identity and not is_abandoned:
             raise ValueError(
-                f"{folder} already has {taken[0].name} from other data or settings: choose another output"
+                f"{folder} already has {whole_files[0].name} from other data or settings: "
+                "choose another output"
             )
-        for partial in set(found) - set(taken):  # from a fit that was killed
-            partial.unlink()
+        for partial_file in set(files) - set(whole_files):  # from a fit that was killed
+            partial_file.unlink()
         write_atomically(marker, identity)
         yield
 
@@ -93,43 +102,62 @@ class Job:
     is_output: bool  # or else the fit gets a folder of its own in `place`
     say: Say
 
+    def folder(self, name: str, identity: str) -> Path:
+        """Where the results go, for data of this name."""
+        if self.is_output:
+            return self.place
+        safe_name = re.sub(r"[^A-Za-z0-9_]+", "-", name)[:40]
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+        return self.place / f"{safe_name}-{digest}"
+
+    def progress(self, epochs: int) -> Callable[[float], None]:
+        """A function that hears how many epochs are done, and now and then says so."""
+        last_said = time.monotonic()
+
+        def tell(done: float) -> None:
+            nonlocal last_said
+            if time.monotonic() - last_said > QUIET_SECONDS:
+                last_said = time.monotonic()
+                self.say(f"  {done:.1f} of {epochs} epochs")
+
+        return tell
+
     @contextmanager
     def trained(
-        self, config: Any, seen: Any, held_out: Any, name: str, **digests: str
+        self, config: Any, training: Any, held_out: Any, name: str, **digests: str
     ) -> Iterator[tuple[Fit, Any]]:
-        """A saved fit and its untrained twin, to be scored. The config and the data's `digests` tell fits apart."""
-        identity = json.dumps({"config": to_stored(config), **digests}, indent=1)
-        name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:40]}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
-        folder = self.place if self.is_output else self.place / name
-        what = (
-            f"images of {'x'.join(map(str, seen.image_shape))}"
-            if isinstance(seen, PixelFile)
-            else "inputs"
-        )
-        checkpoint, last = folder / "checkpoint.safetensors", time.monotonic()
+        """Train and save a model, and give it with its untrained twin to be scored.
 
-        def progress(done: float) -> None:
-            nonlocal last
-            if time.monotonic() - last > 15:
-                last = time.monotonic()
-                self.say(f"  {done:.1f} of {config.epochs} epochs")
+        The tables are written when the block ends. The config and the data's `digests` tell one
+        fit from another.
+        """
+        identity = json.dumps({"config": to_stored(config), **digests}, indent=1)
+        folder = self.folder(name, identity)
+        checkpoint = folder / "checkpoint.safetensors"
+        what = "inputs"
+        if isinstance(training, PixelFile):
+            what = "images of " + "x".join(str(side) for side in training.image_shape)
 
         with claimed(folder, identity):
             self.say(
-                f"Training on {len(seen)} {what} for {config.epochs} epochs; {len(held_out)} more are held out"
+                f"Training on {len(training)} {what} for {config.epochs} epochs; "
+                f"{len(held_out)} more are held out"
             )
+            progress = self.progress(config.epochs)
             try:
                 model, curves = train(
-                    config, seen, held_out, checkpoint=checkpoint, progress=progress
+                    config, training, held_out, checkpoint=checkpoint, progress=progress
                 )
-            except (
-                DivergedError
-            ):  # it can never be finished, and must not stand in the way of other settings
+            except DivergedError:
+                # It can never be finished, and must not stand in the way of other settings.
                 checkpoint.unlink(missing_ok=True)
                 raise
             weights.save(model, folder / "weights.safetensors")
-            made = Fit(model, folder, curves)
-            yield made, train(replace(config, epochs=0), seen, held_out)[0]
-            outputs.write_tables(folder, errors=[made.errors], curves=curves, probes=made.probes)
+            result = Fit(model, folder, curves)
+            twin, _ = train(replace(config, epochs=0), training, held_out)
+            yield result, twin
+            outputs.write_tables(
+                folder, errors=[result.errors], curves=curves, probes=result.probes
+            )
         model.cpu()
         self.say(f"The results are in {folder}")

@@ -1,4 +1,4 @@
-"""Training a grammar. Its objective is the code length of its inputs, and nothing else."""
+"""Training a grammar. Its objective is the code length of its inputs, and it sees no tree."""
 
 import hashlib
 from typing import Any
@@ -10,6 +10,7 @@ from torch.optim import Adam, Optimizer
 from apn_core.grammar.model import Grammar
 from apn_lab.system import weights
 from apn_lab.train.batching import Inputs, by_length, code_length, inputs_of, parsed, stack
+from apn_lab.train.hints import edge_penalties, span_hints
 from apn_lab.train.loop import BaseObjective, Terms
 from apn_lab.train.vocabulary import prepare
 
@@ -64,6 +65,8 @@ class CodeLength(BaseObjective):
         self.encoded = [model.tokens.encode(tokens) for tokens in inputs]
         self.total = self.config.epochs * len(self.batches(torch.Generator()))  # steps
         self.register_buffer("steps", torch.tensor(0))
+        if self.config.hints:
+            self.penalties = edge_penalties(model.tokens, self.encoded).to(self.device)
 
     def batches(self, random: torch.Generator) -> list[Tensor]:
         order = torch.randperm(len(self.encoded), generator=random).tolist()
@@ -77,7 +80,18 @@ class CodeLength(BaseObjective):
             risen = int(self.steps) / max(self.config.anneal * self.total, 1)
             self.model.tokens.sharpness = min(BLUNTEST + (1 - BLUNTEST) * risen, 1)
             inputs = augment(inputs, self.config.jitter, random)
+        if self.config.hints:
+            return {"nats": -self.up_with_hints(inputs).mean()}
         return {"nats": -self.model.up(inputs).mean()}
+
+    def up_with_hints(self, inputs: Tensor) -> Tensor:
+        """`model.up`, with each tree weighed by hints that fade as training goes on."""
+        strength = self.config.hints * max(1 - int(self.steps) / self.total, 0)
+        self.model.tokens.hints = span_hints(inputs.to(self.device), self.penalties, strength)
+        try:
+            return self.model.up(inputs)
+        finally:
+            self.model.tokens.hints = []
 
     def optimisers(self) -> list[Optimizer]:
         model = self.model
