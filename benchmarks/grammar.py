@@ -1,6 +1,7 @@
-"""How fast a grammar trains and parses: `python -m benchmarks.grammar` writes results/grammar_speed.json.
+"""How fast a grammar trains and parses, beside a plain chart that leaves all to autograd.
 
-It needs torch-struct and the extra "kanji". All times are CPU time on one thread.
+`python -m benchmarks.grammar` writes results/grammar_speed.json. It needs the extra "kanji".
+All times are CPU time on one thread, and the charts take turns.
 """
 
 import json
@@ -16,7 +17,7 @@ import torch
 from torch import Tensor
 
 import apn_core as apn
-from apn_core.grammar.chart import Up
+from apn_core.grammar import chart
 from apn_lab.data import kanji
 from apn_lab.runs.store import Record
 from apn_lab.runs.worker import commit, peak_megabytes
@@ -24,127 +25,153 @@ from apn_lab.system import devices, paths
 from apn_lab.system.files import write_atomically
 
 WORDS = 20  # in each training sentence
-SENTENCE = "When the old bridge was closed for repairs last winter the people of our village had to walk five miles to buy their daily bread"  # noqa: E501
-SIZES: list[dict[str, int]] = [
-    {},
-    {"members": 1, "inner": 128, "leaves": 128},
-]  # changes to the recipe of "english"
+TURNS = 31  # timed calls of each side
+SENTENCE = (
+    "When the old bridge was closed for repairs last winter "
+    "the people of our village had to walk five miles to buy their daily bread"
+)
+# Changes to the recipe of "english".
+SIZES: list[dict[str, int]] = [{}, {"members": 1, "inner": 128, "leaves": 128}]
+
+
+def ours(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
+    return chart.log_likelihoods(chart.one_row(root, rules, leaves))
 
 
 def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
-    """The inside pass in log space, for autograd. Like ours, it applies the rules once a span."""
-    inner, n, inside, sides = rules.shape[-2], leaves.shape[1], leaves, []
-    logs = rules.log()[:, :, None, None]
-    for width in range(2, n + 1):
-        children = logs[..., inner:] if width == 2 else logs[..., :inner]
-        sides.append((inside[..., None, :] + children).logsumexp(-1).unbind())
-        splits = [
-            sides[k - 1][0][:, : n - width + 1] + sides[width - k - 1][1][:, k:]
-            for k in range(1, width)
-        ]
-        inside = torch.stack(splits).logsumexp(0)
-    return (inside[:, 0] + root[:, None, :inner].log()).logsumexp(-1)
+    """Run the inside pass for sentences, with matrix products and one log scale a span.
+
+    It takes one cut at a time, which stays in the cache, and trims its lists as it goes, so that
+    autograd's gradients of slices are small. Stacking or gathering the cuts is slower.
+    """
+    members, length, batch, leaf_count = leaves.shape
+    inner = rules.shape[2]
+    inner_rules, leaf_rules = (part.unbind() for part in rules.split([inner, leaf_count], -1))
+    scale = leaves.detach().amax(-1, keepdim=True)
+    inside = (leaves - scale).exp()  # (members, starts, batch, queries)
+    lefts: list[Tensor] = []  # the children at each cut: (members, starts, batch, inner)
+    rights: list[Tensor] = []
+    left_scales = right_scales = scale.new_empty(0, *scale.shape)
+    for width in range(2, length + 1):
+        left_rules, right_rules = leaf_rules if width == 2 else inner_rules
+        as_left = (inside.flatten(1, 2) @ left_rules.mT).view(members, -1, batch, inner)
+        as_right = (inside.flatten(1, 2) @ right_rules.mT).view(members, -1, batch, inner)
+        lefts = [left[:, :-1] for left in [*lefts, as_left]]
+        rights = [right[:, 1:] for right in [as_right, *rights]]
+        left_scales = torch.cat([left_scales, scale[None]])[:, :, :-1]
+        right_scales = torch.cat([scale[None], right_scales])[:, :, 1:]
+
+        log_weights = left_scales + right_scales
+        scale = log_weights.amax(0)
+        weights = (log_weights - scale).exp()
+        inside = lefts[0] * rights[0] * weights[0]
+        for cut in range(1, width - 1):
+            inside += (lefts[cut] * rights[cut]).mul_(weights[cut])
+        peak = inside.detach().amax(-1, keepdim=True)
+        inside = inside / peak
+        scale = scale + peak.log()
+    return (inside[:, 0] * root[:, None, :inner]).sum(-1).log() + scale[:, 0, :, 0]
 
 
-def torch_struct(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
-    """Its CKY has no form for independent children, so it is given each member's table of pairs."""
-    from torch_struct import CKY
-
-    pairs, roots = (
-        rules[0, ..., None].log() + rules[1, ..., None, :].log(),
-        root[:, : rules.shape[-2]].log(),
-    )
-    batch, members = leaves.shape[2], zip(leaves.transpose(1, 2), pairs, roots, strict=True)
-    return torch.stack(
-        [
-            CKY().sum((it, pair.repeat(batch, 1, 1, 1), top.repeat(batch, 1)))
-            for it, pair, top in members
-        ]
-    )
+PASSES: dict[str, Callable[..., Tensor]] = {"ours": ours, "plain": plain}
 
 
-PASSES: dict[str, Callable[..., Tensor]] = {
-    "ours": Up.apply,
-    "plain": plain,
-    "torch-struct": torch_struct,
-}
+def median_seconds(jobs: dict[str, Callable[[], Any]], turns: int = TURNS) -> dict[str, float]:
+    """Time the jobs by turns, so that a busy machine slows them alike."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(turns):
+        for name, job in jobs.items():
+            started = time.process_time()
+            job()
+            times[name].append(time.process_time() - started)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
-def seconds(work: Callable[[], Any], at_least: float = 2.0) -> float:
-    """The median of as many calls as fill that time."""
-    times = list[float]()
-    while sum(times) < at_least:
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return statistics.median(times)
+def training_step(name: str, size: dict[str, int]) -> Callable[[], float]:
+    """Make a function that takes a whole step with one of the charts, and returns its loss.
 
-
-def training(name: str, size: dict[str, int]) -> Record:
-    """Whole steps: attention, the softmax over words, the chart, its gradient and Adam. Only the chart differs."""
-    devices.tune_process()
+    A step is the attention, the softmax over words, the chart, its gradient and Adam.
+    """
     torch.manual_seed(0)
-    model, losses = apn.Grammar(apn.grammar_config(**size)), []
+    model = apn.Grammar(apn.grammar_config(**size))
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
-    batch, idle = (
-        torch.randint(model.config.vocabulary, (model.config.batch_size, WORDS)),
-        peak_megabytes(),
-    )
+    batch = torch.randint(model.config.vocabulary, (model.config.batch_size, WORDS))
 
-    def step() -> None:
-        scores = model.scores(batch)
-        root, rules, leaves = own = [one.detach().requires_grad_() for one in scores]
-        losses.append(0.0)
-        parts = (
-            len(root) if name == "torch-struct" else 1
-        )  # all members at once would take ten times the memory
-        for part in zip(root.chunk(parts), rules.chunk(parts, 1), leaves.chunk(parts), strict=True):
-            (loss := -PASSES[name](*part).mean() / parts).backward()
-            losses[-1] += loss.item()
+    def step() -> float:
         optimiser.zero_grad()
-        torch.autograd.backward(scores, [one.grad for one in own])
+        loss = -PASSES[name](*model.scores(batch)).mean()
+        loss.backward()
         optimiser.step()
+        return loss.item()
 
-    return {
-        "rate": len(batch) / seconds(step),
-        "megabytes": peak_megabytes() - idle,
-        "first_loss": losses[0],
+    return step
+
+
+def first_steps(name: str, size: dict[str, int]) -> Record:
+    """Find a chart's first loss, and the memory that its steps take. Call it in a new process."""
+    devices.tune_process()
+    step = training_step(name, size)
+    idle = peak_megabytes()
+    losses = [step() for _ in range(3)]
+    return {"megabytes": peak_megabytes() - idle, "first_loss": losses[0]}
+
+
+def training(size: dict[str, int]) -> list[Record]:
+    """Measure both charts at one size. A rate is in sentences a second."""
+    config = apn.grammar_config(**size)
+    queries = f"{config.members} × ({config.inner} + {config.leaves})"
+    steps = {name: training_step(name, size) for name in PASSES}
+    rows = []
+    for name, seconds in median_seconds(steps).items():
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            start = pool.submit(first_steps, name, size).result()
+        rows.append(
+            {"queries": queries, "chart": name, "rate": config.batch_size / seconds} | start
+        )
+    torch.testing.assert_close(rows[0]["first_loss"], rows[1]["first_loss"], rtol=1e-5, atol=0)
+    return rows
+
+
+def one_sentence(words: int) -> dict[str, float]:
+    """Time each chart going up and down one sentence with "english", in milliseconds."""
+    model = apn.load("english")
+    with torch.no_grad():
+        root, rules, leaves = model.scores(torch.arange(words)[None])
+    leaves.requires_grad_()
+    jobs = {
+        "ours": lambda: ours(root, rules, leaves).sum().backward(),
+        "plain": lambda: plain(root, rules, leaves).sum().backward(),
     }
+    return {name: 1000 * seconds for name, seconds in median_seconds(jobs, turns=9).items()}
 
 
 def parsing() -> dict[str, float]:
-    """Milliseconds for `parse_tree`, with the model loaded."""
-    torch.set_num_threads(1)
-    strokes = next(one.lines for one in kanji.load("validation") if len(one.strokes) == 20)
-    english, pen = apn.load("english"), apn.load("pen")
-    return {
-        f"{len(SENTENCE.split())} words": 1000 * seconds(lambda: apn.parse_tree(SENTENCE, english)),
-        f"{len(strokes)} strokes": 1000 * seconds(lambda: apn.parse_tree(strokes, pen)),
+    """Time `parse_tree` with the model loaded, in milliseconds."""
+    characters = kanji.load("validation")
+    strokes = next(character.lines for character in characters if len(character.lines) == 20)
+    english = apn.load("english")
+    pen = apn.load("pen")
+    jobs = {
+        f"{len(SENTENCE.split())} words": lambda: apn.parse_tree(SENTENCE, english),
+        f"{len(strokes)} strokes": lambda: apn.parse_tree(strokes, pen),
     }
+    return {name: 1000 * seconds for name, seconds in median_seconds(jobs, turns=9).items()}
+
+
+def main() -> None:
+    devices.tune_process()
+    record = {
+        "device": devices.describe(torch.device("cpu")),
+        "torch": version("torch"),
+        "commit": commit(),
+        "training": [row for size in SIZES for row in training(size)],
+        "one_sentence_ms": {f"{words} words": one_sentence(words) for words in (25, 64)},
+        "parsing_ms": parsing(),
+    }
+    text = json.dumps(record, indent=1)
+    print(text)
+    write_atomically(paths.RESULTS / "grammar_speed.json", text + "\n")
 
 
 if __name__ == "__main__":
-    rows = []
-    for size in SIZES:
-        config = apn.grammar_config(**size)
-        for name in (
-            PASSES if config.inner <= 32 else ("ours", "plain")
-        ):  # torch-struct's memory grows with the cube
-            with ProcessPoolExecutor(
-                1, get_context("spawn")
-            ) as pool:  # a new process, for its peak of memory
-                row = {
-                    "queries": f"{config.members} × ({config.inner} + {config.leaves})",
-                    "chart": name,
-                }
-                rows.append(row | pool.submit(training, name, size).result())
-    machine = {
-        "device": devices.describe(torch.device("cpu")),
-        **{it: version(it) for it in ("torch", "torch-struct")},
-    }
-    print(
-        text := json.dumps(
-            {**machine, "commit": commit(), "training": rows, "parsing_ms": parsing()}, indent=1
-        )
-    )
-    write_atomically(paths.RESULTS / "grammar_speed.json", text + "\n")
+    main()

@@ -13,7 +13,7 @@ from torch.distributions import Normal
 import apn_core as apn
 from apn_core.grammar import strokes
 from apn_core.grammar.decoding import best_tree
-from apn_core.grammar.model import sibling_entropy
+from apn_core.grammar.variety import sibling_entropy
 from apn_lab.data.kanji import nested
 from apn_lab.system import paths
 from apn_lab.train.grammar_objective import augment, code_length

@@ -1,1 +1,20 @@
-"""A grammar of learned queries, which finds parse trees with no teacher."""
+"""A grammar of learned queries, which finds parse trees with no teacher.
+
+To follow how a sentence is parsed, start at `Grammar.parse` and read these in order:
+
+    model.py      the queries, whose attention for each other is the grammar's rules
+    chart.py      the sum over all trees, and each span's posterior (the inside-outside algorithm)
+    decoding.py   one tree from those posteriors
+
+The other files serve them:
+
+    config.py     the settings
+    tokens.py     the kinds of token, and how to add one: words.py, symbols.py, strokes.py
+    spellings.py  how a vocabulary is stored
+    splits.py     the ways to cut a span, or a rectangle, in two
+    storage.py    the chart's table, which autograd follows without copying it
+    sampling.py   drawing a random tree from the rules
+    variety.py    which queries stand for real parts of a character
+    gaussians.py  the densities of strokes and of their layouts
+    members.py    a layer for several grammars that run side by side
+"""

@@ -1,111 +1,179 @@
-"""The chart: up sums over all binary trees of a batch of inputs, and down is its gradient, written by hand."""
+"""The chart: a sum over all binary trees of an input, by the inside-outside algorithm.
 
-from typing import Any
+    here            in the literature on grammars
+    up              the inside pass
+    down            the outside pass
+    inner query     a nonterminal, which has two children
+    leaf query      a preterminal, which emits one token
+    rectangle       a span. A sentence is a grid of one row, so its rectangles are its spans
+    cut             a split point
+    posterior       a marginal
+
+Up. inside[i:j, A] is the probability that query A generates tokens[i:j]. A parent picks its two
+children independently, so the rules are applied once a span, and not once for each cut k:
+
+    inside[i:i+1, T] = P(token i | T)
+    as_left[i:j, A]  = Σ_B rules[LEFT, A, B] · inside[i:j, B]            and as_right likewise
+    inside[i:j, A]   = Σ_k layout[i, k, j, A] · as_left[i:k, A] · as_right[k:j, A]
+    P(input)         = Σ_A root[A] · inside[0:n, A]
+
+The layout is 1 for words. For strokes it is the density of how the two children lie. In a grid of
+several rows, the sum is also over the cuts into an upper and a lower child.
+
+Down. outside[i:j, A] is the probability of all the rest of the input, with A over tokens[i:j].
+That is what multiplies inside[i:j, A] in P(input), so it is a gradient, and autograd finds it:
+
+    outside[i:j, A]   = ∂ P(input) / ∂ inside[i:j, A]
+    posterior[i:j, A] = inside[i:j, A] · outside[i:j, A] / P(input)
+                      = inside[i:j, A] · ∂ log P(input) / ∂ inside[i:j, A]
+
+Scales. The probability of 64 tokens is far below the smallest float. So each span's inside values
+are divided by the largest of them, whose log is kept as the span's scale. Any divisor would give
+the same result, so autograd takes it for a constant. Logs throughout would be as safe, but then the
+rules would be no matrix product.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from apn_core.grammar.splits import Shape, Split, table_of_splits
+from apn_core.grammar.storage import Storage
 
-class Chart:
-    """The inside pass, in probabilities with one log scale for each span. Making a chart runs it.
+LOWEST_LOG_WEIGHT = -80.0  # exp is ten times slower where it underflows
 
-    root: (..., queries) probabilities, inner queries first. rules: (2, ..., inner, queries), of each left and right
-    child. leaves: (..., tokens, batch, leaves) log scores. layout: nothing, or for each width from 2 a log factor
-    (splits, ..., starts, batch, inner). The dots are an axis of grammars that run side by side, or nothing.
+
+class Scores(NamedTuple):
+    """All that a chart needs, for several grammars (members) and a batch of inputs of one size.
+
+    A member's queries are its inner ones and then its leaves. Throughout, `places` stands for two
+    axes: the row and the column of a rectangle's top left corner.
     """
 
-    def __init__(self, root: Tensor, rules: Tensor, leaves: Tensor, *layout: Tensor) -> None:
-        (*members, n, batch, _), inner = leaves.shape, rules.shape[-2]
-        self.root, self.rules, self.n, self.laid_out = root, rules, n, bool(layout)
-        self.kinds = [slice(inner, None)] + [slice(inner)] * (
-            n - 1
-        )  # the queries that fit each width
-        self.sides = leaves.new_empty(
-            2, n, *members, n, batch, inner
-        )  # each span as each parent's child
-        scales = leaves.new_empty(2, n, *members, n, batch, 1)
-        self.inside: list[
-            Tensor
-        ] = []  # for each width, (..., starts, batch, queries), with a largest value of 1
-        self.weights: list[
-            tuple[Tensor, Tensor]
-        ] = []  # for each width from 2: of the splits, and their divisor
-        for width, kind in enumerate(self.kinds, start=1):
-            if width == 1:
-                scale = leaves.amax(-1, keepdim=True)
-                inside = (leaves - scale).exp_()
+    root: Tensor  # (members, queries) probabilities
+    rules: Tensor  # (roles, members, inner, queries) probabilities. One row needs only two roles
+    leaves: Tensor  # (members, rows, columns, batch, leaves) log probabilities of the tokens
+    # Nothing, or logs for each split of each shape, in the order of `table_of_splits`:
+    layouts: tuple[Tensor, ...] = ()  # (cuts, members, *places, batch, inner)
+
+
+def one_row(root: Tensor, rules: Tensor, leaves: Tensor, *layouts: Tensor) -> Scores:
+    """Make a grid of one row from a sequence's scores, which have one axis for `places`."""
+    grid_layouts = tuple(layout.unsqueeze(2) for layout in layouts)
+    return Scores(root, rules, leaves.unsqueeze(1), grid_layouts)
+
+
+class Chart:
+    """The inside values of every rectangle, which `up` fills in.
+
+    Each step handles one `Shape`: all rectangles of one size, such as all spans of three words.
+    A `Split` is all their cuts in one direction, and selects the two children at each cut.
+    """
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores = scores
+        roles, members, inner, _ = scores.rules.shape
+        _, rows, columns, batch, leaves = scores.leaves.shape
+        self.inner_root, self.leaf_root = scores.root.split([inner, leaves], -1)
+        self.inner_rules, self.leaf_rules = scores.rules.split([inner, leaves], -1)
+
+        self.shapes = table_of_splits(rows, columns)
+        self.layouts: dict[Split, Tensor] = {}
+        if scores.layouts:
+            splits = [split for shape in self.shapes for split in shape.splits]
+            self.layouts = dict(zip(splits, scores.layouts, strict=True))
+
+        # (members, *places, batch, queries): leaf queries for single tokens, else inner ones.
+        self.inside: dict[Shape, Tensor] = {}
+        # Every rectangle in each role of a child. So `as_child` holds as_left and as_right.
+        axes = (roles, members, rows, rows, columns, columns, batch)
+        self.as_child = Storage(scores.leaves.new_empty(*axes, inner))
+        self.scales = scores.leaves.new_empty(*axes, 1)
+
+    def up(self) -> Tensor:
+        """Run the inside pass, small shapes first. Return log P(input): (members, batch)."""
+        whole = self.shapes[-1]
+        for shape in self.shapes:
+            if shape.splits:
+                inside, scale = self.join_children(shape)
             else:
-                weight = torch.add(*self.children(scales, width))
-                weight = weight + layout[width - 2] if layout else weight
-                scale = weight.amax((0, -1), keepdim=True)[0]
-                weight.sub_(scale).clamp_(
-                    min=-80
-                ).exp_()  # exp is ten times slower where it underflows
-                inside = torch.mul(*self.children(self.sides, width)).mul_(weight).sum(0)
-                peak = inside.amax(-1, keepdim=True)
-                inside, scale = inside.div_(peak), scale + peak.log()
-                self.weights.append((weight, peak))
-            self.inside.append(inside)
-            if width < n:
-                for rule, side in zip(
-                    rules[..., kind].mT, self.spans(self.sides, width), strict=True
-                ):
-                    torch.matmul(inside.flatten(-3, -2), rule, out=side)
-                for kept in self.spans(scales, width):
-                    kept.copy_(scale.flatten(-3, -2))
-        self.total = (inside * root[..., None, None, kind]).sum(-1, keepdim=True)
-        self.log_likelihood = (self.total.log() + scale)[..., 0, :, 0]
+                inside, scale = self.emit_tokens()
+            self.inside[shape] = inside
+            if shape is not whole:
+                self.as_child.write(shape, self.apply_rules(shape))
+                shape.view(self.scales).copy_(scale)
+        return self.apply_root(whole).log() + scale.flatten(1)
 
-    def spans(self, table: Tensor, width: int) -> tuple[Tensor, Tensor]:
-        """The spans of one width as left and as right children: (..., starts × batch, inner)."""
-        left, right = table[0, width - 1], table[1, self.n - width]
-        return left[..., : self.n - width + 1, :, :].flatten(-3, -2), right[
-            ..., width - 1 :, :, :
-        ].flatten(-3, -2)
+    def emit_tokens(self) -> tuple[Tensor, Tensor]:
+        """Find inside[i:i+1, T] = P(token i | T), and its scale."""
+        scale = self.scores.leaves.detach().amax(-1, keepdim=True)  # (members, *places, batch, 1)
+        return (self.scores.leaves - scale).exp(), scale
 
-    def children(self, table: Tensor, width: int) -> tuple[Tensor, Tensor]:
-        """Both children at every split of one width. Left ones are kept by their start and right ones by their end."""
-        starts = self.n - width + 1
-        return table[0, : width - 1, ..., :starts, :, :], table[1, starts:, ..., width - 1 :, :, :]
+    def apply_rules(self, shape: Shape) -> Tensor:
+        """Find as_left[i:j, A] = Σ_B rules[LEFT, A, B] · inside[i:j, B], and so for each role."""
+        rules = self.inner_rules if shape.splits else self.leaf_rules
+        inside = self.inside[shape].flatten(1, 3)  # (members, rectangles × batch, queries)
+        as_child = inside @ rules.mT  # (roles, members, rectangles × batch, inner)
+        return as_child.unflatten(2, (*shape.places, -1))
 
-    def down(self, seed: Tensor, learn: bool) -> tuple[list[Tensor], tuple[Tensor, ...]]:
-        """The outside pass: each width's posteriors times `seed`, and to `learn`, the gradient of each argument."""
-        sides, root = torch.zeros_like(self.sides), torch.zeros_like(self.root)
-        rules = torch.zeros_like(self.rules) if learn else self.rules
-        seed = seed[..., None, :, None] / self.total
-        root[..., self.kinds[-1]] = (seed * self.inside[-1]).sum((-3, -2))
-        outside = seed * self.root[..., None, None, self.kinds[-1]]
-        posteriors, layout = list[Tensor](), list[Tensor]()
-        for width in range(self.n, 0, -1):
-            inside, kind = self.inside[width - 1], self.kinds[width - 1]
-            if width < self.n:
-                (left, right), (to_left, to_right) = self.spans(sides, width), self.rules[..., kind]
-                outside = (left @ to_left).add_(right @ to_right).view_as(inside)
-                for rule, side in (
-                    zip(rules[..., kind], (left, right), strict=True) if learn else ()
-                ):
-                    rule += side.mT @ inside.flatten(-3, -2)
-            if width == 1 or not learn:
-                posteriors.insert(0, outside * inside)
-            if width > 1:
-                weight, peak = self.weights[width - 2]
-                share, (left, right) = outside.div_(peak) * weight, self.children(self.sides, width)
-                for side, sibling in zip(self.children(sides, width), (right, left), strict=True):
-                    side.addcmul_(share, sibling)
-                if learn and self.laid_out:
-                    layout.insert(0, share.mul_(left).mul_(right))
-        return posteriors, (root, rules, posteriors[0], *layout)
+    def join_children(self, shape: Shape) -> tuple[Tensor, Tensor]:
+        """Find inside[i:j, A] = Σ_k layout · as_left[i:k, A] · as_right[k:j, A], and its scale."""
+        weights, scale = self.weigh_cuts(shape)
+        inside = scale.new_zeros(())  # grows to (members, *places, batch, inner)
+        for split, weight in zip(shape.splits, weights, strict=True):
+            inside = inside + self.as_child.sum_over_cuts(split, weight)  # Σ weight · left · right
+        peak = inside.detach().amax(-1, keepdim=True)
+        return inside / peak, scale + peak.log()
+
+    def weigh_cuts(self, shape: Shape) -> tuple[list[Tensor], Tensor]:
+        """Multiply each cut's layout by what its children were divided by, relative to the largest.
+
+        Return each split's weights, (cuts, members, *places, batch, inner or 1), and the log of
+        that largest one, (members, *places, batch, 1).
+        """
+        log_weights = []
+        for split in shape.splits:
+            left_scale, right_scale = split.children(self.scales)
+            log_weight = left_scale + right_scale
+            if self.layouts:
+                log_weight = log_weight + self.layouts[split]
+            log_weights.append(log_weight)
+
+        with torch.no_grad():  # these steps only keep the numbers in range
+            largest = torch.stack([log_weight.amax((0, -1)) for log_weight in log_weights])
+            scale = largest.amax(0).unsqueeze(-1)
+            for log_weight in log_weights:
+                log_weight.sub_(scale).clamp_(min=LOWEST_LOG_WEIGHT)
+        return [log_weight.exp_() for log_weight in log_weights], scale
+
+    def apply_root(self, whole: Shape) -> Tensor:
+        """Find P(input) = Σ_A root[A] · inside[0:n, A], without its scale: (members, batch)."""
+        root = self.inner_root if whole.splits else self.leaf_root  # (members, queries)
+        inside = self.inside[whole][:, 0, 0]  # (members, batch, queries)
+        return (root[:, None] * inside).sum(-1)
 
 
-class Up(torch.autograd.Function):
-    """A chart's log-likelihoods, with its down pass as their gradient. Autograd would copy the chart at each slice."""
+def log_likelihoods(scores: Scores) -> Tensor:
+    """Go up, for each member's log probability of each input: (members, batch)."""
+    return Chart(scores).up()
 
-    @staticmethod
-    def forward(context: Any, *scores: Tensor) -> Tensor:
-        context.chart = Chart(*scores)
-        return context.chart.log_likelihood.clone()
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, seed: Tensor) -> tuple[Tensor, ...]:
-        return context.chart.down(seed, learn=True)[1]
+def posteriors(scores: Scores) -> dict[Shape, Tensor]:
+    """Go up and down, for the probability that each query covers each rectangle.
+
+    Each shape's are (members, *places, batch, queries): of the leaf queries for single tokens, and
+    of the inner ones for the rest.
+    """
+    # The caller may have turned autograd off, and it cannot follow tensors from inference mode.
+    with torch.inference_mode(False), torch.enable_grad():
+        root = scores.root.detach().clone()
+        rules = scores.rules.detach().clone()
+        leaves = scores.leaves.detach().clone().requires_grad_()
+        chart = Chart(Scores(root, rules, leaves, scores.layouts))
+        total = chart.up().sum()
+        outsides = torch.autograd.grad(total, list(chart.inside.values()))  # over P(input)
+    return {
+        shape: chart.inside[shape].detach() * outside
+        for shape, outside in zip(chart.shapes, outsides, strict=True)
+    }

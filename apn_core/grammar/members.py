@@ -1,18 +1,19 @@
-"""A layer for grammars that run side by side."""
+"""A layer for members: grammars that run side by side, each with its own weights."""
 
 import torch
 from torch import Tensor, nn
 
 
 class Linear(nn.Module):
-    """An `nn.Linear` for each member, on (members, rows, inputs)."""
+    """An `nn.Linear` for each member, all applied in one batched matrix product."""
 
     def __init__(self, members: int, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(
-            torch.empty(members, inputs, outputs).uniform_(-1, 1) / inputs**0.5
-        )
-        self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-1, 1) / inputs**0.5)
+        weight = torch.empty(members, inputs, outputs).uniform_(-1, 1)
+        bias = torch.empty(members, 1, outputs).uniform_(-1, 1)
+        self.weight = nn.Parameter(weight / inputs**0.5)  # the range that `nn.Linear` starts in
+        self.bias = nn.Parameter(bias / inputs**0.5)
 
     def forward(self, rows: Tensor) -> Tensor:
+        """Map (members, rows, inputs) to (members, rows, outputs)."""
         return torch.baddbmm(self.bias, rows, self.weight)

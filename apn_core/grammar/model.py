@@ -1,169 +1,203 @@
-"""A grammar whose symbols are learned queries: the Simple PCFG of Liu, Yang, Kim and Tu (arXiv 2310.14997)."""
+"""A grammar whose symbols are learned queries, and whose rules are their attention for each other.
 
-from typing import Any
+It is the Simple PCFG of Liu, Yang, Kim and Tu (arXiv 2310.14997). A sentence is parsed so:
+
+1. `tokens.encode` numbers its words.
+2. `scores` gives the rules, and each word's log probability under each leaf query.
+3. `down` runs the chart (chart.py), for the posterior that each query covers each span.
+4. `parse` takes the tree whose spans have the largest sum of posteriors (decoding.py).
+
+Training needs no trees: it raises `up`, the log-likelihood of a sentence over all of its trees.
+"""
+
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from apn_core.checks import Nodes, instance, node_indices, whole
 from apn_core.contexts import seeded
-from apn_core.grammar.chart import Chart, Up
+from apn_core.grammar import chart
 from apn_core.grammar.config import LONGEST, GrammarConfig
 from apn_core.grammar.decoding import Branch, best_tree
 from apn_core.grammar.members import Linear
+from apn_core.grammar.sampling import sample_tree
 from apn_core.grammar.tokens import PLUGINS
+from apn_core.grammar.variety import sibling_entropy
 
 FLOOR = 1e-12  # added to every rule, so that no product in the chart underflows
-DEPTH = 10  # levels of a tree over which the uses of a query are counted
-TRIES = 200  # at drawing a tree of at most LONGEST tokens
 
 
-def sibling_entropy(root: Tensor, rules: Tensor) -> Tensor:
-    """(queries,): the entropy of each query's sibling under the grammar, less that of the average inner query."""
-    inner = rules.shape[-2]
-    uses = level = root[..., None, :inner]
-    for _ in range(DEPTH):
-        level = level @ rules[..., :inner].sum(0)
-        uses = uses + level
-    pairs = (rules[0].mT * uses).double() @ rules[1].double()
-    counts = (pairs := pairs + pairs.mT).sum(-1)
-    entropy = torch.special.entr(pairs / counts[..., None]).sum(-1)
-    usual = (entropy * counts)[..., :inner].sum(-1, keepdim=True) / counts[..., :inner].sum(
-        -1, keepdim=True
-    )
-    return (entropy - usual).flatten().to(rules)
+class Tables(NamedTuple):
+    """What follows from a grammar's weights alone, whatever its input."""
+
+    root: Tensor
+    rules: Tensor
+    variety: Tensor
+
+
+def lean_offsets(config: GrammarConfig) -> Tensor:
+    """Make the bias of the rules towards deep right children: (2, members, 1, queries).
+
+    It is added to their scores, so the queries can learn to undo it.
+    """
+    # From 0.5 to 1.5 times the lean, since members that differ make different mistakes.
+    strengths = 0.5 + (torch.arange(config.members) + 0.5) / config.members
+    offsets = torch.zeros(config.members, 1, config.inner + config.leaves)
+    offsets[..., : config.inner] = config.lean * strengths[:, None, None]
+    return torch.stack([-offsets, offsets])  # on the left and on the right
 
 
 class Grammar(nn.Module):
-    """Each inner query attends over all queries twice, for its left child and for its right. A leaf emits a token.
+    """Several grammars, called members, that learn side by side and pool their posteriors.
 
-    `tokens` is the plug-in for words or strokes. A batch stacks inputs of one length, each from `tokens.encode`.
-    The model holds `members` such grammars. Queries are numbered member by member, and in each the inner ones first.
+    An inner query (a nonterminal) attends over all of its member's queries twice: for its left
+    child and for its right. A leaf query (a preterminal) emits one token. Queries are numbered
+    member by member, and in each the inner ones come first.
+
+    `tokens` is the plug-in for one kind of token, such as words or strokes. A batch stacks inputs
+    of one length, each from `tokens.encode`.
     """
 
     def __init__(self, config: GrammarConfig) -> None:
         super().__init__()
         self.config = instance("config", config, GrammarConfig)
-        members, dim, self.each = config.members, config.dim, config.inner + config.leaves
+        self.each = config.inner + config.leaves  # queries in each member
+        members = config.members
+        dim = config.dim
         with seeded(config.seed):
             self.queries = nn.Parameter(torch.randn(members * self.each, dim) / dim**0.5)
             self.root = Linear(members, dim, 1)
-            self.roles = nn.ModuleList(
-                Linear(members, dim, dim) for _ in ("parent", "left", "right")
-            )
+            # A query looks different as a parent, as a left child and as a right child.
+            self.roles = nn.ModuleList(Linear(members, dim, dim) for _ in range(3))
             self.tokens = PLUGINS[config.tokens](config)
-        leans = config.lean * (
-            0.5 + (torch.arange(members) + 0.5) / members
-        )  # members that differ err differently
-        offsets = leans[:, None, None] * (
-            torch.arange(self.each) < config.inner
-        )  # which the queries can learn to undo
-        self.offsets = nn.Buffer(torch.stack([-offsets, offsets]), persistent=False)
-        self.known = [torch.empty(0)]  # the last weights that `tables` saw, and its answer
+        self.offsets = nn.Buffer(lean_offsets(config), persistent=False)
+        self.cache: tuple[Tensor, Tables] | None = None  # the weights that `tables` saw last
 
     @property
     def device(self) -> torch.device:
         return self.queries.device
 
     def by_member(self) -> Tensor:
+        """Group the queries by member: (members, queries, dim)."""
         return self.queries.unflatten(0, (-1, self.each))
 
+    # ---- The rules ----
+
     def attention(self) -> tuple[Tensor, Tensor]:
-        """The root's attention (members, queries), and each parent's for its children (2, members, inner, queries)."""
-        queries = self.by_member()
-        parents, *keys = (queries + role(queries).relu() for role in self.roles)
-        rules = parents[:, : self.config.inner] @ torch.stack(keys).mT
-        return self.root(parents)[..., 0].softmax(-1) + FLOOR, rules.add_(self.offsets).softmax(
-            -1
-        ) + FLOOR
+        """Compute the probabilities of the root's query, and of each parent's two children.
+
+        They are (members, queries) and (2, members, inner, queries).
+        """
+        queries = self.by_member()  # (members, queries, dim)
+        parents, lefts, rights = (queries + role(queries).relu() for role in self.roles)
+        inner_parents = parents[:, : self.config.inner]  # (members, inner, dim)
+        keys = torch.stack([lefts, rights])  # (2, members, queries, dim)
+        rule_scores = (inner_parents @ keys.mT).add_(self.offsets)  # (2, members, inner, queries)
+        root_scores = self.root(parents)[..., 0]  # (members, queries)
+        return root_scores.softmax(-1) + FLOOR, rule_scores.softmax(-1) + FLOOR
+
+    @torch.no_grad()
+    def tables(self) -> Tables:
+        """Give `attention` and `variety`, which are computed again only if the weights changed."""
+        weights = nn.utils.parameters_to_vector(self.parameters())
+        if self.cache is not None:
+            seen, tables = self.cache
+            if (
+                seen.device == weights.device
+                and seen.dtype == weights.dtype
+                and seen.equal(weights)
+            ):
+                return tables
+        root, rules = self.attention()
+        tables = Tables(root, rules, sibling_entropy(root, rules))
+        self.cache = (weights, tables)
+        return tables
+
+    def variety(self) -> Tensor:
+        """Give a number for each query: above 0 if it has more kinds of sibling than most."""
+        return self.tables().variety
 
     def scores(self, batch: Tensor) -> tuple[Tensor, ...]:
-        """All that a chart needs."""
-        if (
-            instance("batch", batch, Tensor).dim() < 2
-            or not batch.numel()
-            or batch.shape[1] > LONGEST
-        ):
+        """Gather what the chart needs: (root, rules, leaves, *layouts).
+
+        The first two are `attention`, and the rest are logs from the plug-in. The leaves are
+        (members, tokens, batch, leaves). Strokes also have a layout for each width from 2:
+        (cuts, members, starts, batch, inner).
+        """
+        instance("batch", batch, Tensor)
+        if batch.dim() < 2 or batch.numel() == 0 or batch.shape[1] > LONGEST:
+            shape = tuple(batch.shape)
             raise ValueError(
-                f"a batch must hold inputs of 1 to {LONGEST} tokens, not have shape {tuple(batch.shape)}"
+                f"a batch must hold inputs of 1 to {LONGEST} tokens, not have shape {shape}"
             )
-        leaves, layout = self.tokens.scores(batch.to(self.device), self.by_member())
-        return (
-            *(self.attention() if torch.is_grad_enabled() else self.tables()[:2]),
-            leaves,
-            *layout,
-        )
+        leaves, layouts = self.tokens.scores(batch.to(self.device), self.by_member())
+        if torch.is_grad_enabled():
+            root, rules = self.attention()
+        else:
+            root, rules, _ = self.tables()
+        return root, rules, leaves, *layouts
+
+    # ---- Parsing ----
 
     def up(self, batch: Tensor) -> Tensor:
-        """(batch,): each input's log-likelihood in nats over all its trees, as a mean of the members."""
-        return Up.apply(*self.scores(batch)).mean(0)
+        """Find each input's log-likelihood over all its trees, by the inside pass: (batch,).
+
+        It is in nats, and is the mean of the members'.
+        """
+        scores = chart.one_row(*self.scores(batch))
+        return chart.log_likelihoods(scores).mean(0)
 
     def forward(self, batch: Tensor) -> Tensor:
         return self.up(batch)
 
     @torch.no_grad()
     def down(self, batch: Tensor) -> Tensor:
-        """(batch, start, end, queries): the posterior that a query covers tokens[start:end]. The gradient of `up`."""
-        chart = Chart(*self.scores(batch))
-        posteriors = chart.total.new_zeros(
-            len(batch), chart.n, chart.n + 1, self.config.members, self.each
-        )
-        shares = torch.full_like(chart.log_likelihood, 1 / self.config.members)
-        for width, found in enumerate(chart.down(shares, learn=False)[0], start=1):
-            posteriors[..., chart.kinds[width - 1]].diagonal(width, 1, 2).copy_(
-                found.permute(2, 0, 3, 1)
-            )
+        """Find the posterior that a query covers tokens[start:end]: (batch, start, end, queries).
+
+        This is the outside pass, and the gradient of `up`. Each member has an equal share.
+        """
+        scores = chart.one_row(*self.scores(batch))
+        by_shape = chart.posteriors(scores)  # a shape is all the spans of one width
+
+        members = self.config.members
+        inner = self.config.inner
+        count, length = batch.shape[:2]
+        posteriors = scores.leaves.new_zeros(count, length, length + 1, members, self.each)
+        for shape, by_place in by_shape.items():
+            by_start = by_place[:, 0] / members  # (members, starts, batch, queries)
+            queries = slice(inner, None) if shape.width == 1 else slice(inner)
+            spans = posteriors.diagonal(shape.width, 1, 2)  # (batch, members, queries, starts)
+            spans[:, :, queries] = by_start.permute(2, 0, 3, 1)
         return posteriors.flatten(3)
 
-    @torch.no_grad()
-    def tables(self) -> list[Tensor]:
-        """`attention` and `variety`, which are computed again only when the weights have changed."""
-        now = nn.utils.parameters_to_vector(self.parameters())
-        if (now.device, now.dtype) != (self.known[0].device, self.known[0].dtype) or not now.equal(
-            self.known[0]
-        ):
-            self.known = [now, *(attention := self.attention()), sibling_entropy(*attention)]
-        return self.known[1:]
-
-    def variety(self) -> Tensor:
-        """(queries,): above 0 for a query that has more kinds of sibling than most."""
-        return self.tables()[2]
-
     def parse(self, batch: Tensor, binary: bool = False) -> list[Branch]:
-        """Each input's tree with the largest sum of span posteriors. Unless `binary`, strokes keep only real parts."""
+        """Find each input's tree with the largest sum of span posteriors.
+
+        Unless `binary`, a tree of strokes keeps only the nodes that are real parts.
+        """
         variety = self.variety() if self.config.tokens == "strokes" else None
         trees = [best_tree(posteriors, variety) for posteriors in self.down(batch)]
-        return trees if binary else [tree.flat() for tree in trees]
+        if binary:
+            return trees
+        return [tree.flat() for tree in trees]
+
+    # ---- Generating ----
 
     @torch.no_grad()
     def sample(self, top: Nodes = None, seed: int = 0) -> Branch:
-        """A tree drawn downwards from one of the queries `top`, which share the root's attention. None is all."""
-        allowed = node_indices("top", top, len(self.queries))
+        """Draw a tree downwards from one of the queries `top`, or from any if it is None.
+
+        The root's attention decides among them.
+        """
+        tops = node_indices("top", top, len(self.queries))
         random = torch.Generator().manual_seed(whole("seed", seed, 0))
-        root, rules = (part.cpu() for part in self.attention())
-
-        def pick(weights: Tensor) -> int:
-            return int(torch.multinomial(weights, 1, generator=random))
-
-        def grow(query: int, start: int, room: int) -> Branch | None:
-            member, own = divmod(query, self.each)
-            if own >= self.config.inner:
-                return Branch(query, start, start + 1)
-            first, second = (member * self.each + pick(side) for side in rules[:, member, own])
-            left = grow(first, start, room - 1) if room > 1 else None
-            right = left and grow(second, left.end, room - (left.end - start))
-            return Branch(query, start, right.end, (left, right)) if left and right else None
-
-        for _ in range(TRIES):
-            if tree := grow(allowed[pick(root.flatten()[allowed])], 0, LONGEST):
-                return tree
-        raise ValueError(
-            f"{TRIES} trees in a row grew past {LONGEST} tokens: choose other queries for top"
-        )
+        root, rules = self.attention()
+        return sample_tree(root.cpu(), rules.cpu(), tops, random)
 
     @torch.no_grad()
     def generate(self, top: Nodes = None, seed: int = 0) -> Any:
-        """The words or strokes of `sample(top, seed)`: the thesis's masked generation."""
-        return self.tokens.draw(
-            self.sample(top, seed), self.by_member(), torch.Generator().manual_seed(seed + 1)
-        )
+        """Draw the words or strokes of `sample(top, seed)`: the thesis's masked generation."""
+        tree = self.sample(top, seed)
+        random = torch.Generator().manual_seed(seed + 1)
+        return self.tokens.draw(tree, self.by_member(), random)

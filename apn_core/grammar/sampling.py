@@ -1,0 +1,47 @@
+"""Drawing a random tree from a grammar's rules, from the top down."""
+
+import torch
+from torch import Tensor
+
+from apn_core.grammar.config import LONGEST
+from apn_core.grammar.decoding import Branch
+
+TRIES = 200  # at drawing a tree of at most LONGEST tokens
+
+
+def sample_tree(root: Tensor, rules: Tensor, tops: list[int], random: torch.Generator) -> Branch:
+    """Draw a tree whose top is one of the queries `tops`, which are numbered across members.
+
+    `root` is (members, queries) and `rules` is (2, members, inner, queries), both on the CPU.
+    """
+    _, _, inner, queries_each = rules.shape
+
+    def pick(weights: Tensor) -> int:
+        return int(torch.multinomial(weights, 1, generator=random))
+
+    def grow(query: int, start: int, room: int) -> Branch | None:
+        """Draw the tree under a query, or give None if it needs more than `room` tokens."""
+        member, parent = divmod(query, queries_each)
+        if parent >= inner:
+            return Branch(query, start, start + 1)
+
+        left_query = member * queries_each + pick(rules[0, member, parent])
+        right_query = member * queries_each + pick(rules[1, member, parent])
+        if room < 2:
+            return None
+        left = grow(left_query, start, room - 1)
+        if left is None:
+            return None
+        right = grow(right_query, left.end, room - (left.end - start))
+        if right is None:
+            return None
+        return Branch(query, start, right.end, (left, right))
+
+    top_weights = root.flatten()[tops]
+    for _ in range(TRIES):
+        tree = grow(tops[pick(top_weights)], 0, LONGEST)
+        if tree is not None:
+            return tree
+    raise ValueError(
+        f"{TRIES} trees in a row grew past {LONGEST} tokens: choose other queries for top"
+    )
