@@ -1,7 +1,7 @@
 """Imitations of photographed pages, each with its text, and pictures that hold no number."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib
@@ -24,110 +24,137 @@ MARKS = {  # the room that each takes, and its strokes, in digits' heights
     " ": (1.2, []),
 }
 PATTERNS = ("00.00", "0,000", "-000", "00/00/00", "00:00", "000-0000", "00?00", "000 00")
-Cases = Iterable[tuple[Image.Image, str]]
+GAPS = (0.12, 0.45)  # the least and the most room between glyphs, in digits' heights
+# The shares of red, green and blue light that blue, black, grey and red ink take away.
+PENS = np.array([(0.9, 0.85, 0.5), (0.85, 0.85, 0.85), (0.5, 0.5, 0.5), (0.3, 0.8, 0.8)])
+FONTS = ("DejaVuSans", "DejaVuSans-Oblique", "STIXGeneralItalic")
+
+Cases = Iterable[tuple[Image.Image, str]]  # pictures, each with its true text
 
 
-def skeletons(digits: Digits, text: str, random: RandomState) -> Iterator[np.ndarray]:
-    """The path of a pen for each character, with a margin above and below."""
-    for character in text:
-        if character in MARKS:
-            room, strokes = MARKS[character]
-            page = Image.new("1", (int((room + 0.08) * TALL), 2 * TALL))
-            for stroke in strokes:
-                ImageDraw.Draw(page).line([(TALL * x, TALL * (y + 0.5)) for x, y in stroke], 1)
-            yield np.asarray(page)
-            continue
-        pixels = digits.pixels[
-            random.choice(np.flatnonzero(digits.labels == int(character))), 0
-        ].numpy()
-        path = skeletonize(
-            ndimage.zoom(pixels, TALL / 18 * random.uniform(0.9, 1.1), order=1) > 110
-        )
-        path = path[ndimage.find_objects(path.astype(np.uint8))[0]]
-        above = TALL - len(path) // 2 + random.randint(-4, 5)
-        yield np.pad(path, ((above, 2 * TALL - len(path) - above), (0, 0)))
+def mark_path(mark: str) -> np.ndarray:
+    """The path of a pen for a mark, in a strip of twice a digit's height."""
+    room, strokes = MARKS[mark]
+    strip = Image.new("1", (int((room + 0.08) * TALL), 2 * TALL))
+    for stroke in strokes:
+        ImageDraw.Draw(strip).line([(TALL * x, TALL * (y + 0.5)) for x, y in stroke], 1)
+    return np.asarray(strip)
 
 
-def written(
-    digits: Digits, text: str, random: RandomState, gaps: tuple[float, float] = (0.12, 0.45)
+def digit_path(digits: Digits, digit: int, random: RandomState) -> np.ndarray:
+    """The same for the centre line of a random image of this digit."""
+    pixels = digits.pixels[random.choice(np.flatnonzero(digits.labels == digit)), 0].numpy()
+    zoom = TALL / 18 * random.uniform(0.9, 1.1)
+    path = skeletonize(ndimage.zoom(pixels, zoom, order=1) > 110)
+    path = path[ndimage.find_objects(path.astype(np.uint8))[0]]
+    above = TALL - len(path) // 2 + random.randint(-4, 5)
+    below = 2 * TALL - len(path) - above
+    return np.pad(path, ((above, below), (0, 0)))
+
+
+def write_text(
+    digits: Digits, text: str, random: RandomState, gaps: tuple[float, float] = GAPS
 ) -> np.ndarray:
-    """Ink from 0 to 1: MNIST's digits, traced with one pen. `gaps` are in digits' heights."""
-    lines, pen = text.split("\n"), random.uniform(1.6, 3.6)
-    page = np.zeros(
-        (int(TALL * (1.6 * len(lines) + 2)), 2 * TALL * (max(map(len, lines)) + 2)), bool
-    )
+    """Ink from 0 to 1: MNIST's digits, traced with one pen."""
+    lines = text.split("\n")
+    radius = random.uniform(1.6, 3.6)
+    height = int(TALL * (1.6 * len(lines) + 2))
+    width = 2 * TALL * (max(len(line) for line in lines) + 2)
+    paths = np.zeros((height, width), bool)
     for number, line in enumerate(lines):
-        top, left = int(TALL * (1.6 * number + 0.8)), TALL + random.randint(20)
-        for path in skeletons(digits, line, random):
-            page[top : top + 2 * TALL, left : left + path.shape[1]] |= path
-            left += path.shape[1] + int(TALL * random.uniform(*gaps) + 2 * pen)
-    return (pen - ndimage.distance_transform_edt(~page[:, : page.nonzero()[1].max() + TALL])).clip(
-        0, 1
-    )
+        top = int(TALL * (1.6 * number + 0.8))
+        left = TALL + random.randint(20)
+        for character in line:
+            if character in MARKS:
+                path = mark_path(character)
+            else:
+                path = digit_path(digits, int(character), random)
+            paths[top : top + 2 * TALL, left : left + path.shape[1]] |= path
+            left += path.shape[1] + int(TALL * random.uniform(*gaps) + 2 * radius)
+    right = paths.nonzero()[1].max() + TALL
+    return (radius - ndimage.distance_transform_edt(~paths[:, :right])).clip(0, 1)
 
 
-def photographed(ink: np.ndarray, random: RandomState, paper: str = "plain") -> Image.Image:
-    """On "plain", "ruled" or "squared" paper, or on a "desk": tilted, unevenly lit, blurred, grainy and compressed."""
+def smooth_noise(shape: tuple[int, ...], cells: int, random: RandomState) -> np.ndarray:
+    """Noise that changes about `cells` times across an image."""
+    knots = Image.fromarray(random.normal(size=(cells, cells)).astype(np.float32))
+    return np.asarray(knots.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
 
-    def field(cells: int) -> np.ndarray:
-        knots = Image.fromarray(random.normal(size=(cells, cells)).astype(np.float32))
-        return np.asarray(knots.resize(ink.shape[::-1], Image.Resampling.BICUBIC))
 
-    rows, columns = np.indices(ink.shape)
-    pitch, start = (
-        TALL * (1.6 if paper == "ruled" else random.uniform(0.5, 1.1)),
-        random.uniform(0, 100),
-    )
-    printed = (paper in ("ruled", "squared")) * ((rows + start + field(3)) % pitch < 2)
-    printed |= (paper == "squared") * ((columns + start) % pitch < 2) | (paper == "ruled") * (
-        abs(columns - 25) < 2
-    )
-    pen = np.array(
-        [(0.9, 0.85, 0.5), (0.85, 0.85, 0.85), (0.5, 0.5, 0.5), (0.3, 0.8, 0.8)][random.randint(4)]
-    )
-    page = 1 - (ink * (0.88 + 0.1 * field(25)).clip(0.5, 1))[..., None] * pen
-    page *= 1 - printed[..., None] * np.array([1, 0.9, 0.6]) * random.uniform(0.15, 0.45)
-    shadow = 1 - random.uniform(0, 0.4) / (1 + np.exp(-8 * field(2)))
-    picture = Image.fromarray(np.uint8(255 * page * (0.92, 0.9, 0.85) * shadow[..., None]))
-    turn = random.normal(0, 2.5)
-    if paper == "desk":
-        grain = ndimage.gaussian_filter(
-            random.normal(0, 90, (picture.height + 260, picture.width + 260)), (1, 12)
-        )
-        wood = random.uniform(0.4, 1.2) * np.array([130, 90, 55])
-        desk = Image.fromarray(np.uint8((grain[..., None] + wood).clip(0)))
-        sheet = picture.convert("RGBA").rotate(turn, Image.Resampling.BICUBIC, expand=True)
-        desk.paste(sheet, (random.randint(110), random.randint(110)), sheet)
-        picture = desk
-    else:
-        picture = Image.fromarray(
-            ndimage.rotate(np.asarray(picture), turn, reshape=False, order=1, mode="mirror")
-        )
+def ruling_of(paper: str, shape: tuple[int, ...], random: RandomState) -> np.ndarray:
+    """Where this kind of paper has printed lines."""
+    rows, columns = np.indices(shape)
+    pitch = TALL * (1.6 if paper == "ruled" else random.uniform(0.5, 1.1))
+    start = random.uniform(0, 100)
+    level_lines = (rows + start + smooth_noise(shape, 3, random)) % pitch < 2
+    if paper == "ruled":
+        return level_lines | (abs(columns - 25) < 2)  # with a margin
+    if paper == "squared":
+        return level_lines | ((columns + start) % pitch < 2)
+    return np.zeros(shape, bool)
+
+
+def on_desk(picture: Image.Image, degrees: float, random: RandomState) -> Image.Image:
+    noise = random.normal(0, 90, (picture.height + 260, picture.width + 260))
+    grain = ndimage.gaussian_filter(noise, (1, 12))
+    wood = random.uniform(0.4, 1.2) * np.array([130, 90, 55])
+    desk = Image.fromarray(np.uint8((grain[..., None] + wood).clip(0)))
+    sheet = picture.convert("RGBA").rotate(degrees, Image.Resampling.BICUBIC, expand=True)
+    desk.paste(sheet, (random.randint(110), random.randint(110)), sheet)
+    return desk
+
+
+def through_camera(picture: Image.Image, random: RandomState) -> Image.Image:
+    """Blurred, grainy and compressed."""
     values = np.asarray(picture.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 1.2))))
     noisy = values + random.normal(0, random.uniform(1, 5), values.shape[:2])[..., None]
-    Image.fromarray(np.uint8(noisy.clip(0, 255))).save(file := io.BytesIO(), "JPEG", quality=80)
+    file = io.BytesIO()
+    Image.fromarray(np.uint8(noisy.clip(0, 255))).save(file, "JPEG", quality=80)
     return Image.open(file)
 
 
-def pages(
-    digits: Digits, patterns: tuple[str, ...], count: int, paper: str = "plain", **style: tuple
+def photograph(ink: np.ndarray, random: RandomState, paper: str = "plain") -> Image.Image:
+    """Ink on "plain", "ruled" or "squared" paper, or on a "desk", tilted and unevenly lit."""
+    ruling = ruling_of(paper, ink.shape, random)
+    pen = PENS[random.randint(len(PENS))]
+    pressure = (0.88 + 0.1 * smooth_noise(ink.shape, 25, random)).clip(0.5, 1)
+    page = 1 - (ink * pressure)[..., None] * pen
+    page *= 1 - ruling[..., None] * np.array([1, 0.9, 0.6]) * random.uniform(0.15, 0.45)
+    shadow_depth = random.uniform(0, 0.4)
+    light = 1 - shadow_depth / (1 + np.exp(-8 * smooth_noise(ink.shape, 2, random)))
+    colours = (255 * page * (0.92, 0.9, 0.85) * light[..., None]).astype(np.uint8)
+
+    degrees = random.normal(0, 2.5)
+    if paper == "desk":
+        picture = on_desk(Image.fromarray(colours), degrees, random)
+    else:
+        tilted = ndimage.rotate(colours, degrees, reshape=False, order=1, mode="mirror")
+        picture = Image.fromarray(tilted)
+    return through_camera(picture, random)
+
+
+def number_pages(
+    digits: Digits,
+    patterns: tuple[str, ...],
+    count: int,
+    paper: str = "plain",
+    gaps: tuple[float, float] = GAPS,
 ) -> Cases:
-    """Each 0 of a pattern stands for any digit."""
+    """Photos of random numbers. Each 0 of a pattern stands for any digit."""
     random = RandomState(0)
     for number in range(count):
-        text = "".join(
-            str(random.randint(10)) if it == "0" else it for it in patterns[number % len(patterns)]
-        )
-        yield photographed(written(digits, text, random, **style), random, paper), text
+        pattern = patterns[number % len(patterns)]
+        text = "".join(str(random.randint(10)) if sign == "0" else sign for sign in pattern)
+        yield photograph(write_text(digits, text, random, gaps), random, paper), text
 
 
 def typeset(texts: list[str]) -> Cases:
-    """In fonts that come with matplotlib, and that the proofreader has not seen."""
-    random, folder = RandomState(0), Path(matplotlib.get_data_path(), "fonts", "ttf")
-    for name in ("DejaVuSans", "DejaVuSans-Oblique", "STIXGeneralItalic"):
+    """Photos of texts in fonts that come with matplotlib, and that the proofreader has not seen."""
+    random = RandomState(0)
+    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    for name in FONTS:
+        font = ImageFont.truetype(folder / f"{name}.ttf", 100)
         for text in texts:
             page = Image.new("L", (80 * len(text) + 160, 240))
-            ImageDraw.Draw(page).text(
-                (80, 60), text, 255, ImageFont.truetype(folder / f"{name}.ttf", 100)
-            )
-            yield photographed(np.asarray(page) / 255, random), ""
+            ImageDraw.Draw(page).text((80, 60), text, 255, font)
+            yield photograph(np.asarray(page) / 255, random), ""

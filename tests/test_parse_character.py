@@ -156,7 +156,7 @@ def test_load_images_brings_a_character_to_the_form_of_the_scored_pictures(tmp_p
 @pytest.mark.parametrize("paper", ["ruled", "squared", "desk"])
 def test_the_paper_is_no_part_of_a_character(paper):
     ink = np.pad(layers_of(CHARACTERS[5]).max(axis=0), 60)
-    tree = apn.parse_tree(pages.photographed(ink, np.random.RandomState(1), paper), MODEL)
+    tree = apn.parse_tree(pages.photograph(ink, np.random.RandomState(1), paper), MODEL)
     left, top, right, bottom = tree.root.box
     assert (
         max(right - left, bottom - top) < 200

@@ -132,7 +132,7 @@ def test_ruling_is_not_ink(colour, width, squared):
 @pytest.mark.parametrize("paper", ["plain", "ruled", "squared", "desk"])
 def test_a_photo_is_read_whatever_the_paper(paper):
     ink = np.asarray(page("472\n1638").convert("L")) < 128
-    reads(pages.photographed(ink, np.random.RandomState(1), paper), "472\n1638")
+    reads(pages.photograph(ink, np.random.RandomState(1), paper), "472\n1638")
 
 
 def test_soft_focus_chalk_and_a_small_number_on_a_large_page_are_read():
@@ -179,7 +179,7 @@ def test_letters_words_and_photos_are_doubted():
 
 
 def test_most_numbers_in_other_hands_are_read_right(digits):
-    scores = reading.score(pages.pages(digits[1], ("000", "0.0"), 16, "ruled"), MODEL)
+    scores = reading.score(pages.number_pages(digits[1], ("000", "0.0"), 16, "ruled"), MODEL)
     assert scores["right"] >= 80 and scores["sure and wrong"] < 10
 
 

@@ -64,10 +64,8 @@ def test_a_fine_pen_gives_strokes_as_bright_as_mnists(tmp_path):
 
 
 def label(images):
-    model = apn.load("tree")
-    return torch.tensor(
-        naming.namer_of(model).scores(naming.up(model, images.numpy())[0]).argmax(axis=1)
-    )
+    scores = naming.digit_scores(apn.load("tree"), images.numpy())
+    return torch.tensor(scores.argmax(axis=1))
 
 
 @pytest.mark.slow

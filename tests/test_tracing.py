@@ -8,7 +8,7 @@ import torch
 from apn_core.grammar.config import LONGEST
 from apn_lab.data import kanji
 from apn_lab.extras.tracing import teach, tracer
-from apn_lab.extras.tracing.skeleton import framed, skeleton
+from apn_lab.extras.tracing.skeleton import fit_to_square, skeleton
 
 BOX = [
     [0.2 + 0.2j, 0.25 + 0.85j],
@@ -23,7 +23,7 @@ def inked(strokes):
 
 
 def test_a_skeleton_has_its_nodes_at_ends_forks_and_corners():
-    cross, box = (skeleton(framed(inked(strokes))[0]) for strokes in (CROSS, BOX))
+    cross, box = (skeleton(fit_to_square(inked(strokes))[0]) for strokes in (CROSS, BOX))
     assert sum(degree == 1 for _, degree in cross.degree) == 4 and nx.is_tree(cross)
     assert len(nx.cycle_basis(box)) == 1 and 4 <= len(box) <= 10
     dots = np.zeros((9, 9))
@@ -57,14 +57,14 @@ def test_any_ink_gives_strokes_that_a_grammar_can_take():
 
 
 def test_a_lesson_follows_the_pen():
-    lesson = teach.lesson([np.array(stroke) for stroke in CROSS], np.random.RandomState(0))
+    lesson = teach.make_lesson([np.array(stroke) for stroke in CROSS], np.random.RandomState(0))
     across, down = lesson.strokes[:, -1] - lesson.strokes[:, 0]
     assert across.real > 80 and down.imag > 80 and lesson.answers[:, 1].sum() == 2
 
 
 def test_teaching_lowers_both_losses():
     characters = [one.strokes for one in kanji.load("train", 40)[20:]]
-    lessons = [teach.lesson(characters[0], np.random.RandomState(1))]
+    lessons = [teach.make_lesson(characters[0], np.random.RandomState(1))]
     taught, new = teach.teach(characters, copies=1, epochs=4), tracer.Tracer()
     with torch.no_grad():
         for loss in (teach.step_loss, teach.order_loss):

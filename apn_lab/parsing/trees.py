@@ -14,14 +14,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
-from apn_lab.inputs.photos.blots import Box, Sheet
+from apn_lab.inputs.photos.ink import Box, Sheet
 
 SURE = 0.5  # the confidence below which a reading is shown as doubtful
 MOST_DRAWN = 48  # leaves in a figure
 CAPTIONS = {"stroke": "strokes", "part": "parts, each with its number of tiles"}
-COLOURS = np.array(
-    [colormaps["tab20"](shade + 2 * hue)[:3] for shade in (0, 1) for hue in range(10) if hue != 7]
-)
+HUES = (0, 1, 2, 3, 4, 5, 6, 8, 9)  # of the palette "tab20", but for its grey
+DARK_COLOURS = [colormaps["tab20"](2 * hue)[:3] for hue in HUES]
+LIGHT_COLOURS = [colormaps["tab20"](2 * hue + 1)[:3] for hue in HUES]
+COLOURS = np.array(DARK_COLOURS + LIGHT_COLOURS)
 
 
 class BaseNode:
@@ -49,37 +50,45 @@ class BaseTree:
     def links(
         self, axes: Axes, leaves: dict[Any, float], gap: float
     ) -> dict[Any, tuple[float, int]]:
-        """Draw the edges above `leaves`, each at its x, `gap` short of every node. Returns where the nodes are."""
-        found, lines = {leaf: (x, 0) for leaf, x in leaves.items()}, []
-        for node in reversed(list(self.root)):
-            if below := [found[child] for child in node.children if child in found]:
-                x, y = found[node] = (
-                    (min(below)[0] + max(below)[0]) / 2,
-                    1 + max(end for _, end in below),
-                )
-                lines += [
-                    [(x, y - gap), (x, y - 0.5), (to, y - 0.5), (to, end + gap)]
-                    for to, end in below
-                ]
+        """Draw the edges above `leaves`, each at its x, stopping `gap` short of every node.
+
+        Returns the x and y of each node that is drawn.
+        """
+        places = {leaf: (x, 0) for leaf, x in leaves.items()}
+        lines = []
+        for node in reversed(list(self.root)):  # children first
+            below = [places[child] for child in node.children if child in places]
+            if not below:
+                continue
+            xs, ys = zip(*below, strict=True)
+            x = (min(xs) + max(xs)) / 2
+            y = 1 + max(ys)
+            places[node] = (x, y)
+            for child_x, child_y in below:
+                bar = [(x, y - 0.5), (child_x, y - 0.5)]
+                lines.append([(x, y - gap), *bar, (child_x, child_y + gap)])
         axes.add_collection(LineCollection(lines, colors="0.6", linewidths=1, zorder=0))
-        axes.set(ylim=(-0.6, found[self.root][1] + 0.6), xticks=[], yticks=[], frame_on=False)
-        return found
+        axes.set(ylim=(-0.6, places[self.root][1] + 0.6), xticks=[], yticks=[], frame_on=False)
+        return places
 
     def to_networkx(self) -> Any:
-        """A `DiGraph` from parents to children. Nodes are numbered from 0, the root, and `node` holds each object."""
+        """A `DiGraph` from parents to children.
+
+        Nodes are numbered from 0, the root, and the attribute `node` holds each object.
+        """
         import networkx
 
-        numbers, graph = {node: number for number, node in enumerate(self.root)}, networkx.DiGraph()
-        graph.add_nodes_from(
-            (number, node.facts() | {"node": node}) for node, number in numbers.items()
-        )
-        graph.add_edges_from(
-            (numbers[node], numbers[child]) for node in numbers for child in node.children
-        )
+        numbers = {node: number for number, node in enumerate(self.root)}
+        graph = networkx.DiGraph()
+        for node, number in numbers.items():
+            graph.add_node(number, **node.facts(), node=node)
+        for node, number in numbers.items():
+            graph.add_edges_from((number, numbers[child]) for child in node.children)
         return graph
 
     def to_png(self) -> bytes:
-        self.figure().savefig(content := io.BytesIO(), format="png", dpi=100)
+        content = io.BytesIO()
+        self.figure().savefig(content, format="png", dpi=100)
         return content.getvalue()
 
     _repr_png_ = to_png
@@ -89,7 +98,8 @@ class BaseTree:
 class Node(BaseNode):
     """A "page", "line", "number", "digit", "mark", "part" or "tile".
 
-    Under "kanji", a "character", "component", "part" or "stroke". Under any other model, a "picture" or an "object".
+    Under "kanji", a "character", "component", "part" or "stroke". Under any other model, a
+    "picture" or an "object".
     """
 
     kind: str
@@ -103,7 +113,7 @@ class Node(BaseNode):
     @property
     def mask(self) -> np.ndarray:
         """Boolean (height, width): this node's ink, in the picture's own pixels."""
-        return self.sheet.spread(self.pixels[0], self.pixels[1], np.array(True))
+        return self.sheet.in_picture(self.pixels[0], self.pixels[1], np.array(True))
 
     @property
     def box(self) -> Box:
@@ -112,7 +122,8 @@ class Node(BaseNode):
         pixel = (stop - start) / self.sheet.shape[::-1]
         low = np.floor(pixel * self.pixels.min(axis=1)[::-1])
         high = np.ceil(pixel * (self.pixels.max(axis=1)[::-1] + 1))
-        return tuple(np.minimum([start + low, start + high], stop).astype(int).ravel().tolist())
+        corners = np.minimum([start + low, start + high], stop)
+        return tuple(corners.astype(int).ravel().tolist())
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -124,88 +135,126 @@ class Node(BaseNode):
 class ParseTree(BaseTree):
     root: Node
     picture: Image.Image = field(repr=False)
-    left_out: list[Node] = field(
-        default_factory=list, repr=False
-    )  # specks, smudges and edges that are not writing
+    left_out: list[Node] = field(default_factory=list, repr=False)  # specks, smudges and edges
     hint: str = ""
+    weakness: str = ""  # what took most from the confidence, however little that was
 
     @property
     def confidence(self) -> float | None:
         """From 0 to 1. Under `SURE`, the tree says that it is unsure."""
         return self.root.confidence
 
-    def __str__(self) -> str:
-        root, sure = self.root, self.confidence
+    @property
+    def doubt(self) -> str:
+        """Why the tree is unsure, or "" if it is not."""
+        is_unsure = self.confidence is not None and self.confidence < SURE
+        return self.weakness if is_unsure else ""
+
+    def reading(self) -> str:
+        """What the tree makes of the picture, in words."""
+        root = self.root
         if root.label is not None:
             text = str(root.label).replace("\n", " | ")
-            said, doubt = f"Reads {text}", f"this may be {text}, or no number at all"
-        elif root.kind == "character":
+            if self.doubt:
+                return f"Unsure: {self.doubt}. This may be {text}, or no number at all"
+            return f"Reads {text}"
+        if self.doubt:
+            return f"Unsure: {self.doubt}"
+        if root.kind == "character":
             strokes = sum(node.kind == "stroke" for node in root)
-            components = len(root.children) * any(
-                child.children for child in root.children
-            )  # bare strokes are none
-            said = f"A character. Components: {components}. Strokes: {strokes}"
-            doubt = "this may not be one kanji"
-        else:
-            said = f"A tree of {len(list(root))} nodes. Only a model of digits can name them"
-            doubt = "this is not a few shapes on a plain ground"
-        if sure is not None:
-            said = f"{said if sure >= SURE else 'Unsure: ' + doubt} (confidence {sure:.2f})"
-        dirt = f"Blots left out as dirt: {len(self.left_out)}" if self.left_out else ""
-        return ". ".join(filter(None, [said, dirt, self.hint]))
+            has_components = any(child.children for child in root.children)
+            components = len(root.children) if has_components else 0
+            return f"A character. Components: {components}. Strokes: {strokes}"
+        return f"A tree of {len(list(root))} nodes. Only a model of digits can name them"
+
+    def __str__(self) -> str:
+        text = self.reading()
+        if self.confidence is not None:
+            text += f" (confidence {self.confidence:.2f})"
+        if self.left_out:
+            text += f". Blots left out as dirt: {len(self.left_out)}"
+        if self.hint:
+            text += f". {self.hint}"
+        return text
 
     def to_json(self) -> str:
         """Every node with its box in place of its mask."""
-        facts = {"reading": str(self), "width": self.picture.width, "height": self.picture.height}
-        return json.dumps(
-            facts | {"root": self.root.to_dict(), "left_out": [node.box for node in self.left_out]}
-        )
+        facts = {
+            "reading": str(self),
+            "doubt": self.doubt,
+            "width": self.picture.width,
+            "height": self.picture.height,
+            "root": self.root.to_dict(),
+            "left_out": [node.box for node in self.left_out],
+        }
+        return json.dumps(facts)
+
+    def drawn_leaves(self) -> list[Node]:
+        """The lowest nodes of the figure: those just above the tiles, or higher in a long text."""
+        leaves = []
+        for node in self.root:
+            if node.kind != "tile" and all(child.kind == "tile" for child in node.children):
+                leaves.append(node)
+        if len(leaves) > MOST_DRAWN and self.root.label is not None:
+            leaves = [node for node in self.root if node.kind in ("digit", "mark")]
+        if len(leaves) > MOST_DRAWN and self.root.kind == "page":
+            leaves = self.root.children
+        return leaves
+
+    def draw_picture(self, axes: Axes, colours: dict[Node, np.ndarray]) -> None:
+        """Show the writing with a margin around it, and these nodes' ink in their colours."""
+        left, top, right, bottom = self.root.box
+        margin = max(right - left, bottom - top) // 5 + 2
+        left = max(left - margin, 0)
+        top = max(top - margin, 0)
+        right = min(right + margin, self.picture.width)
+        bottom = min(bottom + margin, self.picture.height)
+        reduction = max(1, (right - left) // 600)
+        shown = self.picture.reduce(reduction, (left, top, right, bottom)).convert("RGB")
+        axes.imshow(np.asarray(shown), extent=(left, right, bottom, top))
+
+        sheet = self.root.sheet
+        tint = np.zeros((*sheet.shape, 4), np.float32)  # red, green, blue and opacity
+        for node, colour in colours.items():
+            tint[*node.pixels] = (*colour, 1)
+        sheet_left, sheet_top, sheet_right, sheet_bottom = sheet.box
+        axes.imshow(tint, extent=(sheet_left, sheet_right, sheet_bottom, sheet_top))
+        axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], frame_on=False)
+
+    def draw_nodes(self, axes: Axes, colours: dict[Node, np.ndarray]) -> None:
+        """Draw the tree down to the nodes that have a colour."""
+        leaves = list(colours)
+        places = self.links(axes, {leaf: x for x, leaf in enumerate(leaves)}, gap=0)
+        for node, (x, y) in places.items():
+            is_leaf = y == 0
+            text = node_text(node, is_leaf)
+            size = 9 if is_leaf else 13
+            rotation = 90 if is_leaf and len(text) > 3 else 0
+            box = {"boxstyle": "round", "facecolor": colours.get(node, "white"), "edgecolor": "0.3"}
+            axes.text(x, y, text, ha="center", va="center", size=size, rotation=rotation, bbox=box)
+        axes.set(xlim=(-1, len(leaves)), xlabel=CAPTIONS.get(leaves[0].kind, ""))
 
     def figure(self) -> Figure:
-        """The parts in colour over the picture, beside the tree down to those parts. A long text stops higher."""
-        sheet = self.root.sheet
-        ends = [
-            node
-            for node in self.root
-            if node.kind != "tile" and all(one.kind == "tile" for one in node.children)
-        ]
-        if len(ends) > MOST_DRAWN and self.root.label is not None:
-            ends = [node for node in self.root if node.kind in ("digit", "mark")]
-        if len(ends) > MOST_DRAWN and self.root.kind == "page":
-            ends = self.root.children
-        colours = dict(zip(ends, itertools.cycle(COLOURS)))
-        tint = np.zeros((*sheet.shape, 4), np.float32)
-        for end, colour in colours.items():
-            tint[*end.pixels] = (*colour, 1)
-        figure = Figure(figsize=(min(7 + 0.25 * len(ends), 16), 3.6), layout="constrained")
-        photo, graph = figure.subplots(1, 2, width_ratios=[4, 3 + 0.2 * min(len(ends), MOST_DRAWN)])
-        (left, top, right, bottom), (width, height) = self.root.box, self.picture.size
-        margin = max(right - left, bottom - top) // 5 + 2
-        view = (
-            max(left - margin, 0),
-            max(top - margin, 0),
-            min(right + margin, width),
-            min(bottom + margin, height),
-        )
-        shown = self.picture.reduce(max(1, (view[2] - view[0]) // 600), view).convert("RGB")
-        for image, box in ((np.asarray(shown), view), (tint, sheet.box)):
-            photo.imshow(image, extent=(box[0], box[2], box[3], box[1]))
-        photo.set(xlim=view[::2], ylim=view[::-2], xticks=[], yticks=[], frame_on=False)
-        for node, (x, y) in self.links(graph, {end: x for x, end in enumerate(ends)}, 0).items():
-            words = str(
-                (node.kind if y else len(node.children) or " ")
-                if node.label is None
-                else node.label
-            )
-            words = node.kind if len(words) > 12 or node.kind == "page" else words
-            style = {
-                "boxstyle": "round",
-                "facecolor": colours.get(node, "white"),
-                "edgecolor": "0.3",
-            }
-            size, turn = (13, 0) if y else (9, 90 * (len(words) > 3))
-            graph.text(x, y, words, ha="center", va="center", size=size, rotation=turn, bbox=style)
-        graph.set(xlim=(-1, len(ends)), xlabel=CAPTIONS.get(ends[0].kind, ""))
+        """The parts in colour over the picture, beside the tree down to those parts."""
+        leaves = self.drawn_leaves()
+        colours = dict(zip(leaves, itertools.cycle(COLOURS)))
+        figure = Figure(figsize=(min(7 + 0.25 * len(leaves), 16), 3.6), layout="constrained")
+        tree_width = 3 + 0.2 * min(len(leaves), MOST_DRAWN)
+        picture_axes, tree_axes = figure.subplots(1, 2, width_ratios=[4, tree_width])
+        self.draw_picture(picture_axes, colours)
+        self.draw_nodes(tree_axes, colours)
         title = str(self)
-        figure.suptitle(title if len(title) < 160 else f"{title[:60]} ... {title[-90:]}", wrap=True)
+        if len(title) >= 200:
+            title = f"{title[:100]} ... {title[-90:]}"
+        figure.suptitle(title, wrap=True)
         return figure
+
+
+def node_text(node: Node, is_leaf: bool) -> str:
+    """What a figure writes on a node: its label if that is short, its kind, or its tiles' count."""
+    if node.label is not None:
+        is_long = len(str(node.label)) > 12 or node.kind == "page"
+        return node.kind if is_long else str(node.label)
+    if not is_leaf:
+        return node.kind
+    return str(len(node.children)) if node.children else " "

@@ -7,49 +7,66 @@ import numpy as np
 from PIL import Image
 
 from apn_core.model import APN
-from apn_lab.extras.pages import naming, proofreader, reading
-from apn_lab.extras.pages.numbers import Glyph
-from apn_lab.inputs.photos.blots import find_ink, united
-from apn_lab.parsing.picture_parsing import grown, joined, parse_picture
+from apn_lab.extras.pages.glyph import Glyph
+from apn_lab.extras.pages.naming import namer_of
+from apn_lab.extras.pages.proofreader import kanji_chance
+from apn_lab.extras.pages.reading import glyphs_on, read_page
+from apn_lab.inputs.photos.blots import merge
+from apn_lab.inputs.photos.ink import Sheet, find_ink
+from apn_lab.parsing.picture_parsing import attention_roots, parent_node, parse_picture
 from apn_lab.parsing.trees import SURE, Node, ParseTree
 
-SKILL = 0.9  # of a tree that knows digits. One that was trained on other things, or not at all, has less
+SKILL = 0.9  # of a tree that knows digits. One trained on other things, or not at all, has less
+
+
+def glyph_node(glyph: Glyph, model: APN, sheet: Sheet) -> Node:
+    """A mark, or a digit with the parts and tiles that the APN gives it."""
+    pixels = np.array(glyph.blot.core)
+    confidence = round(glyph.confidence, 3)
+    if not (glyph.seen and glyph.text.isdigit()):
+        return Node("mark", sheet, pixels, label=glyph.text, confidence=confidence)
+    roots = attention_roots(model, glyph.seen, pixels, sheet, glyph.parents)  # nearly always one
+    main_root = max(roots, key=lambda root: root.pixels.size)
+    parts = [part for root in roots for part in root.children]
+    return Node("digit", sheet, pixels, parts, int(glyph.text), confidence, main_root.index)
+
+
+def text_node(kind: str, separator: str, children: list[Node]) -> Node:
+    """A number, a line or a page. An only child stands for its parent."""
+    if len(children) == 1:
+        return children[0]
+    confidence = round(math.prod(child.confidence or 0 for child in children), 3)
+    label = separator.join(str(child.label) for child in children)
+    return replace(parent_node(kind, children), label=label, confidence=confidence)
+
+
+def main_weakness(glyphs: list[Glyph]) -> str:
+    """The cause that takes most from the confidence of these glyphs together."""
+    factor_by_cause: dict[str, float] = {}
+    for glyph in glyphs:
+        for factor, cause in glyph.factors:
+            factor_by_cause[cause] = factor_by_cause.get(cause, 1) * factor
+    return min(factor_by_cause, key=lambda cause: factor_by_cause[cause])
 
 
 def parse_page(picture: Image.Image, model: APN, name: str) -> ParseTree:
-    """Lines, numbers, digits and marks, parts and tiles. A tree must first show that it knows digits."""
-    if model.config.network == "tree" and naming.namer_of(model).skill <= SKILL:
+    """Lines, numbers, digits and marks, parts and tiles. A tree must first show it knows digits."""
+    if model.config.network == "tree" and namer_of(model).skill <= SKILL:
         return parse_picture(picture, model, name)
     ink = find_ink(picture, name)
-    page, dirt = reading.read(ink, model)
+    page, dirt = read_page(ink, model)
 
-    def leaf(glyph: Glyph) -> Node:
-        pixels, sure = np.array(glyph.blot.core), round(glyph.confidence * ink.plainness, 3)
-        if not (glyph.form and glyph.text.isdigit()):
-            return Node("mark", ink.sheet, pixels, label=glyph.text, confidence=sure)
-        roots = grown(
-            model, glyph.form, pixels, ink.sheet, glyph.edges
-        )  # nearly always there is one
-        index = max(roots, key=lambda root: root.pixels.size).index
-        parts = [part for root in roots for part in root.children]
-        return Node("digit", ink.sheet, pixels, parts, int(glyph.text), sure, index)
+    line_nodes = []
+    for line in page:
+        number_nodes = []
+        for number in line:
+            glyph_nodes = [glyph_node(glyph, model, ink.sheet) for glyph in number]
+            number_nodes.append(text_node("number", "", glyph_nodes))
+        line_nodes.append(text_node("line", " ", number_nodes))
+    root = text_node("page", "\n", line_nodes)
 
-    def level(kind: str, between: str, children: list[Node]) -> Node:
-        if len(children) == 1:
-            return children[0]
-        sure = round(math.prod(child.confidence or 0 for child in children), 3)
-        label = between.join(str(child.label) for child in children)
-        return replace(joined(kind, children), label=label, confidence=sure)
-
-    lines = [
-        level("line", " ", [level("number", "", list(map(leaf, number))) for number in line])
-        for line in page
-    ]
-    root = level("page", "\n", lines)
-    is_kanji = (root.confidence or 0) < SURE and proofreader.kanji_chance(
-        united(ink.blots)
-    ) * ink.plainness > SURE
-    hint = 'It looks like a kanji: try the model "kanji".' * is_kanji
-    return ParseTree(
-        root, picture, [Node("dirt", ink.sheet, np.array(blot.core)) for blot in dirt], hint
-    )
+    left_out = [Node("dirt", ink.sheet, np.array(blot.core)) for blot in dirt]
+    tree = ParseTree(root, picture, left_out, weakness=main_weakness(glyphs_on(page)))
+    if tree.doubt and kanji_chance(merge(ink.blots)) * ink.plainness > SURE:
+        tree.hint = 'It looks like a kanji: try the model "kanji".'
+    return tree

@@ -1,94 +1,112 @@
 """From ink to text: lines of numbers, each a list of named glyphs."""
 
-import numpy as np
-from scipy.special import softmax
-
 from apn_core.model import APN
-from apn_lab.extras.pages import naming, numbers
-from apn_lab.extras.pages.layout import lines_of
-from apn_lab.extras.pages.numbers import Glyph
-from apn_lab.extras.pages.proofreader import SIGN
-from apn_lab.inputs.photos.blots import Blot, Ink, typical
+from apn_lab.extras.pages.cutting import as_one_glyph, cut_into_glyphs
+from apn_lab.extras.pages.glyph import Glyph
+from apn_lab.extras.pages.layout import Line, find_lines, slant_of
+from apn_lab.extras.pages.marks import MARK_OR_SPECK, find_marks
+from apn_lab.extras.pages.naming import name_digits
+from apn_lab.extras.pages.numbers import Number, split_into_numbers
+from apn_lab.extras.pages.slashes import find_slashes
+from apn_lab.inputs.photos.blots import Blot, typical
+from apn_lab.inputs.photos.ink import Ink
 
-WEIGHT = 6.0  # of the APN's scores, beside the proofreader's log probabilities
-LONELY = 2.0  # how much more a letter is expected in a picture of one glyph
-CAUTION = 2.5  # the power of a probability that is given as confidence: photos are less like the lessons than it knows
 STEEP = 0.35  # the slope of a line past which its digits are too tilted to trust
+MOST_PIECES = 14  # more glyphs than this are not the pieces of one
 
 
-def name(glyphs: list[Glyph], model: APN) -> None:
-    """The APN and the proofreader choose the digit together. Only the proofreader can say that it is none."""
-    images = {glyph: glyph.form.image for glyph in glyphs if glyph.form}
-    features, edges = naming.up(model, np.stack(list(images.values())))
-    for glyph, scores, own in zip(
-        images, naming.namer_of(model).scores(features), edges, strict=True
-    ):
-        chances = glyph.chances + 1e-9
-        digits, is_digit = softmax(np.log(chances[:SIGN]) + WEIGHT * scores), chances[:SIGN].sum()
-        # The proofreader saw each digit far more often than each letter, which suits a long number but no lone glyph.
-        sure = digits.max() * is_digit / (1 + LONELY / len(images) ** 2 * chances[SIGN])
-        glyph.text, glyph.edges = str(digits.argmax()) if is_digit > 0.03 else "?", own
-        glyph.confidence *= float(
-            sure**CAUTION * np.interp(glyph.blot.darkness, [0.35, 0.6], [0.4, 1])
-        )
+def glyphs_of(line: Line, pen: float) -> list[Glyph]:
+    """A line's glyphs from left to right. Those with an image are still to be named."""
+    marks, other_blots = find_marks(line, pen)
+    glyphs = cut_into_glyphs(other_blots, line.height, slant_of(line.tall))
+    return sorted(glyphs + marks, key=lambda glyph: glyph.blot.x)
+
+
+def find_rows(ink: Ink) -> list[list[Glyph]]:
+    """The glyphs of each line. What seem to be a few short lines may be one glyph in pieces."""
+    rows = [glyphs_of(line, ink.pen) for line in find_lines(ink.blots)]
+    glyphs = [glyph for row in rows for glyph in row]
+    if len(rows) > 1 and len(glyphs) <= MOST_PIECES:
+        single_glyph = as_one_glyph(glyphs)
+        if single_glyph:
+            return [[single_glyph]]
+    return rows
 
 
 def is_steep(glyphs: list[Glyph]) -> bool:
-    first, last = glyphs[0].blot, glyphs[-1].blot
-    return (
-        len(glyphs) > 1 and abs(last.y - first.y) > STEEP * (last.x - first.x) + 0.15 * first.height
-    )
+    first = glyphs[0].blot
+    last = glyphs[-1].blot
+    most_rise = STEEP * (last.x - first.x) + 0.15 * first.height
+    return len(glyphs) > 1 and abs(last.y - first.y) > most_rise
 
 
-def is_clear(glyph: Glyph) -> bool:
-    """Whether it is surely a digit, and not the one that any streak looks like."""
+def read_row(row: list[Glyph], pen: float) -> list[Number]:
+    """The numbers of a row of named glyphs. Its first glyph carries the doubts about all of it."""
+    glyphs = [glyph for glyph in row if glyph.text]
+    specks = [glyph for glyph in row if not glyph.text]
+    if specks:
+        glyphs[0].weaken(min(speck.confidence for speck in specks), MARK_OR_SPECK)
+    if is_steep([glyph for glyph in glyphs if glyph.seen]):
+        glyphs[0].weaken(0.3, "a line is steeply tilted")
+    find_slashes(glyphs, pen)
+    return split_into_numbers(glyphs)
+
+
+def is_clear_digit(glyph: Glyph) -> bool:
+    """Whether it is surely a digit, and not a 1, which any streak looks like."""
     return glyph.text.isdigit() and glyph.text != "1" and glyph.confidence > 0.5
 
 
-def is_stain(number: list[Glyph], clear: list[Blot], ink: Ink) -> bool:
-    """Whether a number holds no clear digit, and nothing that the pen of the `clear` digits could have written."""
-    pen, size = (
-        typical([blot.pen for blot in clear], clear),
-        typical([blot.size for blot in clear], clear),
-    )
-    darkness = typical([blot.darkness for blot in clear], clear)
-
-    def is_written(glyph: Glyph) -> bool:
+def is_stain(number: Number, clear_digits: list[Blot], ink: Ink) -> bool:
+    """Whether a number holds nothing that the pen of the clear digits could have written."""
+    pen = typical("pen", clear_digits)
+    size = typical("size", clear_digits)
+    darkness = typical("darkness", clear_digits)
+    for glyph in number:
         blot = glyph.blot
-        alike = 0.5 < blot.pen / pen < 2 and blot.darkness > 0.6 * darkness
-        return (
-            alike
-            and (blot.size > size / 3 or glyph.text in "-:")
-            and ink.edges[blot.core].mean() < 0.2
-        )
-
-    return not any(is_clear(glyph) or is_written(glyph) for glyph in number)
+        is_by_same_pen = 0.5 < blot.pen / pen < 2 and blot.darkness > 0.6 * darkness
+        is_large_enough = blot.size > size / 3 or glyph.text in "-:"
+        is_clear_of_edges = ink.edges[blot.core].mean() < 0.2
+        if is_clear_digit(glyph) or (is_by_same_pen and is_large_enough and is_clear_of_edges):
+            return False
+    return True
 
 
-def read(ink: Ink, model: APN) -> tuple[list[list[list[Glyph]]], list[Blot]]:
-    """The glyphs of each number of each line, and the blots that are left out as dirt."""
-    rows = [numbers.glyphs_of(line, ink.pen) for line in lines_of(ink.blots)]
-    if 1 < len(rows) <= sum(map(len, rows)) < 15 and (
-        one := numbers.as_one([glyph for row in rows for glyph in row])
-    ):
-        rows = [[one]]
-    name(everything := [glyph for row in rows for glyph in row], model)
-    clear = [glyph.blot for glyph in everything if is_clear(glyph)] or [
-        max(ink.blots, key=lambda blot: blot.mass)
-    ]
-    page = []
-    for row in rows:
-        glyphs = [glyph for glyph in row if glyph.text]
-        glyphs[0].confidence *= min([1, *(speck.confidence for speck in row if not speck.text)])
-        glyphs[0].confidence *= 0.3 if is_steep([glyph for glyph in glyphs if glyph.form]) else 1
-        numbers.find_slashes(glyphs, ink.pen)
-        page.append(numbers.numbers_of(glyphs))
-    cleaned = [[number for number in line if not is_stain(number, clear, ink)] for line in page]
-    page = list(filter(None, cleaned)) or page
-    kept = {glyph for line in page for number in line for glyph in number}
-    dirt = ink.dirt + [glyph.blot for glyph in everything if glyph not in kept]
-    lost = sum(blot.mass for blot in dirt if not ink.edges[blot.core].any())
-    page[0][0][0].confidence *= (
-        0.4 if lost > 0.3 * typical([blot.mass for blot in clear], clear) else 1
-    )
+def without_stains(
+    page: list[list[Number]], clear_digits: list[Blot], ink: Ink
+) -> list[list[Number]]:
+    """The page without its stains, unless that would leave nothing."""
+    lines = []
+    for line in page:
+        numbers = [number for number in line if not is_stain(number, clear_digits, ink)]
+        if numbers:
+            lines.append(numbers)
+    return lines or page
+
+
+def glyphs_on(page: list[list[Number]]) -> list[Glyph]:
+    """All the glyphs of a page, in reading order."""
+    numbers = [number for line in page for number in line]
+    return [glyph for number in numbers for glyph in number]
+
+
+def read_page(ink: Ink, model: APN) -> tuple[list[list[Number]], list[Blot]]:
+    """The numbers of each line, and the blots that are left out as dirt."""
+    rows = find_rows(ink)
+    glyphs = [glyph for row in rows for glyph in row]
+    name_digits(glyphs, model)
+    clear_digits = [glyph.blot for glyph in glyphs if is_clear_digit(glyph)]
+    if not clear_digits:
+        clear_digits = [max(ink.blots, key=lambda blot: blot.mass)]
+
+    page = [read_row(row, ink.pen) for row in rows]
+    page = without_stains(page, clear_digits, ink)
+    kept = glyphs_on(page)
+    dropped = set(glyphs) - set(kept)
+    dirt = ink.dirt + [glyph.blot for glyph in glyphs if glyph in dropped]
+    lost_ink = sum(blot.mass for blot in dirt if not ink.edges[blot.core].any())
+    if lost_ink > 0.3 * typical("mass", clear_digits):
+        kept[0].weaken(0.4, "much of the ink was left out as dirt")
+    for glyph in kept:
+        glyph.weaken(ink.plainness, "this does not look like writing on plain paper")
     return page, dirt

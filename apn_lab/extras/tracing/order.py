@@ -1,4 +1,4 @@
-"""Which of two strokes is written first. apn_lab/extras/tracing/teach.py learns it from pen trajectories."""
+"""Which of two strokes is written first. teach.py learns it from pen trajectories."""
 
 import torch
 from torch import Tensor, nn
@@ -6,15 +6,25 @@ from torch import Tensor, nn
 from apn_lab.extras.tracing.skeleton import POINTS, SIDE
 
 
+def pair_offsets(landmarks: Tensor) -> Tensor:
+    """From each of two landmarks on a stroke to each of two on another.
+
+    Takes (characters, strokes, 2, xy), and returns (characters, strokes, strokes, 8).
+    """
+    return (landmarks[:, :, None, :, None] - landmarks[:, None, :, None]).flatten(3)
+
+
 class Order(nn.Module):
-    """Each pair of strokes has a vector, and each stroke. They take turns to read each other."""
+    """Each stroke has a vector, and so has each pair. They take turns to read each other."""
 
     def __init__(self, width: int = 48, rounds: int = 3) -> None:
         super().__init__()
+        shape_size = 2 * POINTS + 2 * (POINTS - 1)  # x and y of its points and of its steps
         self.stroke = nn.Sequential(
-            nn.Linear(4 * POINTS - 2, 3 * width), nn.ReLU(), nn.Linear(3 * width, width)
+            nn.Linear(shape_size, 3 * width), nn.ReLU(), nn.Linear(3 * width, width)
         )
-        self.pair, self.out = nn.Linear(16, width), nn.Linear(width, 1)
+        self.pair = nn.Linear(16, width)
+        self.out = nn.Linear(width, 1)
         self.send = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(rounds))
         self.mix = nn.ModuleList(nn.Linear(width, width) for _ in range(rounds))
         self.gather = nn.ModuleList(
@@ -28,22 +38,25 @@ class Order(nn.Module):
         )
 
     def forward(self, points: Tensor) -> Tensor:
-        """From complex (characters, strokes, POINTS) to the logit that the stroke of a row follows that of a column."""
-        shapes = torch.view_as_real(
-            torch.cat([4 * points / SIDE - (2 + 2j), points.diff() / 4], dim=2)
-        )
-        flat = torch.view_as_real(points)
-        boxes_and_ends = torch.stack(flat.aminmax(dim=2), dim=2), flat[:, :, [0, -1]]
-        offsets = torch.cat(
-            [(x[:, :, None, :, None] - x[:, None, :, None]).flatten(3) for x in boxes_and_ends],
-            dim=3,
-        )
-        strokes, pairs = self.stroke(shapes.flatten(2)), self.pair((offsets / 16).tanh())
+        """From complex (characters, strokes, POINTS) to (characters, strokes, strokes) logits.
+
+        Each is the logit that the stroke of its row follows the stroke of its column.
+        """
+        centred = 4 * points / SIDE - (2 + 2j)
+        shapes = torch.view_as_real(torch.cat([centred, points.diff() / 4], dim=2))
+        strokes = self.stroke(shapes.flatten(2))  # (characters, strokes, width)
+
+        xy = torch.view_as_real(points)  # (characters, strokes, POINTS, 2)
+        corners = torch.stack(xy.aminmax(dim=2), dim=2)
+        ends = xy[:, :, [0, -1]]
+        offsets = torch.cat([pair_offsets(corners), pair_offsets(ends)], dim=3)
+        pairs = self.pair((offsets / 16).tanh())  # (characters, strokes, strokes, width)
+
         for gather, send, mix in zip(self.gather, self.send, self.mix, strict=True):
-            strokes = strokes + gather(
-                torch.cat([strokes, pairs.relu().mean(dim=2), pairs.amax(dim=1)], dim=2)
-            )
-            rows, columns = send(strokes).chunk(2, dim=2)
-            pairs = pairs + mix((pairs + rows[:, :, None] + columns[:, None]).relu())
+            from_rows = pairs.relu().mean(dim=2)  # (characters, strokes, width)
+            from_columns = pairs.amax(dim=1)
+            strokes = strokes + gather(torch.cat([strokes, from_rows, from_columns], dim=2))
+            to_rows, to_columns = send(strokes).chunk(2, dim=2)
+            pairs = pairs + mix((pairs + to_rows[:, :, None] + to_columns[:, None]).relu())
         logits = self.out(pairs.relu())[..., 0]
-        return logits - logits.mT
+        return logits - logits.mT  # so that the two orders of a pair have opposite logits

@@ -6,56 +6,70 @@ import networkx as nx
 import numpy as np
 from scipy import ndimage
 
-from apn_lab.extras.tracing.skeleton import framed, skeleton
-from apn_lab.extras.tracing.tracer import nearest
+from apn_lab.extras.tracing.skeleton import fit_to_square, skeleton
+from apn_lab.extras.tracing.tracer import nearest_strokes
 
 BLUR = 0.7  # pixels, so that a cut prefers a wide gap. It was chosen on training characters
-KNOT = (
-    4  # pixels of the skeleton within which forks are one. It was chosen on validation characters
-)
+KNOT = 4  # forks within so many pixels are one. It was chosen on validation characters
 STRAIGHT = -0.7  # the cosine below which two lines at a fork are one stroke
 
 
 def straight_cut(ink: np.ndarray) -> np.ndarray:
-    """The two sides of the row or column with least ink, in the middle 60% of the ink's width or height."""
+    """The two sides of the row or column with least ink, among the middle 60% of them."""
     cuts = []
     for axis in range(2):
-        amounts, inked = (
-            ndimage.gaussian_filter1d(ink.sum(axis=1 - axis, dtype=float), BLUR),
-            ink.nonzero()[axis],
-        )
-        middle, reach = (inked.max() + inked.min()) / 2, 0.3 * np.ptp(inked) + 0.5
-        cuts += [
-            (amount, abs(at - middle), -axis, at)
-            for at, amount in enumerate(amounts)
-            if abs(at - middle) <= reach
-        ]
-    *_, axis, at = min(cuts)
-    return (np.indices(ink.shape)[-axis] > at).astype(int)
+        amounts = ndimage.gaussian_filter1d(ink.sum(axis=1 - axis, dtype=float), BLUR)
+        inked_places = ink.nonzero()[axis]
+        middle = (inked_places.max() + inked_places.min()) / 2
+        reach = 0.3 * np.ptp(inked_places) + 0.5
+        for place, amount in enumerate(amounts):
+            if abs(place - middle) <= reach:
+                # A tie goes to the cut nearest the middle, and then to a column.
+                rank = (amount, abs(place - middle), -axis, place)
+                cuts.append((rank, axis, place))
+    _, axis, place = min(cuts)
+    return (np.indices(ink.shape)[axis] > place).astype(int)
+
+
+def merge_close_forks(graph: nx.Graph) -> nx.Graph:
+    """Thinning turns a crossing into two forks. This makes them one node again."""
+    forks = graph.subgraph(node for node, degree in graph.degree if degree > 2)
+    short_lines = nx.Graph([(start, end) for start, end in forks.edges if abs(start - end) < KNOT])
+    centre_of = {}
+    for knot in nx.connected_components(short_lines):
+        for node in knot:
+            centre_of[node] = sum(knot) / len(knot)
+    graph = nx.relabel_nodes(graph, centre_of)
+    graph.remove_edges_from(list(nx.selfloop_edges(graph)))
+    return graph
+
+
+def ways_through(node: complex, graph: nx.Graph) -> list[tuple[complex, complex]]:
+    """The pairs of a node's neighbours that one stroke joins, the straightest first."""
+    directions = {other: (other - node) / abs(other - node) for other in graph[node]}
+    cosines = {
+        (first, second): (directions[first] / directions[second]).real
+        for first, second in combinations(directions, 2)
+    }
+    is_corner = graph.degree[node] == 2
+    ways = []
+    used: set[complex] = set()
+    for pair in sorted(cosines, key=lambda pair: cosines[pair]):
+        if used.isdisjoint(pair) and (is_corner or cosines[pair] < STRAIGHT):
+            ways.append(pair)
+            used.update(pair)
+    return ways
 
 
 def skeleton_strokes(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The stroke of each place x + iy, if a pen goes round every corner and straight on through every fork."""
-    square, corner, scale = framed(picture)
-    graph, joined = skeleton(square), nx.utils.UnionFind()
-    forks = graph.subgraph(node for node, degree in graph.degree if degree > 2)
-    knots = nx.connected_components(nx.Graph([(a, b) for a, b in forks.edges if abs(a - b) < KNOT]))
-    graph = nx.relabel_nodes(
-        graph, {node: sum(knot) / len(knot) for knot in knots for node in knot}
-    )
-    graph.remove_edges_from(list(nx.selfloop_edges(graph)))
+    """The stroke of each place, if a pen goes round every corner and straight on at every fork."""
+    square, corner, scale = fit_to_square(picture)
+    graph = merge_close_forks(skeleton(square))
+    strokes = nx.utils.UnionFind()  # of lines
     for node in graph:
-        free = {other: (other - node) / abs(other - node) for other in graph[node]}
-        for a, b in sorted(
-            combinations(free, 2), key=lambda pair: (free[pair[0]] / free[pair[1]]).real
-        ):
-            if (
-                a in free
-                and b in free
-                and ((free[a] / free[b]).real < STRAIGHT or graph.degree[node] == 2)
-            ):
-                joined.union(frozenset((node, a)), frozenset((node, b)))
-                del free[a], free[b]
+        for before, after in ways_through(node, graph):
+            strokes.union(frozenset((node, before)), frozenset((node, after)))
     lines = [corner + scale * np.array(line) for line in graph.edges]
-    names = [joined[frozenset(line)] for line in graph.edges]
-    return np.array([names.index(name) for name in names])[nearest(lines, places)]
+    stroke_of_line = [strokes[frozenset(line)] for line in graph.edges]
+    numbers = np.array([stroke_of_line.index(stroke) for stroke in stroke_of_line])
+    return numbers[nearest_strokes(lines, places)]

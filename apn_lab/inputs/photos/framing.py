@@ -1,4 +1,4 @@
-"""From one glyph's ink to the form that a model was trained on: MNIST's for a digit, and a square for a character."""
+"""Scaling one glyph as a model expects it: in MNIST's form for a digit, or centred for a kanji."""
 
 from typing import NamedTuple
 
@@ -12,17 +12,22 @@ from apn_lab.inputs.photos.blots import EDGE, Blot
 BOX = 20  # MNIST fits a digit into this many of its pixels
 CENTRE = 14.5  # and puts the centre of mass in the middle of pixel 14, counted from 0
 FILLED = 0.8  # the share of an image's side that a character takes
-DIGIT_PEN, CHARACTER_PEN = (
-    0.08,
-    0.035,
-)  # as shares of the glyph's size. A finer pen is thickened, or it would fade away
+# Widths of a pen, as shares of the glyph's size. A finer one is thickened, or it would fade away.
+DIGIT_PEN = 0.08
+CHARACTER_PEN = 0.035
 
 
-class Form(NamedTuple):
+class ModelImage(NamedTuple):
+    """An image as a model gets it, and where it lies in the ink that it was made from."""
+
     image: np.ndarray  # (height, width) floats, light on dark
-    left: float  # where the image lies in the ink
+    left: float
     top: float
     pixel: float  # the width of one of its pixels there
+
+    def places_of(self, pixels: np.ndarray) -> np.ndarray:
+        """Where the centres of (2, pixels) rows and columns of ink lie in it, as (pixels, 2)."""
+        return (pixels.T + 0.5 - (self.top, self.left)) / self.pixel
 
 
 def extent(profile: np.ndarray) -> tuple[float, float]:
@@ -34,63 +39,64 @@ def extent(profile: np.ndarray) -> tuple[float, float]:
     return first - 0.5 - before, last - 0.5 + after
 
 
-def bounds(ink: np.ndarray) -> tuple[float, float, float]:
+def centre_and_size(ink: np.ndarray) -> tuple[float, float, float]:
     """The x and y of the middle of the ink's box, and its longer side."""
-    (top, bottom), (left, right) = extent(ink.max(axis=1)), extent(ink.max(axis=0))
+    top, bottom = extent(ink.max(axis=1))
+    left, right = extent(ink.max(axis=0))
     return (left + right) / 2, (top + bottom) / 2, max(bottom - top, right - left)
 
 
-def thickened(ink: np.ndarray, width: float) -> np.ndarray:
-    """`ink` with strokes of about `width` pixels or more, and perhaps a wider margin on every side."""
+def thicken(ink: np.ndarray, width: float) -> tuple[np.ndarray, float]:
+    """`ink` with strokes of about `width` pixels or more, and the margin that this adds."""
     outline = np.hypot(*np.gradient(np.pad(ink, 2))).sum()
-    growth = (
-        width - 2 * ink.sum() / outline
-    ) / 2  # a stroke's width is twice its area over its outline
+    stroke_width = 2 * ink.sum() / outline
+    growth = (width - stroke_width) / 2
     if growth < 1:
-        return ink
-    away = ndimage.distance_transform_edt(np.pad(ink, int(growth) + 1) < EDGE)
-    return (growth + 0.5 - away).clip(0, 1)
+        return ink, 0.0
+    margin = int(growth) + 1
+    distance = ndimage.distance_transform_edt(np.pad(ink, margin) < EDGE)
+    return (growth + 0.5 - distance).clip(0, 1), float(margin)
 
 
-def window(
+def resample(
     ink: np.ndarray, left: float, top: float, pixel: float, shape: tuple[int, int]
 ) -> np.ndarray:
     """An image of `shape` that starts at a place in `ink`, and may reach past its edges."""
-    beyond = (
-        -left,
-        -top,
-        left + pixel * shape[1] - ink.shape[1],
-        top + pixel * shape[0] - len(ink),
-    )
-    border = int(max(0, *beyond)) + 2
-    left, top, page = (
-        left + border,
-        top + border,
-        Image.fromarray(np.pad(ink, border).astype(np.float32)),
-    )
-    box = (left, top, left + pixel * shape[1], top + pixel * shape[0])
-    return np.asarray(page.resize(shape[::-1], Image.Resampling.LANCZOS, box)).clip(0, 1)
+    height, width = shape
+    past_right = left + pixel * width - ink.shape[1]
+    past_bottom = top + pixel * height - ink.shape[0]
+    border = int(max(0, -left, -top, past_right, past_bottom)) + 2
+    page = Image.fromarray(np.pad(ink, border).astype(np.float32))
+    left = left + border
+    top = top + border
+    box = (left, top, left + pixel * width, top + pixel * height)
+    return np.asarray(page.resize((width, height), Image.Resampling.LANCZOS, box)).clip(0, 1)
 
 
-def digit_frame(ink: np.ndarray) -> Form:
-    thick = thickened(ink, DIGIT_PEN * bounds(ink)[2])
-    pixel, margin = bounds(thick)[2] / BOX, (len(thick) - len(ink)) / 2
+def in_mnist_form(ink: np.ndarray) -> ModelImage:
+    """An array of ink, scaled and centred as MNIST's digits are."""
+    _, _, size = centre_and_size(ink)
+    thick, margin = thicken(ink, DIGIT_PEN * size)
+    _, _, thick_size = centre_and_size(thick)
+    pixel = thick_size / BOX
     top, left = np.array(ndimage.center_of_mass(thick)) + 0.5 - CENTRE * pixel
-    return Form(window(thick, left, top, pixel, (SIDE, SIDE)), left - margin, top - margin, pixel)
+    image = resample(thick, left, top, pixel, (SIDE, SIDE))
+    return ModelImage(image, left - margin, top - margin, pixel)
 
 
-def digit_form(blot: Blot) -> Form:
-    image, left, top, pixel = digit_frame(blot.array())
-    return Form(image, left + blot.columns.min(), top + blot.rows.min(), pixel)
+def digit_image(blot: Blot) -> ModelImage:
+    """A blot in MNIST's form."""
+    image, left, top, pixel = in_mnist_form(blot.array())
+    return ModelImage(image, left + blot.columns.min(), top + blot.rows.min(), pixel)
 
 
-def character_form(blot: Blot, shape: tuple[int, int]) -> Form:
-    x, y, size = bounds(ink := blot.array())
-    pixel, thick = size / (FILLED * min(shape)), thickened(ink, CHARACTER_PEN * size)
-    left, top, margin = (
-        x - pixel * shape[1] / 2,
-        y - pixel * shape[0] / 2,
-        (len(thick) - len(ink)) / 2,
-    )
-    image = window(thick, left + margin, top + margin, pixel, shape)
-    return Form(image, left + blot.columns.min(), top + blot.rows.min(), pixel)
+def character_image(blot: Blot, shape: tuple[int, int]) -> ModelImage:
+    """A blot in the middle of an image of `shape`."""
+    ink = blot.array()
+    x, y, size = centre_and_size(ink)
+    thick, margin = thicken(ink, CHARACTER_PEN * size)
+    pixel = size / (FILLED * min(shape))
+    left = x - pixel * shape[1] / 2
+    top = y - pixel * shape[0] / 2
+    image = resample(thick, left + margin, top + margin, pixel, shape)
+    return ModelImage(image, left + blot.columns.min(), top + blot.rows.min(), pixel)
