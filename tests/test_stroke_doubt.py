@@ -1,11 +1,14 @@
 """When the tree of some strokes is doubted, and with which cause."""
 
+import json
+
 import numpy as np
 import pytest
 
 import apn_core as apn
 from apn_lab.data import kanji
 from apn_lab.parsing.stroke_doubt import REPAIRS, SCRIBBLE, judge_strokes
+from apn_lab.system import paths
 
 
 @pytest.fixture(scope="module")
@@ -75,3 +78,13 @@ def test_a_grammar_is_judged_by_what_it_learned():
 def test_dots_alone_get_a_confidence(pen):
     for dots in ([[[3, 3]]], 5 * [[[3, 3]]]):
         assert 0 <= judge_strokes([np.array(dot) for dot in dots], pen)[0] <= 1
+
+
+def test_the_manual_quotes_the_record_and_few_of_tomoes_characters_are_doubted():
+    rows = json.loads((paths.RESULTS / "doubt_strokes.json").read_bytes())["rows"]
+    manual = (paths.RESULTS.parent / "docs" / "strokes.md").read_text("utf-8")
+    for name, row in rows.items():
+        right = row.get("with the right cause", "")
+        assert f"| {name} | {row['n']} | {row['doubted']} | {right}" in manual
+        if name.startswith("Tomoe"):
+            assert row["doubted"] <= 0.05 * row["n"]

@@ -151,7 +151,7 @@ def test_a_round_loop_is_a_stroke():
 
 
 @pytest.mark.parametrize("text", ",;・")
-def test_a_tiny_loop_is_a_stroke(text):
+def test_a_blot_is_a_dot(text):
     assert len(read(kanji.folder() / f"{ord(text):05x}.svg", "it")) == len(kanji.find(text).strokes)
 
 

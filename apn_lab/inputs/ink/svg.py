@@ -23,6 +23,7 @@ BLACK = RGBA(0, 0, 0, 1)
 UNSEEN = 0.02  # a contrast with the paper that the eye misses
 FAINT = 0.75  # of the heaviest line's contrast times width. A guide has less
 THIN = 0.3  # of the area of a circle with the same perimeter. The outline of a stroke has less
+LARGEST_BLOT = 7  # widths of the pen
 # These are shares of the size of a drawing or a shape.
 SAME_POINT = 1e-4
 SLACK = 0.05  # by which a shape may stick out of a box that holds it
@@ -201,14 +202,12 @@ def inside_clips(shapes: list[Shape]) -> list[Shape]:
     return [shape for shape in shapes if shape.is_clipped]
 
 
-def is_outline(shape: Shape, drawing_size: float) -> bool:
+def is_outline(shape: Shape) -> bool:
     """Whether a shape shows an area, and not the course of a pen."""
     if shape.stroke is None:
         return True
     if shape.fill is not None:
         return any(is_closed(points) for points, _ in shape.subpaths)
-    if size_of(shape.points) <= LARGEST_DOT * drawing_size:
-        return False  # a pen that goes round to make a comma
     return any(is_thin_loop(points) for points, _ in shape.subpaths)
 
 
@@ -218,7 +217,9 @@ def centre_of(shape: Shape) -> np.ndarray:
 
 
 def is_dot(outline: Shape, drawing_size: float) -> bool:
-    """Whether an outline is small and round."""
+    """Whether an outline is small and round, or a blot of a few pen widths such as a comma."""
+    if outline.stroke and size_of(outline.points) <= LARGEST_BLOT * outline.width:
+        return True
     radii = np.linalg.norm(outline.points - centre_of(outline), axis=1)
     return bool(radii.max() < 1.3 * radii.min() and 2 * radii.max() <= LARGEST_DOT * drawing_size)
 
@@ -297,7 +298,7 @@ def pieces_of(shapes: list[Shape], page: np.ndarray | None, paper: RGBA) -> list
     drawing_size = size_of(points_of(shapes))
     if page is not None:
         drawing_size = max(drawing_size, page.min())
-    outlines = {shape for shape in shapes if is_outline(shape, drawing_size)}
+    outlines = {shape for shape in shapes if is_outline(shape)}
     dots = {shape for shape in outlines if is_dot(shape, drawing_size)}
     lines = [shape for shape in shapes if shape not in outlines]
     check_outlines(list(outlines - dots), lines, paper)
