@@ -40,12 +40,12 @@ def test_the_split_is_fixed_and_disjoint():
 
 
 def test_images_keep_their_labels():
-    everything, (_, validation) = data.load_mnist(), data.Data(64, 64).load()
+    everything = data.load_mnist()
+    _, validation = data.Data(64, 64).load()
     assert everything.labels[:5].tolist() == [5, 0, 4, 1, 9]
     index = data.split_indices()[1][7]
-    assert validation.labels[7] == everything.labels[index] and validation.pixels[7].equal(
-        everything.pixels[index]
-    )
+    assert validation.labels[7] == everything.labels[index]
+    assert validation.pixels[7].equal(everything.pixels[index])
     assert (validation.images().min(), validation.images().max()) == (0, 1)
 
 
@@ -60,7 +60,8 @@ def test_apn_data_is_read_and_its_damage_is_named_but_left(monkeypatch, tmp_path
     monkeypatch.setenv("APN_DATA", str(tmp_path))
     with pytest.raises(mnist.DataError, match=f"APN_DATA.*{LABELS}"):
         mnist.read(LABELS)
-    path, content = tmp_path / place, gzip.compress(CONTENT) if place.endswith(".gz") else CONTENT
+    path = tmp_path / place
+    content = gzip.compress(CONTENT) if place.endswith(".gz") else CONTENT
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     assert mnist.read(LABELS) == CONTENT
@@ -79,12 +80,15 @@ def no_checkout(monkeypatch, tmp_path):
 
 
 def test_a_checkout_uses_its_own_copy_and_downloads_nothing(cache, offline):
-    assert mnist.read(LABELS) == CONTENT and not offline and not cache.exists()
+    assert mnist.read(LABELS) == CONTENT
+    assert not offline
+    assert not cache.exists()
 
 
 def test_a_split_is_a_dataset(digits):
     images, labels = next(iter(DataLoader(digits[0], 64)))
-    assert images.equal(digits[0].images(64)) and labels.equal(digits[0].labels[:64])
+    assert images.equal(digits[0].images(64))
+    assert labels.equal(digits[0].labels[:64])
 
 
 @pytest.fixture
@@ -104,20 +108,20 @@ def test_a_mirror_that_hangs_is_given_up_and_the_error_says_what_to_do(
             mnist.DataError, match="could not be downloaded, so set APN_DATA.*timed out"
         ):
             mnist.read(LABELS)
-    assert socket.getdefaulttimeout() is None and not cache.exists()
+    assert socket.getdefaulttimeout() is None
+    assert not cache.exists()
 
 
 def test_without_a_checkout_mnist_is_downloaded_and_a_truncated_cache_repaired(
     cache, no_checkout, mirror, monkeypatch
 ):
-    # Our .gz files hold the official bytes, but were packed again, so torchvision needs their own checksums.
+    # Our .gz files hold the official bytes, but were packed again, so their checksums differ.
     resources = [
         (path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in no_checkout.glob("*.gz")
     ]
     monkeypatch.setattr(MNIST, "resources", resources)
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=no_checkout)
-    ) as server:
+    handler = partial(SimpleHTTPRequestHandler, directory=no_checkout)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         mirror(server.server_port)
         assert mnist.read(LABELS) == CONTENT

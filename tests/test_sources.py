@@ -23,11 +23,8 @@ LABELS = ["0", "0", "1", "1"]
 
 
 def write_idx(path, values):
-    content = (
-        bytes([0, 0, 8, values.ndim])
-        + np.array(values.shape, ">u4").tobytes()
-        + values.astype("u1").tobytes()
-    )
+    header = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes()
+    content = header + values.astype("u1").tobytes()
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
@@ -85,12 +82,8 @@ def test_a_turned_picture_has_its_upright_shape(tmp_path, suffix):
 def test_arrays_in_any_layout(tmp_path, array, expected):
     np.save(tmp_path / "a.npy", array)
     np.savez(tmp_path / "a.npz", X=array, y=np.array([[0.0], [0], [1], [1]]))
-    assert (
-        read(array)[0]
-        == read(torch.from_numpy(array))[0]
-        == read(tmp_path / "a.npy")[0]
-        == expected.tolist()
-    )
+    for data in (array, torch.from_numpy(array), tmp_path / "a.npy"):
+        assert read(data)[0] == expected.tolist()
     assert read(tmp_path / "a.npz")[:2] == (expected.tolist(), LABELS)
 
 
@@ -121,9 +114,8 @@ def hot(table):
 
 
 def packed(table, spell=lambda row: " ".join(map(str, row))):
-    return pd.DataFrame(
-        {"emotion": table.label, "pixels": map(spell, table.iloc[:, 1:].to_numpy().tolist())}
-    )
+    rows = table.iloc[:, 1:].to_numpy().tolist()
+    return pd.DataFrame({"emotion": table.label, "pixels": [spell(row) for row in rows]})
 
 
 def saved(table, **options):
@@ -179,20 +171,18 @@ SAVED = {
 def test_a_table_as_people_save_it(tmp_path, digits, table, way):
     (tmp_path / "DIGITS.TXT").write_bytes(SAVED[way](table).encode())
     found = quietly(tmp_path / "DIGITS.TXT")
-    assert (
-        found.pixels.equal(digits[0].pixels[:20]) and found.labels.tolist() == table.label.tolist()
-    )
+    assert found.pixels.equal(digits[0].pixels[:20])
+    assert found.labels.tolist() == table.label.tolist()
 
 
 def test_the_label_can_be_chosen_or_given(tmp_path, table):
-    labels, both = table.label.tolist(), table.assign(target=["NA", "007"] * 10)
+    labels = table.label.tolist()
+    both = table.assign(target=["NA", "007"] * 10)
     both.to_csv(tmp_path / "both.csv", index=False)
     assert quietly(tmp_path / "both.csv", "TARGET").labels.tolist() == ["NA", "007"] * 10
     assert quietly(both, 0).labels.tolist() == quietly(both, "first").labels.tolist() == labels
-    assert (
-        quietly(table, False).labels is None
-        and quietly(table.rename(columns={"label": "id"})).labels is None
-    )
+    assert quietly(table, False).labels is None
+    assert quietly(table.rename(columns={"label": "id"})).labels is None
     table[["label"]].to_csv(tmp_path / "y.csv")
     np.save(tmp_path / "hot.npy", np.eye(10)[labels])
     for given in (tmp_path / "y.csv", str(tmp_path / "hot.npy"), labels):
@@ -232,14 +222,18 @@ def test_it_says_what_it_read_and_what_it_left_out(tmp_path, capsys):
         "Read 4 grey images of 6x6 from keras; values from 0 (black) to 255 (white); "
         "2 classes from 'y_train'; left out: x_test, y_test\n"
     )
-    np.savez(tmp_path / "sk.npz", **(bunch := load_digits()))
+    bunch = load_digits()
+    np.savez(tmp_path / "sk.npz", **bunch)
     for data in (bunch, tmp_path / "sk.npz"):
-        assert quietly(data).pixels.max() == 255 and (quietly(data).labels == bunch.target).all()
+        assert quietly(data).pixels.max() == 255
+        assert (quietly(data).labels == bunch.target).all()
 
 
 def test_labels_beside_the_images_are_found(tmp_path, folder):
-    found, test = quietly(paths.SHIPPED_MNIST / "t10k-images-idx3-ubyte.gz"), load_mnist(test=True)
-    assert found.pixels.equal(test.pixels) and (found.labels == test.labels.numpy()).all()
+    found = quietly(paths.SHIPPED_MNIST / "t10k-images-idx3-ubyte.gz")
+    test = load_mnist(test=True)
+    assert found.pixels.equal(test.pixels)
+    assert (found.labels == test.labels.numpy()).all()
     np.save(tmp_path / "X_train.npy", GREY)
     np.save(tmp_path / "y_train.npy", [3, 1, 4, 1])
     assert quietly(tmp_path / "X_train.npy").labels.tolist() == [3, 1, 4, 1]
@@ -258,11 +252,13 @@ def test_train_and_test_folders_are_no_classes(tmp_path, folder):
 @pytest.mark.parametrize("transform", [None, transforms.ToTensor()])
 def test_a_torchvision_dataset(folder, transform):
     pixels, labels, names = read(datasets.ImageFolder(folder, transform))
-    assert (pixels, labels) == (COLOUR.tolist(), LABELS) and names[3].endswith("é 3.PNG")
+    assert (pixels, labels) == (COLOUR.tolist(), LABELS)
+    assert names[3].endswith("é 3.PNG")
 
 
 def test_a_torchvision_dataset_by_name_from_the_cache(tmp_path, monkeypatch):
-    (raw := tmp_path / "torchvision" / "MNIST" / "raw").mkdir(parents=True)
+    raw = tmp_path / "torchvision" / "MNIST" / "raw"
+    raw.mkdir(parents=True)
     for split in ("train", "t10k"):
         write_idx(raw / f"{split}-images-idx3-ubyte", GREY)
         write_idx(raw / f"{split}-labels-idx1-ubyte", np.array([5, 0, 4, 1]))
@@ -351,11 +347,11 @@ def test_a_bad_file_is_named(tmp_path, name, write, cause):
 )
 def test_a_gap_among_numbered_classes_is_no_class(tmp_path, labels, wanted):
     rows = ["label,p1,p2,p3,p4", *(f"{label},0,90,255,7" for label in labels)]
-    (path := tmp_path / "set.csv").write_text("\n".join(rows), encoding="utf-8")
+    path = tmp_path / "set.csv"
+    path.write_text("\n".join(rows), encoding="utf-8")
     images = apn.read_images(path)
-    assert images.labels.tolist() == wanted and ("have no label" in images.summary) == (
-        "" in wanted
-    )
+    assert images.labels.tolist() == wanted
+    assert ("have no label" in images.summary) == ("" in wanted)
 
 
 @pytest.fixture(scope="module")
@@ -382,13 +378,13 @@ def in_zip(folder, images, labels):
 
 
 def in_tables(folder, images, labels):
-    pd.DataFrame(images.reshape(20, -1)).add_prefix("p").assign(id=range(20)).to_csv(
-        folder / "x.csv", index=False
-    )
+    pixels = pd.DataFrame(images.reshape(20, -1)).add_prefix("p")
+    pixels.assign(id=range(20)).to_csv(folder / "x.csv", index=False)
     pd.DataFrame({"id": range(20), "label": labels})[::-1].to_csv(folder / "y.csv", index=False)
 
 
-# Each writes images and labels into a folder. The key ends with the file to read, or else the folder is read.
+# Each writes images and labels into a folder.
+# The key ends with the file to read, or else the folder is read.
 KINDS = {
     "IDX with its gzipped copy: ": in_idx,
     "EMNIST: ": lambda to, x, y: in_idx(to, x.swapaxes(1, 2), y, "emnist-digits-train", [".gz"]),
@@ -420,12 +416,12 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_file_gives_the_same_images_and_labels(tmp_path, twenty, kind):
-    (folder := tmp_path / "set").mkdir()
-    KINDS[kind](folder, *twenty)
-    assert read(folder / kind.partition(": ")[2])[:2] == (
-        twenty[0].tolist(),
-        list(map(str, twenty[1])),
-    )
+    images, labels = twenty
+    folder = tmp_path / "set"
+    folder.mkdir()
+    KINDS[kind](folder, images, labels)
+    _, _, file = kind.partition(": ")
+    assert read(folder / file)[:2] == (images.tolist(), [str(label) for label in labels])
 
 
 def test_the_axes_are_those_that_give_smooth_images_or_it_asks(twenty):
@@ -459,30 +455,39 @@ CLASSES = [7, 2, 1, 0, 4, 1, 4, 9, 5, 9, 0, 6]
 
 
 def scatter(folder, pattern, sheets):
-    """Twelve pictures, each as bright as its class, and sheets with a line for each. Both follow a pattern."""
+    """Write twelve pictures, each as bright as its class, and sheets with a line for each.
+
+    The paths and the sheets' last lines are patterns, with the fields below.
+    """
     for n, label in enumerate(CLASSES):
+        is_test = n >= 8
         fields = {
             "n": n,
             "m": n + 1,
-            "k": n % 8,
+            "k": n % 8,  # the number within its split
             "c": label,
-            "b": "AB"[n % 2],
-            "s": ("train", "test")[n >= 8],
+            "b": "AB"[n % 2],  # a batch, which says nothing of the class
+            "a": "zyxwvutsrqpo"[n],  # a name that sorts backwards
+            "s": "test" if is_test else "train",
+            "e": "eval" if is_test else "Train",
+            "t": "test/" if is_test else "",
+            "x": "more/" if n >= 5 else "",
         }
-        fields |= {
-            "t": "test/" * (n >= 8),
-            "x": "more/" * (n >= 5),
-            "a": "zyxwvutsrqpo"[n],
-            "e": ("Train", "eval")[n >= 8],
-        }
-        (file := folder / pattern.format(**fields)).parent.mkdir(parents=True, exist_ok=True)
+        file = folder / pattern.format(**fields)
+        file.parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4), label).save(file)
         for name, text in sheets.items():
             *head, line = text.format(**fields).split("\n")
             sheet = folder / name.format(**fields)
             lines = sheet.read_text("utf-8").splitlines() if sheet.exists() else head
-            sheet.write_text("\n".join(lines if lines[-1:] == [line] else [*lines, line]), "utf-8")
+            if lines[-1:] != [line]:
+                lines.append(line)
+            sheet.write_text("\n".join(lines), "utf-8")
     return folder
+
+
+def assert_labels_are_brightnesses(images):
+    assert images.labels.tolist() == images.pixels[:, 0, 0, 0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -517,7 +522,8 @@ def scatter(folder, pattern, sheets):
 )
 def test_labels_attach_by_name_or_by_a_stated_order(tmp_path, pattern, sheets, held_out):
     found = quietly(scatter(tmp_path, pattern, sheets))
-    assert found.labels.tolist() == found.pixels[:, 0, 0, 0].tolist() and len(found) == 12
+    assert_labels_are_brightnesses(found)
+    assert len(found) == 12
     assert sorted(found.labels[found.held_out]) == sorted(CLASSES[12 - held_out :])
 
 
@@ -552,45 +558,151 @@ def test_where_two_readings_remain_it_asks(tmp_path, pattern, sheets, cause, ans
         quietly(scatter(tmp_path, pattern, sheets))
     assert quietly(tmp_path, False).labels is None
     if answer:
-        assert (found := quietly(tmp_path, answer)).labels.tolist() == found.pixels[
-            :, 0, 0, 0
-        ].tolist()
+        assert_labels_are_brightnesses(quietly(tmp_path, answer))
 
 
 def test_a_list_of_labels_needs_pictures_in_one_plain_order(tmp_path):
-    assert (
-        quietly(scatter(tmp_path / "padded", "{n:02}.png", {}), CLASSES).labels.tolist() == CLASSES
-    )
+    padded = scatter(tmp_path / "padded", "{n:02}.png", {})
+    assert quietly(padded, CLASSES).labels.tolist() == CLASSES
     with pytest.raises(ValueError, match="more than one order"):
         quietly(scatter(tmp_path / "bare", "{n}.png", {}), CLASSES)
     by_name = pd.Series({f"{n}.png": label for n, label in enumerate(CLASSES)})[::-1]
     by_name.to_json(tmp_path / "bare" / "labels.json")
     for label in (None, by_name, dict(enumerate(CLASSES))):
-        assert (found := quietly(tmp_path / "bare", label)).labels.tolist() == found.pixels[
-            :, 0, 0, 0
-        ].tolist()
+        assert_labels_are_brightnesses(quietly(tmp_path / "bare", label))
 
 
 def test_a_sheet_may_begin_with_a_gap(tmp_path):
-    (scatter(tmp_path, "{n}.png", {}) / "labels.csv").write_text(
-        "label\n#DIV/0!\n" + "1\n2\n" * 5 + "1\n"
-    )
+    scatter(tmp_path, "{n}.png", {})
+    (tmp_path / "labels.csv").write_text("label\n#DIV/0!\n" + "1\n2\n" * 5 + "1\n")
     assert quietly(tmp_path).labels.tolist()[:2] == ["", "1"]
 
 
 def test_the_frames_that_a_gif_loses_are_reported(tmp_path):
-    Image.fromarray(GREY[0]).save(
-        tmp_path / "a.gif", save_all=True, append_images=[Image.fromarray(GREY[1])]
-    )
-    assert len(found := quietly(tmp_path)) == 1 and "all but the first frame" in found.summary
+    first, second = (Image.fromarray(image) for image in GREY[:2])
+    first.save(tmp_path / "a.gif", save_all=True, append_images=[second])
+    found = quietly(tmp_path)
+    assert len(found) == 1
+    assert "all but the first frame" in found.summary
 
 
 def test_an_archive_is_its_folder_up_to_a_limit(tmp_path, folder, monkeypatch):
-    (folder / "labels.txt").write_text(
-        "zero\none\n"
-    )  # which lists the classes, and labels no picture
+    (folder / "labels.txt").write_text("zero\none\n")  # it lists the classes, and labels no picture
     archive = shutil.make_archive(tmp_path / "pets", "zip", tmp_path, "data")
     assert read(archive)[:2] == (COLOUR.tolist(), LABELS)
     monkeypatch.setattr(sources, "MOST_UNPACKED", 100)
     with pytest.raises(ValueError, match="unpack it"):
         read(archive)
+
+
+def netpbm(magic, values, white):
+    """Spell one picture as its format's manual does, so that Pillow is not checked by Pillow."""
+    height, width = values.shape[:2]
+    header = f"{magic}\n# a comment\n{width} {height}\n"
+    if magic not in ("P1", "P4"):
+        header += f"{white}\n"
+    if magic in ("P1", "P2", "P3"):
+        body = " ".join(str(value) for value in values.ravel()).encode()
+    elif magic == "P4":
+        body = np.packbits(values, axis=1).tobytes()
+    else:
+        body = values.astype(">u2" if white > 255 else "u1").tobytes()
+    return header.encode() + body
+
+
+@pytest.mark.parametrize("white", [15, 255, 4095, 65535])
+@pytest.mark.parametrize(
+    ("magic", "suffix"), [("P2", "pgm"), ("P5", "PGM"), ("P5", "pnm"), ("P3", "ppm"), ("P6", "ppm")]
+)
+def test_pgm_and_ppm_files_of_any_depth(tmp_path, magic, suffix, white):
+    levels = (GREY if magic in ("P2", "P5") else COLOUR).astype(int) // 16  # 0 to 15
+    for index, (image, label) in enumerate(zip(levels, LABELS, strict=True)):
+        (tmp_path / label).mkdir(exist_ok=True)
+        content = netpbm(magic, image * (white // 15), white)
+        (tmp_path / label / f"{index}.{suffix}").write_bytes(content)
+    assert read(tmp_path)[:2] == ((17 * levels).tolist(), LABELS)
+
+
+@pytest.mark.parametrize("magic", ["P1", "P4"])
+def test_a_one_in_a_pbm_file_is_black(tmp_path, magic):
+    ink = (GREY[0] > 99).astype(int)
+    (tmp_path / "a.pbm").write_bytes(netpbm(magic, ink, 1))
+    assert read(tmp_path / "a.pbm")[0] == [(255 - 255 * ink).tolist()]
+
+
+@pytest.mark.parametrize(("magic", "white"), [("P2", 255), ("P5", 255), ("P5", 4095)])
+def test_a_truncated_pgm_file_is_named(tmp_path, magic, white):
+    (tmp_path / "a.pgm").write_bytes(netpbm(magic, GREY[0], white)[:-20])
+    with pytest.raises(ValueError, match="a.pgm is truncated"):
+        read(tmp_path)
+
+
+PAIRS = {
+    "arrays": lambda x, y: (x, y),
+    "tensors": lambda x, y: (torch.tensor(x)[:, None] / 255, torch.tensor(y)),
+    "a DataLoader's batch": lambda x, y: [torch.tensor(x), torch.tensor(y)],
+    "lists": lambda x, y: (list(x), list(y)),
+    "lists of tensors": lambda x, y: (list(torch.tensor(x)), list(torch.tensor(y))),
+    "nested lists": lambda x, y: (x.tolist(), y.tolist()),
+    "flat lists": lambda x, y: (x.reshape(len(x), -1).tolist(), y.tolist()),
+    "pictures and text": lambda x, y: ([Image.fromarray(image) for image in x], y.astype(str)),
+    "frames": lambda x, y: (pd.DataFrame(x.reshape(len(x), -1)), pd.Series(y)),
+    "a column of labels": lambda x, y: (x, y[:, None]),
+    "one-hot labels": lambda x, y: (x, np.eye(10)[y]),
+    "flat and one-hot": lambda x, y: (x.reshape(len(x), -1), np.eye(10)[y]),
+}
+
+
+@pytest.mark.parametrize("count", [2, 3, 20])
+@pytest.mark.parametrize("way", PAIRS)
+def test_a_pair_of_images_and_labels(twenty, way, count):
+    images, labels = (values[:count] for values in twenty)
+    found = quietly(PAIRS[way](images, labels))
+    assert found.pixels[:, 0].tolist() == images.tolist()
+    assert found.labels.tolist() == labels.tolist()
+
+
+def test_the_labels_of_a_pair_can_be_dropped_or_replaced():
+    assert quietly((GREY, LABELS), False).labels is None
+    assert quietly((GREY, LABELS), list("abcd")).labels.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        (GREY[0], GREY[1]),
+        (COLOUR[0], COLOUR[1]),
+        (torch.tensor(GREY[:1]), torch.tensor(GREY[1:2])),
+        (Image.fromarray(GREY[0]), Image.fromarray(GREY[1])),
+        (GREY[0].ravel(), GREY[1].ravel()),
+        (GREY[0], COLOUR[1, :, :, 0]),
+        (GREY[0] > 99, np.eye(6)),  # a diagonal line is one-hot too
+        (COLOUR[0, :, :6] / 255, np.eye(6)),
+    ],
+)
+def test_two_images_are_not_a_pair(images):
+    found = quietly(images)
+    assert len(found) == 2
+    assert found.labels is None
+
+
+@pytest.mark.parametrize("form", [np.asarray, torch.tensor, Image.fromarray])
+def test_two_labelled_images_are_not_a_pair(form):
+    items = ((form(GREY[0]), 7), (form(GREY[1]), 3))
+    assert read(items)[:2] == (GREY[:2].tolist(), ["7", "3"])
+
+
+@pytest.mark.parametrize(
+    ("pair", "cause"),
+    [
+        ((GREY, [0, 1, 2]), "4 images, but labels for 3"),
+        ((list(GREY), [0, 1, 2]), "4 images, but labels for 3"),
+        ((GREY, []), "has no labels"),
+        ((np.arange(4), GREY.reshape(4, 36)), "put the images first"),
+        ((GREY.reshape(4, 36), np.full((4, 2), 0.5)), "two pictures, or flat images"),
+        (([[[0, 1], [2]]], [7]), "rows of different lengths"),
+    ],
+)
+def test_a_bad_pair_is_named(pair, cause):
+    with pytest.raises(ValueError, match=cause):
+        quietly(pair)

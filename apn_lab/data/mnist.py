@@ -1,6 +1,7 @@
 """Finding MNIST's four files, and checking them against the official checksums.
 
-torchvision downloads them. Its own check leaves out the unpacked files, so it would read a truncated one for ever.
+torchvision downloads them. Its own check leaves out the unpacked files, so it would read a
+truncated one for ever.
 """
 
 import gzip
@@ -10,7 +11,8 @@ import socket
 import tempfile
 import warnings
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from apn_lab.system import paths
@@ -30,37 +32,46 @@ class DataError(ValueError):
 
 
 def read_checked(folder: Path, name: str, dataset: str = "MNIST", md5: str = "") -> bytes | None:
-    """A sound copy of file `name` from `folder` or torchvision's layout inside it. None if there is no copy."""
-    places = [
-        where / (name + suffix)
-        for where in (folder, folder / dataset / "raw")
-        for suffix in ("", ".gz")
-    ]
-    found = [path for path in places if path.is_file()]
-    for path in found:
+    """Read a sound copy of a file, gzipped or not, from `folder` or torchvision's layout inside it.
+
+    Returns None if there is no copy, and raises if every copy is damaged.
+    """
+    places = []
+    for parent in (folder, folder / dataset / "raw"):
+        places += [parent / name, parent / f"{name}.gz"]
+    copies = [path for path in places if path.is_file()]
+    if not copies:
+        return None
+
+    for path in copies:
         with suppress(EOFError, gzip.BadGzipFile, zlib.error):
-            content = (
-                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            )
-            if hashlib.md5(content, usedforsecurity=False).hexdigest() == (md5 or MD5[name]):
+            content = path.read_bytes()
+            if path.suffix == ".gz":
+                content = gzip.decompress(content)
+            checksum = hashlib.md5(content, usedforsecurity=False).hexdigest()
+            if checksum == (md5 or MD5[name]):
                 return content
-    if found:
-        raise DataError(
-            f"{found[0]} is truncated or damaged: it does not have {dataset}'s checksum"
-        )
-    return None
+    raise DataError(f"{copies[0]} is truncated or damaged: it does not have {dataset}'s checksum")
+
+
+@contextmanager
+def network_timeout(seconds: float) -> Iterator[None]:
+    """Give up on a server that is silent for so long. torchvision would wait for ever."""
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(seconds)
+    try:
+        yield
+    finally:
+        socket.setdefaulttimeout(before)
 
 
 def download(folder: Path) -> None:
-    """Put all four files in `folder`. Each appears whole, so several processes may do this at once."""
-    from torchvision.datasets import (
-        MNIST,  # it takes seconds to import, and a checkout never needs it
-    )
+    """Put all four files in `folder`. Each appears whole, so processes may do this at once."""
+    # It takes seconds to import, and a checkout never needs it.
+    from torchvision.datasets import MNIST
 
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(SILENCE)  # torchvision sets none
     try:
-        with tempfile.TemporaryDirectory() as root:
+        with network_timeout(SILENCE), tempfile.TemporaryDirectory() as root:
             raw = Path(MNIST(root, download=True).raw_folder)
             for name in MD5:
                 write_atomically(folder / name, (raw / name).read_bytes())
@@ -68,25 +79,30 @@ def download(folder: Path) -> None:
         raise DataError(
             f"MNIST could not be downloaded, so set APN_DATA to a folder with it: {error}"
         ) from error
-    finally:
-        socket.setdefaulttimeout(before)
 
 
 def read(name: str) -> bytes:
-    """One verified file: from `APN_DATA`, else the checkout's copy, else the cache, else a download.
+    """Read one verified file: from `APN_DATA`, else the checkout, else the cache, else a download.
 
     A damaged file in the cache is replaced. One in `APN_DATA` is the user's, so it is only named.
     """
-    if chosen := os.environ.get("APN_DATA"):
-        if content := read_checked(Path(chosen).expanduser(), name):
-            return content
-        raise DataError(f"APN_DATA is {chosen}, but neither {name} nor {name}.gz is there")
-    folder = paths.cache() / "mnist"
-    for place in (paths.SHIPPED_MNIST, folder):
+    users_folder = os.environ.get("APN_DATA")
+    if users_folder:
+        content = read_checked(Path(users_folder).expanduser(), name)
+        if content is None:
+            raise DataError(
+                f"APN_DATA is {users_folder}, but neither {name} nor {name}.gz is there"
+            )
+        return content
+
+    cache = paths.cache() / "mnist"
+    for folder in (paths.SHIPPED_MNIST, cache):
         try:
-            if content := read_checked(place, name):
-                return content
+            content = read_checked(folder, name)
         except DataError as error:
             warnings.warn(f"{error}; looking for another copy", stacklevel=2)
-    download(folder)
-    return (folder / name).read_bytes()
+            continue
+        if content is not None:
+            return content
+    download(cache)
+    return (cache / name).read_bytes()

@@ -11,7 +11,7 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class PixelFile:
-    """As much of a uint8 (images, channels, height, width) tensor as training and measuring need."""
+    """Stands in for a uint8 (images, channels, height, width) tensor in training and measuring."""
 
     file: IO[bytes]  # the raw bytes of one image after another
     image_shape: tuple[int, int, int]
@@ -23,13 +23,16 @@ class PixelFile:
         return len(self.rows)
 
     def __getitem__(self, chosen: Tensor | slice) -> Tensor:
-        size, content = math.prod(self.image_shape), bytearray()
-        for row in self.rows[chosen.cpu() if isinstance(chosen, Tensor) else chosen].tolist():
+        if isinstance(chosen, Tensor):
+            chosen = chosen.cpu()
+        size = math.prod(self.image_shape)  # bytes an image
+        content = bytearray()
+        for row in self.rows[chosen].tolist():
             self.file.seek(row * size)
             content += self.file.read(size)
-        return (
-            torch.frombuffer(content, dtype=torch.uint8).view(-1, *self.image_shape).to(self.device)
-        )
+        pixels = torch.frombuffer(content, dtype=torch.uint8)
+        pixels = pixels.view(-1, *self.image_shape)  # (images, channels, height, width)
+        return pixels.to(self.device)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,7 +45,7 @@ class PixelFile:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def to(self, device: torch.device) -> "PixelFile":
-        """The same images, with each batch delivered on `device`."""
+        """Give the same images, with each batch delivered on `device`."""
         return replace(self, device=device)
 
 

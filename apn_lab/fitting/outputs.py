@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
+from torch import Tensor
 
 from apn_core.model import APN
 from apn_lab.data.digits import Digits, as_images
@@ -18,146 +19,169 @@ from apn_lab.system.console import Say
 from apn_lab.system.files import write_atomically, writing
 from apn_lab.train.loop import Curves
 
-MOST_VALUES = 200_000_000  # features held in memory at once; beyond this the probes use a random part of the images
+MOST_VALUES = 200_000_000  # features in memory at once; past this, a part of the images is used
 LEAST_STEPS = 200  # of a probe's training
-CURVES = {  # each measure's axis, its scale and its control
+METHODS = ("mlp", "linear", "kmeans")
+CURVES = {  # for each measure: the title of its axis, that axis's scale, and the control's name
     "mse": ("MSE on held-out images", "log", "the mean image"),
     "bits": ("held-out bits a token", "linear", "untrained"),
 }
+HALF_FLOAT = "<f2"  # the type of the stored attention
 
 
 def probe_table(
     model: APN, twin: APN, seen: PixelFile, held_out: PixelFile, labels: pd.Series, say: Say
 ) -> list[dict[str, Any]]:
-    """Accuracy in per cent on the held-out images, beside an untrained `twin` and pixels. Empty if labels are few."""
-    first = as_images(seen[:1]).to(model.embedding.device)
-    width = max(
-        first.numel(),
-        sum(values.numel() for values in scoring.representations(model, first).values()),
-    )
-    share = min(1, MOST_VALUES / (width * len(labels)))
-    classes = torch.tensor(labels.mask(labels == "").factorize(sort=True)[0])  # -1 for none
+    """Give the lines of probes.csv: accuracy in per cent on the held-out images.
 
-    def labelled(pixels: PixelFile) -> Digits | None:
-        chosen = torch.where(classes[pixels.rows] >= 0)[0][: math.ceil(share * len(pixels))]
-        return Digits(pixels[chosen], classes[pixels.rows[chosen]]) if len(chosen) else None
-
-    train, validation = labelled(seen), labelled(held_out)
-    if not train or not validation or len(train.labels.unique()) < 2:
+    The controls are the untrained `twin`, raw pixels and the commonest class. With too few labels
+    there are no lines.
+    """
+    codes, _ = labels.mask(labels == "").factorize(sort=True)
+    classes = torch.tensor(codes)  # (images,), with -1 for no label
+    share = min(1, MOST_VALUES / (values_an_image(model, seen) * len(labels)))
+    train = labelled_part(seen, classes, share)
+    validation = labelled_part(held_out, classes, share)
+    if train is None or validation is None or len(train.labels.unique()) < 2:
         say(
-            "No probes: they need labels of two or more classes, and a labelled image among those held out"
+            "No probes: they need labels of two or more classes, "
+            "and a labelled image among those held out"
         )
         return []
-    say(f"Probing {int(classes.max()) + 1} classes")
-    epochs = max(probe.EPOCHS, LEAST_STEPS // max(1, len(train) // probe.BATCH_SIZE))
-    everything, seed = torch.cat([train.pixels, validation.pixels]), model.config.seed
 
-    def line(name: str, features: torch.Tensor) -> dict[str, Any]:
+    say(f"Probing {int(classes.max()) + 1} classes")
+    steps_an_epoch = max(1, len(train) // probe.BATCH_SIZE)
+    epochs = max(probe.EPOCHS, LEAST_STEPS // steps_an_epoch)
+    sizes = {"training_images": len(train), "held_out_images": len(validation)}
+
+    def line(name: str, features: Tensor) -> dict[str, Any]:
         scores = scoring.held_out_scores(
-            features, train, {"": validation}, seed, epochs, match_on_training=True
+            features, train, {"": validation}, model.config.seed, epochs, match_on_training=True
         )
-        return {"features": name, **{method.lstrip("_"): score for method, score in scores.items()}}
+        scores = {method.lstrip("_"): score for method, score in scores.items()}
+        return {"features": name, **scores, **sizes}
 
     lines = []
+    pixels = torch.cat([train.pixels, validation.pixels])
     for state, network in (("trained", model), ("untrained", twin)):
-        lines += [
-            line(f"{name}, {state}", it)
-            for name, it in scoring.model_features(network, everything).items()
-        ]
-    lines.append(line("raw pixels", scoring.scaled(everything.flatten(1), first.device)))
-    commonest = 100 * int((validation.labels == train.labels.mode().values).sum()) / len(validation)
-    lines.append(
-        {
-            "features": "none: the commonest class",
-            **dict.fromkeys(("mlp", "linear", "kmeans"), commonest),
-        }
-    )
-    return [
-        line | {"training_images": len(train), "held_out_images": len(validation)} for line in lines
-    ]
+        for name, features in scoring.model_features(network, pixels).items():
+            lines.append(line(f"{name}, {state}", features))
+    lines.append(line("raw pixels", scoring.scaled(pixels.flatten(1), model.embedding.device)))
+
+    commonest = train.labels.mode().values
+    accuracy = 100 * int((validation.labels == commonest).sum()) / len(validation)
+    guesses = dict.fromkeys(METHODS, accuracy)
+    lines.append({"features": "none: the commonest class", **guesses, **sizes})
+    return lines
+
+
+def values_an_image(model: APN, pixels: PixelFile) -> int:
+    """Count the numbers that are held at once for each image: its features, or its pixels."""
+    image = as_images(pixels[:1]).to(model.embedding.device)
+    features = scoring.representations(model, image)
+    return max(image.numel(), sum(values.numel() for values in features.values()))
+
+
+def labelled_part(pixels: PixelFile, classes: Tensor, share: float) -> Digits | None:
+    """Load the labelled images, up to this share of all, or give None if there are none.
+
+    The first ones are a random part, since the rows are shuffled.
+    """
+    (labelled,) = torch.where(classes[pixels.rows] >= 0)
+    chosen = labelled[: math.ceil(share * len(pixels))]
+    if not len(chosen):
+        return None
+    return Digits(pixels[chosen], classes[pixels.rows[chosen]])
 
 
 def as_text(name: str) -> str:
-    """A quoted CSV cell. What a spreadsheet would take for a formula gets an apostrophe in front."""
-    guard = (
-        "'"
-        if name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r", "'"))
-        else ""
-    )
-    return '"' + guard + name.replace('"', '""') + '"'
+    """Quote a CSV cell. What a spreadsheet would take for a formula gets an apostrophe in front."""
+    is_formula = name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r"))
+    # A name's own apostrophe gets another, so that taking one off always gives the name back.
+    if is_formula or name.startswith("'"):
+        name = "'" + name
+    return '"' + name.replace('"', '""') + '"'
 
 
 def write_tables(folder: Path, **tables: list[dict[str, Any]]) -> None:
-    for name in filter(tables.get, tables):
-        write_atomically(
-            folder / f"{name}.csv",
-            pd.DataFrame(tables[name]).to_csv(index=False, lineterminator="\n"),
-        )
+    """Write each table that has any lines as a CSV file of its name."""
+    for name, lines in tables.items():
+        if lines:
+            text = pd.DataFrame(lines).to_csv(index=False, lineterminator="\n")
+            write_atomically(folder / f"{name}.csv", text)
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with writing(path) as file:
+        figure.savefig(file, format="png", dpi=130)
 
 
 def write_curves(folder: Path, curves: Curves, measure: str, control: float) -> None:
-    title, scale, name = CURVES[measure]
+    """Write curves.png: a held-out measure by epoch, beside the level of its control."""
+    title, scale, control_name = CURVES[measure]
+    epochs = [point["epoch"] for point in curves]
+    values = [point[f"validation_{measure}"] for point in curves]
+
     figure = Figure(figsize=(5.5, 3.5), layout="constrained")
     axes = figure.subplots()
-    axes.plot(
-        [it["epoch"] for it in curves],
-        [it[f"validation_{measure}"] for it in curves],
-        ".-",
-        label="the network",
-    )
-    axes.axhline(control, color="0.5", linestyle="--", label=name)
+    axes.plot(epochs, values, ".-", label="the network")
+    axes.axhline(control, color="0.5", linestyle="--", label=control_name)
     axes.set(xlabel="epoch", ylabel=title, yscale=scale)
     axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False)
-    with writing(folder / "curves.png") as file:
-        figure.savefig(file, format="png", dpi=130)
+    write_figure(folder / "curves.png", figure)
 
 
 @torch.no_grad()
-def write_reconstructions(folder: Path, model: APN, pixels: torch.Tensor) -> None:
+def write_reconstructions(folder: Path, model: APN, pixels: Tensor) -> None:
+    """Write reconstructions.png: some images above the model's drawings of them."""
     images = as_images(pixels)
+    reconstructions = model(images).reconstruction.cpu().clamp(0, 1)
+
     figure = Figure(figsize=(max(5, len(images)), 2.5), layout="constrained")
     figure.suptitle("Held-out images above their reconstructions")
-    pictures = torch.cat([images, model(images).reconstruction.cpu().clamp(0, 1)])
-    for axes, image in zip(
-        figure.subplots(2, len(images), squeeze=False).flat, pictures, strict=True
-    ):
-        axes.imshow(
-            image.permute(1, 2, 0).squeeze(2).numpy(),
-            cmap="gray",
-            vmin=0,
-            vmax=1,
-            interpolation="nearest",
-        )
+    grid = figure.subplots(2, len(images), squeeze=False)
+    for axes, image in zip(grid.flat, [*images, *reconstructions], strict=True):
+        picture = image.permute(1, 2, 0).squeeze(2)  # (height, width), or (height, width, 3)
+        axes.imshow(picture.numpy(), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         axes.set_axis_off()
-    with writing(folder / "reconstructions.png") as file:
-        figure.savefig(file, format="png", dpi=130)
+    write_figure(folder / "reconstructions.png", figure)
 
 
 @torch.no_grad()
 def write_features(folder: Path, model: APN, pixels: PixelFile, rows: pd.DataFrame) -> None:
-    """features.csv with the top activations, and attention_1.npy and so on in the same order, a batch at a time."""
+    """Write the top activations to features.csv, and the attention to attention_1.npy and so on.
+
+    All have the order of `rows`. They are written a batch at a time, since they may not fit in
+    memory.
+    """
     config = model.config
-    columns = [
-        f"top{node}_{place}" for node in range(config.layers[-1]) for place in range(config.dim)
-    ]
-    numbers = ",%.5g" * len(columns)
-    starts = (f"{as_text(row.name)},{as_text(row.label)},{row.split}" for row in rows.itertuples())
-    with ExitStack() as files:
-        table = files.enter_context(writing(folder / "features.csv"))
+    columns = []
+    for node in range(config.layers[-1]):
+        columns += [f"top{node}_{place}" for place in range(config.dim)]
+    numbers_format = ",%.5g" * len(columns)
+    tokens = (config.patches, *config.layers)  # how many each layer has, from the bottom up
+
+    with ExitStack() as stack:
+        table = stack.enter_context(writing(folder / "features.csv"))
         table.write(",".join(["file", "label", "split", *columns]).encode() + b"\n")
-        levels = []
-        for level, shape in enumerate(
-            zip(config.layers, (config.patches, *config.layers), strict=False), start=1
-        ):
-            levels.append(files.enter_context(writing(folder / f"attention_{level}.npy")))
-            header = {"descr": "<f2", "fortran_order": False, "shape": (len(pixels), *shape)}
-            np.lib.format.write_array_header_1_0(levels[-1], header)
+
+        attention_files = []
+        for level in range(1, len(tokens)):
+            file = stack.enter_context(writing(folder / f"attention_{level}.npy"))
+            shape = (len(pixels), tokens[level], tokens[level - 1])  # (images, parents, children)
+            header = {"descr": HALF_FLOAT, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            attention_files.append(file)
+
+        remaining_rows = rows.itertuples()
         for images in measures.batches(model, pixels):
             activations, attention = model.up(images)
-            for file, matrices in zip(levels, attention, strict=True):
-                file.write(matrices.cpu().numpy().astype("<f2").tobytes())
-            for values in activations[-1].flatten(1).tolist():
-                table.write(
-                    f"{next(starts)}{numbers % tuple(values)}\n".encode(errors="backslashreplace")
-                )
+            for file, weights in zip(attention_files, attention, strict=True):
+                file.write(weights.cpu().numpy().astype(HALF_FLOAT).tobytes())
+            top = activations[-1].flatten(1)  # (images, top nodes * dim)
+            for values in top.tolist():
+                row = next(remaining_rows)
+                numbers = numbers_format % tuple(values)
+                line = f"{as_text(row.name)},{as_text(row.label)},{row.split}{numbers}\n"
+                table.write(line.encode(errors="backslashreplace"))

@@ -1,4 +1,4 @@
-"""Boxes, arrows, nodes and pictures, for redrawing the thesis's diagrams. One unit is one inch."""
+"""Boxes, arrows, nodes and pictures, for redrawing the thesis's diagrams."""
 
 from collections.abc import Container, Sequence
 
@@ -13,6 +13,8 @@ Point = tuple[float, float]
 
 
 class Diagram:
+    """A figure to draw on. Places are in inches from its bottom left corner."""
+
     def __init__(
         self,
         width: float,
@@ -22,9 +24,8 @@ class Diagram:
         drawn_from_thesis: bool = True,
     ) -> None:
         self.figure = plt.figure(figsize=(width, height))
-        self.figure.set_layout_engine(
-            "none"
-        )  # figure(layout="none") goes back to the style's layout once it is saved
+        # With figure(layout="none") it would go back to the style's layout once it is saved.
+        self.figure.set_layout_engine("none")
         self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
         self.axes.set_axis_off()
         self.text((width / 2, height - 0.2), title, size=12)
@@ -39,12 +40,13 @@ class Diagram:
     def box(
         self, at: Point, words: str, width: float = 0.8, height: float = 0.4, colour: str = BLUE
     ) -> None:
-        corner = (at[0] - width / 2, at[1] - height / 2)
-        for fill in ("white", (colour, 0.15)):
-            style = "round,pad=0,rounding_size=0.06"
-            self.axes.add_patch(
-                FancyBboxPatch(corner, width, height, boxstyle=style, fc=fill, ec=colour, zorder=3)
-            )
+        """Draw words in a tinted box, centred on `at`."""
+        x, y = at
+        corner = (x - width / 2, y - height / 2)
+        style = "round,pad=0,rounding_size=0.06"
+        for fill in ("white", (colour, 0.15)):  # white first, to hide the lines behind the tint
+            box = FancyBboxPatch(corner, width, height, style, fc=fill, ec=colour, zorder=3)
+            self.axes.add_patch(box)
         self.text(at, words)
 
     def arrow(self, start: Point, end: Point, colour: str = "0.25", width: float = 1.2) -> None:
@@ -52,14 +54,16 @@ class Diagram:
         self.axes.annotate("", end, start, arrowprops=style, zorder=2)
 
     def picture(self, at: Point, image: Tensor, width: float, title: str = "") -> None:
-        """A (channels, height, width) image in [0, 1], centred on `at`."""
+        """Draw a (channels, height, width) image in [0, 1], centred on `at`."""
+        x, y = at
         height = width * image.shape[1] / image.shape[2]
-        bounds = (at[0] - width / 2, at[1] - height / 2, width, height)
-        show_image(self.axes.inset_axes(bounds, transform=self.axes.transData), image)
-        self.text((at[0], at[1] - height / 2 - 0.14), title)
+        bounds = (x - width / 2, y - height / 2, width, height)
+        inset = self.axes.inset_axes(bounds, transform=self.axes.transData)
+        show_image(inset, image)
+        self.text((x, y - height / 2 - 0.14), title)
 
     def row(self, left: float, right: float, y: float, count: int) -> list[Point]:
-        """Evenly spaced places."""
+        """Give `count` evenly spaced places at the height `y`."""
         return [(float(x), y) for x in np.linspace(left, right, count)]
 
     def nodes(
@@ -69,11 +73,13 @@ class Diagram:
         active: Container[int] | None = None,
         colour: str = BLUE,
     ) -> None:
-        """Active nodes are solid and the others dashed."""
+        """Draw a circle at each place: solid if it is `active`, as all are by default."""
         for index, place in enumerate(places):
-            on = active is None or index in active
-            fill, edge, dashes = (colour, colour, "-") if on else ("white", GREY, (0, (2, 1.5)))
-            self.axes.add_patch(Circle(place, radius, fc=fill, ec=edge, ls=dashes, zorder=4))
+            if active is None or index in active:
+                circle = Circle(place, radius, fc=colour, ec=colour, ls="-", zorder=4)
+            else:
+                circle = Circle(place, radius, fc="white", ec=GREY, ls=(0, (2, 1.5)), zorder=4)
+            self.axes.add_patch(circle)
 
     def edges(
         self,
@@ -82,11 +88,13 @@ class Diagram:
         weights: Tensor,
         colour: str = BLUE,
     ) -> None:
-        """A line for each (target, source) weight, as strong as its share of the largest. The faintest are left out."""
+        """Draw a line for each (target, source) weight, as strong as its share of the largest.
+
+        The faintest are left out.
+        """
         strengths = (weights / weights.max()).detach().cpu()
         for target, source in (strengths > 0.05).nonzero().tolist():
             strength = strengths[target, source].item()
             xs, ys = zip(targets[target], sources[source], strict=True)
-            self.axes.plot(
-                xs, ys, color=colour, alpha=0.9 * strength, lw=0.3 + 1.3 * strength, zorder=1
-            )
+            width = 0.3 + 1.3 * strength
+            self.axes.plot(xs, ys, color=colour, alpha=0.9 * strength, lw=width, zorder=1)

@@ -9,29 +9,38 @@ GAP = "not yet run"
 
 
 def plus_minus(mean: float, std: float = float("nan"), decimals: int = 1) -> str:
+    """Spell a score as "93.1 ± 0.4". A single run has no deviation, and no run leaves a gap."""
     if pd.isna(mean):
         return GAP
-    return f"{mean:z.{decimals}f}" + ("" if pd.isna(std) else f" ± {std:.{decimals}f}")
+    score = f"{mean:z.{decimals}f}"  # z turns -0.0 into 0.0
+    if pd.isna(std):
+        return score
+    return f"{score} ± {std:.{decimals}f}"
+
+
+def cell_text(value: object) -> str:
+    if pd.isna(value):
+        return GAP
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return str(value)
 
 
 def write(
     profile: Profile, name: str, table: pd.DataFrame, shown: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """Write `table` as CSV, and `shown` (by default the same) as Markdown and LaTeX. Returns what is shown."""
+    """Write `table` as CSV, and `shown` (by default the same) as Markdown and LaTeX.
 
-    def text(value: object) -> str:
-        return GAP if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) else str(value)
+    Returns what is shown, as text.
+    """
+    if shown is None:
+        shown = table
+    shown = shown.map(cell_text)
 
-    shown = (table if shown is None else shown).map(text)
-    write_atomically(
-        profile.tables / f"{name}.csv",
-        table.to_csv(index=False, float_format="%.6g", lineterminator="\n"),
-    )
-    write_atomically(
-        profile.tables / f"{name}.md", shown.to_markdown(index=False, disable_numparse=True) + "\n"
-    )
-    write_atomically(
-        profile.tables / f"{name}.tex",
-        shown.to_latex(index=False, escape=True).replace("±", r"$\pm$"),
-    )
+    csv = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    markdown = shown.to_markdown(index=False, disable_numparse=True) + "\n"
+    latex = shown.to_latex(index=False, escape=True).replace("±", r"$\pm$")
+    write_atomically(profile.tables / f"{name}.csv", csv)
+    write_atomically(profile.tables / f"{name}.md", markdown)
+    write_atomically(profile.tables / f"{name}.tex", latex)
     return shown

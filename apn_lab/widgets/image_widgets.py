@@ -14,21 +14,27 @@ WIDE_LABEL = {"description_width": "90px"}
 
 
 def png(image: Tensor, side: int = SIDE) -> bytes:
-    """A (channels, height, width) image, enlarged without smoothing. Matplotlib would take too long."""
-    pixels = (
-        (255 * image.detach().clamp(0, 1)).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
-    )
+    """Encode a (channels, height, width) image, enlarged to about `side` without smoothing.
+
+    Matplotlib would take too long for a picture that follows a slider.
+    """
+    levels = (255 * image.detach().clamp(0, 1)).round().byte()
+    levels = levels.permute(1, 2, 0).squeeze(2)  # (height, width), or (height, width, 3)
+    pixels = levels.cpu().numpy()
     zoom = max(1, side // max(pixels.shape[:2]))
+    enlarged = pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)
+
     content = io.BytesIO()
-    Image.fromarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(
-        content, "PNG", compress_level=1
-    )
+    Image.fromarray(enlarged).save(content, "PNG", compress_level=1)
     return content.getvalue()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """A single image gains nothing from more, and idle threads spin on the core that the browser needs."""
+    """Keep PyTorch to one thread.
+
+    A single image gains nothing from more, and idle threads spin on the browser's core.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -38,18 +44,18 @@ def one_thread() -> Iterator[None]:
 
 
 def screen(side: int = SIDE) -> widgets.Image:
-    return widgets.Image(
-        format="png",
-        layout={"width": f"{side}px", "min_width": f"{side}px", "align_self": "flex-start"},
-    )
+    """Make an empty picture of a fixed width. Set its value to a `png`."""
+    layout = {"width": f"{side}px", "min_width": f"{side}px", "align_self": "flex-start"}
+    return widgets.Image(format="png", layout=layout)
 
 
 def live(
     fill: Callable[..., None], controls: dict[str, widgets.ValueWidget], *shown: widgets.Widget
 ) -> widgets.VBox:
-    """`controls` above the widgets `shown`. `fill` gets the controls' values by name, now and after each change.
+    """Put `controls` above the widgets `shown`, and keep those up to date by calling `fill`.
 
-    ipywidgets' `interact` prints into an Output widget, on which papermill can wait for ever (nbclient's issue 312).
+    `fill` gets the controls' values by name, at once and after each change. ipywidgets' `interact`
+    would print into an Output widget, on which papermill can wait for ever (nbclient's issue 312).
     """
 
     def update(_change: object = None) -> None:

@@ -1,10 +1,12 @@
-"""The one rule: labels attach by name, or by an order that the data states. If two readings remain, it asks."""
+"""Attaching labels to images: by name, or by an order that the data states.
+
+A *sheet* is any labels that are kept apart from their images (a file, an array, a list or a dict),
+as a table of text. Where a sheet can be read in two ways, a `ValueError` asks which is meant.
+"""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,312 +14,216 @@ import pandas as pd
 from torch import Tensor
 
 from apn_lab.inputs import name_hints
-
-GAP = re.compile(
-    r"|[-?]|-?inf(inity)?|nan|n/?a|null|none|#\w[\w/]+[!?]?", re.IGNORECASE
-)  # as programs write one
-GIVEN = "label="  # where labels are said to be that came as an argument
-
-
-@dataclass
-class Listing:
-    """What is known of a set without its pixels."""
-
-    rows: (
-        pd.DataFrame
-    )  # one an image: its name, label, split, and the key by which a sheet can name it; "" for none
-    origin: str = ""  # of the labels
-    left_out: list[str] = field(default_factory=list)
-    ordered: bool = True  # whether the data states the order of the images, as an array does and a folder does not
-
-    @classmethod
-    def of(cls, names: Iterable[Any], origin: str = "", **columns: Any) -> "Listing":
-        return cls(
-            pd.DataFrame(
-                {"name": list(map(str, names)), "label": "", "split": "", "key": ""} | columns
-            ),
-            origin,
-        )
-
-
-def text(label: Any) -> str:
-    """A class as text. Anything but one number or word, such as a mask or a box, counts as no label."""
-    label = (
-        label.item()
-        if isinstance(label, np.ndarray | np.generic | Tensor) and label.ndim == 0
-        else label
-    )
-    if isinstance(label, float):
-        return "" if np.isnan(label) else f"{label:.15g}"
-    found = (
-        label.decode(errors="replace")
-        if isinstance(label, bytes)
-        else str(label) * isinstance(label, int | str)
-    )
-    found = re.sub(
-        r"\d", lambda digit: str(int(digit[0])), found.strip()
-    )  # full-width digits are digits
-    return (
-        f"{float(found):.15g}"
-        if re.fullmatch(r"-?\d+\.0+|-?\d(\.\d+)?[eE][-+]\d\d?", found)
-        else found
-    )
-
-
-def texts(labels: Iterable[Any]) -> list[str]:
-    """Among labels that are mostly numbers, a cell such as n/a is no label. Elsewhere it may be a class."""
-    found = list(map(text, labels))
-    gaps = set(filter(GAP.fullmatch, set(found)))
-    if any(map(name_hints.is_word, set(found) - gaps)) or 2 * sum(
-        it in gaps for it in found if it
-    ) >= len(found):
-        return found
-    return ["" if label in gaps else label for label in found]
-
-
-def classes_in(block: pd.DataFrame) -> list[str] | None:
-    """The labels in one column, or in one-hot columns, whose titles or else places are the classes. Otherwise None."""
-    if block.shape[1] == 1:
-        return texts(block.iloc[:, 0])
-    ones, zeros = (
-        block.isin(spellings).to_numpy() for spellings in ([1, "1", "True"], [0, "0", "False"])
-    )
-    titles = [
-        re.sub(r"^\D+(?=\d+$)", "", it) if name_hints.is_word(str(it)) else str(n)
-        for n, it in enumerate(block)
-    ]
-    return (
-        [titles[place] for place in ones.argmax(1)]
-        if (ones.sum(1) == 1).all() and (ones | zeros).all()
-        else None
-    )
-
-
-def counts(cells: Collection[str]) -> bool:
-    """Whether these are only the numbers from 0 or 1 on."""
-    return any(
-        list(cells) == [str(n) for n in range(start, start + len(cells))] for start in (0, 1)
-    )
-
-
-def sheet_of(given: Any, count: int) -> pd.DataFrame:
-    """Labels for `count` images, in any form, as a table of text. A column without a title has its place as one."""
-    if isinstance(given, Mapping) or (
-        isinstance(given, pd.Series) and given.index.inferred_type == "string"
-    ):
-        return pd.DataFrame(
-            [(str(name), text(label)) for name, label in given.items()], columns=["name", "label"]
-        )
-    cells = np.asarray(given.tolist() if isinstance(given, Tensor) else given, object)
-    if cells.ndim not in (1, 2) or not cells.size:
-        raise ValueError(
-            f"label= must be a column, a key, a file, a label for each image or False, not {given!r:.99}"
-        )
-    sheet = pd.DataFrame(
-        cells.T if len(cells) < count == cells.shape[-1] else cells, dtype=object
-    ).map(text)
-    titles = list(given.columns) if isinstance(given, pd.DataFrame) else []
-    if (
-        titles == [0] and given.index.name == "line" and len(sheet) == count + 1
-    ):  # a file's spare row may be a title
-        first, *below = sheet[0]
-        sheet = (
-            sheet[1:]
-            if first == "0" or (name_hints.is_word(first) and first not in below)
-            else sheet
-        )  # pandas writes 0
-    return sheet.rename(
-        columns={n: title for n, title in enumerate(titles) if title and titles.count(title) == 1}
-    )
-
-
-def spelling(name: str) -> str:
-    """A file's name without what people and spreadsheets change: case, the kind of slash and leading zeros."""
-    return re.sub(
-        r"(?<!\d)0+(?=\d)|^\./",
-        "",
-        unicodedata.normalize("NFC", name).casefold().replace("\\", "/"),
-    )
-
-
-def padded(name: str) -> str:
-    """A name that sorts by the values of its numbers."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(30), name)
-
-
-def tails(path: str) -> list[str]:
-    return [path[slash.start() :] for slash in re.finditer(r"^|(?<=/)", path)]
-
-
-class Names:
-    """Finds the images that a sheet means. `where` is the sheet's path, which settles a name that several share."""
-
-    def __init__(self, listing: Listing) -> None:
-        self.listing, self.rows = listing, listing.rows
-        self.classes = len(set(self.rows.label) - {""})  # that the folders give
-        self.split = dict(zip(self.rows.key, self.rows.split, strict=True))
-        self.keys: dict[str, set[str]] = defaultdict(
-            set
-        )  # by every end of a path, with and without its suffix
-        for key in filter(None, self.split):
-            for tail in tails(spelling(key)):
-                self.keys[tail].add(key)
-                self.keys[tail.rpartition(".")[0] or tail].add(key)
-
-    def near(self, keys: Collection[str], where: str) -> list[str]:
-        """Those of `keys` that are in the sheet's folder, and of its split, as far as any are."""
-        folder, split = where[: where.rfind("/") + 1], name_hints.split_of(where)
-        keys = [key for key in keys if key.startswith(folder)] or keys
-        return sorted([key for key in keys if split and self.split[key] == split] or keys)
-
-    def meant(self, cell: str, where: str) -> list[str]:
-        """The keys that a cell could mean. It holds the end of a path, or a longer path."""
-        whole, *shorter = tails(spelling(cell))
-        keys = self.keys.get(whole) or {
-            key for it in shorter for key in self.keys.get(it, ()) if spelling(key) == it
-        }
-        return self.near([key for key in keys if f"/{key}".endswith(f"/{cell}")] or keys, where)
-
-    def by_name(self, sheet: pd.DataFrame, where: str) -> pd.Series | None:
-        """A key for each row, from the column that is most like names: by its suffixes, its title, and what it names.
-
-        Mere row numbers must fit exactly. Bare numbers that repeat, and miss some images, are taken for classes.
-        """
-        ranked, nearby = defaultdict(list), len(self.near(self.split, where))
-        for title, cells in sheet.items() if self.keys else ():
-            meant = cells.map({cell: self.meant(cell, where) for cell in set(cells)}.get)
-            count = len(set(map(tuple, hits := list(filter(None, meant)))))
-            signs = cells.str.contains(r"\.[A-Za-z]").any(), name_hints.kind_of(title) == "id"
-            like_classes = (
-                count < 0.9 * len(hits) and len(set().union(*hits)) < nearby and not any(signs)
-            )
-            fits = len(sheet) == count > nearby / 2 if counts(cells) else not like_classes
-            if fits and count > min(len(sheet), len(self.split)) / 2:
-                ranked[*signs, count].append(meant)
-        if not ranked:
-            return None
-        best, *rivals = ranked[max(ranked)]
-        if not all(map(best.equals, rivals)):
-            raise ValueError(
-                f"two columns of {where} could name the images: call one file, and the other label"
-            )
-        if unclear := next((keys for keys in best if len(keys) > 1), None):
-            raise ValueError(
-                f"a row of {where} could mean {unclear[0]} or {unclear[1]}: write the whole path"
-            )
-        return best.map(lambda keys: keys[0] if keys else None)
-
-    def by_order(self, count: int, where: str, given: bool) -> list[int]:
-        """The rows that labels without names follow. Row n of a file goes with n.png.
-
-        Labels that the user has `given` may also follow the names, if these sort alike as text and as numbers.
-        """
-        rows = (
-            self.rows
-            if count == len(self.rows)
-            else self.rows[self.rows.key.isin(self.near(self.split, where))]
-        )
-        if count != len(rows):
-            raise ValueError(f"there are {len(rows)} images, but labels for {count} in {where}")
-        if self.listing.ordered:
-            return list(rows.index)
-        order = sorted(rows.index, key=rows.key.map(padded).get)
-        parts = rows.key.str.rpartition(".")[0].str.split(r"(\d+)", regex=True, expand=True)
-        numbered = [place % 2 for place in parts if parts[place].nunique(dropna=False) > 1] in (
-            [],
-            [1],
-        )
-        if (numbered and where != GIVEN) or (given and order == list(rows.index)):
-            return order
-        raise ValueError(
-            f"the labels in {where} name no pictures, and these could be in more than one order: "
-            "add a column of file names, or give label= a dict from names to labels"
-        )
-
-
-def read_sheet(
-    sheet: pd.DataFrame, names: Names, where: str, column: Any, given: bool
-) -> pd.DataFrame | None:
-    """The `row`, `label` and `split` of each image that a sheet is about. None if it is about other things.
-
-    `column` is the title of the labels, None to find it, or False if only splits are wanted.
-    """
-    rows, kinds = names.rows, {title: name_hints.kind_of(title) for title in sheet}
-    splits = [title for title in sheet if kinds[title] == "split"]
-    wanted = name_hints.TITLES["label"] if column is None else name_hints.plain(column)
-    titled = [title for title in sheet if re.fullmatch(wanted, name_hints.plain(title))]
-    rest = [title for title in sheet if title not in splits + titled and sheet[title].any()]
-    if column is False and not (splits or name_hints.split_of(where)):
-        return None
-
-    # A sheet counts if it names the images, or if it is sure to hold their labels in order.
-    lists_classes = 1 < names.classes <= len(sheet) <= names.classes + 1 < len(rows)
-    sure = (
-        given
-        or (name_hints.is_labels(where) and not lists_classes)
-        or (titled and len(sheet) == len(rows))
-    )
-    sure = sure and column is not False
-    keys = None if sure and sheet.shape[1] == 1 else names.by_name(sheet[rest], where)
-    if keys is not None:
-        rest.remove(keys.name)
-    elif not sure:
-        return None
-
-    if len(titled + rest) > 1:
-        rest = [title for title in rest if not counts(sheet[title])]
-    ids = [
-        title
-        for title in rest
-        if kinds[title] == "id" or (keys is None and title == 0 and len(titled + rest) == 2)
-    ]
-    if keys is None and ids and (names.keys or counts(sorted(sheet[ids[0]], key=padded))):
-        raise ValueError(
-            f"{where} has ids such as {sheet[ids[0]].iloc[0]!r}, which do not name the images in order"
-        )
-    free = titled or [title for title in rest if title not in ids and column is None]
-    labels = classes_in(sheet[free]) if free else ""
-    if labels is None or (
-        free and names.classes and not (sure or titled or name_hints.split_of(where))
-    ):
-        folders = ", or label=1 for the folders" * bool(names.classes)
-        raise ValueError(
-            f"the labels could be any of {free} in {where}: give one as label= or call it label{folders}"
-        )
-    if name_hints.is_labels(where) and not given and column is None and not any(labels):
-        raise ValueError(f"{where} has no labels: fill it in, or give label=False")
-
-    split = sheet[splits[0]].map(name_hints.split_of) if splits else name_hints.split_of(where)
-    found = pd.DataFrame({"label": labels, "split": split, "sheet": where}, sheet.index)
-    if keys is None:
-        return found.assign(row=names.by_order(len(sheet), where, given))
-    if lost := keys.isna().sum():
-        names.listing.left_out.append(f"{lost} row(s) of {where} that name no image")
-    return found.assign(key=keys).merge(rows[["key"]].reset_index(names="row"))
+from apn_lab.inputs.images import cells
+from apn_lab.inputs.images.listing import Listing
+from apn_lab.inputs.images.matching import Matcher
 
 
 def attach(
     listing: Listing, sheets: Mapping[str, Any], column: Any = None, given: bool = True
 ) -> list[str]:
-    """Put the labels and splits of `sheets`, by their paths, in `listing`. Returns the paths of those that fit."""
+    """Put the labels and splits of `sheets` in `listing`, and return the paths of those that fit.
+
+    `sheets` maps a path to labels in any form. `column` is the title of the labels, None to find
+    it, or False if only splits are wanted. Sheets that the user has `given` must hold labels,
+    while those that merely lie in a folder may be about anything.
+    """
     if not sheets:
         return []
-    names, rows = Names(listing), listing.rows
-    read = {
-        at: read_sheet(sheet_of(it, len(rows)), names, at, column, given)
-        for at, it in sheets.items()
-    }
-    if not (used := [where for where, found in read.items() if found is not None]):
+    rows = listing.rows
+    matcher = Matcher(listing)
+    entries_by_path = {}
+    for where, content in sheets.items():
+        sheet = Sheet(as_table(content, len(rows)), where, column, given)
+        entries = sheet.entries(matcher)
+        if entries is not None:
+            entries_by_path[where] = entries
+    if not entries_by_path:
         return []
-    found = pd.concat(read.values())
-    rows.loc[found.row[found.split == "held out"], "split"] = "held out"
-    found = found[found.label != ""].drop_duplicates(["row", "label"])
-    if len(clash := found[found.row.duplicated(keep=False)].sort_values("row")[:2]):
-        both = " and ".join(
-            f"{label!r} in {sheet}" for label, sheet in zip(clash.label, clash.sheet, strict=True)
+
+    entries = pd.concat(entries_by_path.values())
+    held_out = entries.row[entries.split == "held out"]
+    rows.loc[held_out, "split"] = "held out"
+
+    labelled = entries[entries.label != ""].drop_duplicates(["row", "label"])
+    refuse_two_labels(labelled, rows)
+    if len(labelled):
+        rows["label"] = labelled.set_index("row").label.reindex(rows.index, fill_value="")
+        listing.origin = " and ".join(labelled.sheet.unique()[:3])
+    return list(entries_by_path)
+
+
+def refuse_two_labels(entries: pd.DataFrame, rows: pd.DataFrame) -> None:
+    """Raise if two entries give one image different labels."""
+    clashes = entries[entries.row.duplicated(keep=False)].sort_values("row")
+    if len(clashes):
+        first, second = clashes[:2].itertuples()
+        raise ValueError(
+            f"{rows.name[first.row]} has two labels: "
+            f"{first.label!r} in {first.sheet} and {second.label!r} in {second.sheet}"
         )
-        raise ValueError(f"{rows.name[clash.row.iloc[0]]} has two labels: {both}")
-    if len(found):
-        rows["label"] = found.set_index("row").label.reindex(rows.index, fill_value="")
-        listing.origin = " and ".join(found.sheet.unique()[:3])
-    return used
+
+
+def as_table(labels: Any, count: int) -> pd.DataFrame:
+    """Turn labels for `count` images, in any form, into a table of text.
+
+    A column that has no title of its own has its place as one.
+    """
+    is_named_series = isinstance(labels, pd.Series) and labels.index.inferred_type == "string"
+    if isinstance(labels, Mapping) or is_named_series:
+        pairs = [(str(name), cells.as_text(label)) for name, label in labels.items()]
+        return pd.DataFrame(pairs, columns=["name", "label"])
+
+    values = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object)
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError(
+            "label= must be a column, a key, a file, a label for each image or False, "
+            f"not {labels!r:.99}"
+        )
+    if len(values) < count and values.shape[-1] == count:  # an image a column, as in MATLAB
+        values = values.T
+    table = pd.DataFrame(values, dtype=object).map(cells.as_text)
+    if not isinstance(labels, pd.DataFrame):
+        return table
+
+    titles = list(labels.columns)
+    is_bare_column_of_file = titles == [0] and labels.index.name == "line"
+    if is_bare_column_of_file and len(table) == count + 1 and begins_with_title(table[0]):
+        table = table[1:]
+    distinct_titles = {
+        place: title for place, title in enumerate(titles) if title and titles.count(title) == 1
+    }
+    return table.rename(columns=distinct_titles)
+
+
+def begins_with_title(column: pd.Series) -> bool:
+    """Tell whether the first cell could be a title: a word found nowhere below, or pandas' 0."""
+    first, *below = column
+    return first == "0" or (name_hints.is_word(first) and first not in below)
+
+
+@dataclass
+class Sheet:
+    """One table that may hold labels. The fields but the first are as in `attach`."""
+
+    table: pd.DataFrame
+    where: str
+    column: Any
+    given: bool
+
+    def entries(self, matcher: Matcher) -> pd.DataFrame | None:
+        """Give the `row`, `label`, `split` and `sheet` of each image that the sheet is about.
+
+        A sheet counts if it names the images, or if it is sure to hold their labels. Any other
+        gives None.
+        """
+        listing = matcher.listing
+        split_titles, label_titles, other_titles = self.titles_by_kind()
+        states_split = bool(split_titles or name_hints.split_of(self.where))
+        if self.column is False and not states_split:
+            return None
+
+        # Which column names the images? A lone column that must be the labels cannot.
+        is_sure = self.surely_holds_labels(listing, label_titles)
+        keys = None
+        if not is_sure or self.table.shape[1] > 1:
+            keys = matcher.by_name(self.table[other_titles], self.where)
+        if keys is not None:
+            other_titles.remove(keys.name)
+        elif not is_sure:
+            return None
+
+        # Which columns hold the labels? Those that say so, or else whatever is left.
+        spare_titles = self.without_ids(other_titles, label_titles, matcher, keys is not None)
+        is_trusted = is_sure or bool(label_titles or name_hints.split_of(self.where))
+        if not label_titles and self.column is None:
+            label_titles = spare_titles
+        labels = self.labels(label_titles, listing, is_trusted)
+
+        if split_titles:
+            split = self.table[split_titles[0]].map(name_hints.split_of)
+        else:
+            split = name_hints.split_of(self.where)
+        columns = {"label": labels, "split": split, "sheet": self.where}
+        entries = pd.DataFrame(columns, self.table.index)
+
+        if keys is None:
+            return entries.assign(row=matcher.by_order(len(self.table), self.where, self.given))
+        unmatched = keys.isna().sum()
+        if unmatched:
+            listing.left_out.append(f"{unmatched} row(s) of {self.where} that name no image")
+        row_by_key = listing.rows[["key"]].reset_index(names="row")
+        return entries.assign(key=keys).merge(row_by_key)
+
+    def titles_by_kind(self) -> tuple[list[Any], list[Any], list[Any]]:
+        """List the columns titled as splits, those titled as labels, and the other filled ones."""
+        if self.column is None:
+            wanted = name_hints.TITLES["label"]
+        else:
+            wanted = name_hints.plain(self.column)
+        titles = list(self.table)
+        splits = [title for title in titles if name_hints.kind_of(title) == "split"]
+        labels = [title for title in titles if re.fullmatch(wanted, name_hints.plain(title))]
+        others = [title for title in titles if title not in splits + labels]
+        return splits, labels, [title for title in others if self.table[title].any()]
+
+    def surely_holds_labels(self, listing: Listing, label_titles: list[Any]) -> bool:
+        """Tell whether the user, the file's name or a column's title says that these are labels."""
+        if self.column is False:
+            return False
+        if self.given:
+            return True
+
+        # A labels.txt with a line for each subfolder, and perhaps a title, only lists the classes.
+        classes = listing.class_count()
+        lists_classes = 1 < classes <= len(self.table) <= classes + 1 < len(listing.rows)
+        if name_hints.is_labels(self.where) and not lists_classes:
+            return True
+        return bool(label_titles) and len(self.table) == len(listing.rows)
+
+    def without_ids(
+        self, titles: list[Any], label_titles: list[Any], matcher: Matcher, names_images: bool
+    ) -> list[Any]:
+        """Drop from `titles` the columns of row numbers and of ids, which cannot be labels."""
+        if not label_titles and len(titles) > 1 and cells.labels_in(self.table[titles]):
+            return titles  # they are one-hot, even if one of them happens to count 0, 1
+        if len(label_titles + titles) > 1:
+            titles = [title for title in titles if not cells.is_numbering(self.table[title])]
+
+        # Of two untitled columns, the first is an id.
+        first_is_id = not names_images and len(label_titles + titles) == 2
+        id_titles = [
+            title
+            for title in titles
+            if name_hints.kind_of(title) == "id" or (first_is_id and title == 0)
+        ]
+        if id_titles and not names_images:
+            # Ids that fit no image, or shuffled row numbers, say that the order is not the images'.
+            ids = self.table[id_titles[0]]
+            if matcher.has_keys or cells.is_numbering(sorted(ids, key=cells.numeric_order)):
+                raise ValueError(
+                    f"{self.where} has ids such as {ids.iloc[0]!r}, "
+                    "which do not name the images in order"
+                )
+        return [title for title in titles if title not in id_titles]
+
+    def labels(self, titles: list[Any], listing: Listing, is_trusted: bool) -> list[str]:
+        """Read each row's label from the columns of these titles.
+
+        Only a sheet that `is_trusted` may overrule the classes of subfolders: a table of authors
+        beside the pictures must not.
+        """
+        labels: list[str] | None = [""] * len(self.table)
+        if titles:
+            labels = cells.labels_in(self.table[titles])
+        folders_have_classes = listing.class_count() > 0
+        if labels is None or (titles and folders_have_classes and not is_trusted):
+            advice = "give one as label= or call it label"
+            if folders_have_classes:
+                advice += ", or label=1 for the folders"
+            raise ValueError(f"the labels could be any of {titles} in {self.where}: {advice}")
+
+        found_by_name = name_hints.is_labels(self.where) and not self.given
+        if found_by_name and self.column is None and not any(labels):
+            raise ValueError(f"{self.where} has no labels: fill it in, or give label=False")
+        return labels

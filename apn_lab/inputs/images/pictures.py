@@ -13,44 +13,55 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from apn_lab.inputs.images import pixel_range
+from apn_lab.inputs.images.axes import CHANNELS
 from apn_lab.inputs.images.pixel_range import Span
 
-FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
+# Pillow's names for the formats that are read. Its PPM stands for PBM and PGM too.
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+FORMAT_NAMES = ", ".join(FORMATS).replace("PPM", "PBM, PGM, PPM")
 SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".gif",
-    ".heic",
-    ".heif",
-    ".avif",
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".heic", ".heif", ".avif"),
 )
-PLUGINS = {  # the brands in a file's header, the package, and its module
+# Formats that may need a plug-in: the brands in a file's header, the package, and its module.
+PLUGINS = {
     "AVIF": ((b"avif", b"avis"), "pillow-avif-plugin", "pillow_avif"),
     "HEIF": ((b"hei", b"hev", b"mif1"), "pillow-heif", "pillow_heif.HeifImagePlugin"),
 }
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")  # and every name that starts with a dot
-OUTPUT_MARKER = "fit.json"  # in a folder with this file, those that `OUTPUTS` matches are our results and not data
+
+# In a folder that has the marker, the files that `OUTPUTS` matches are our results, and not data.
+OUTPUT_MARKER = "fit.json"
 OUTPUTS = re.compile(
-    r"(fit\.json|(weights|checkpoint)\.safetensors|(curves|features|probes|errors|inputs)\.csv|(curves|reconstructions)\.png"
-    r"|attention_\d+\.npy)(\.\w+\.partial)?"
+    r"(fit\.json"
+    r"|(weights|checkpoint)\.safetensors"
+    r"|(curves|features|probes|errors|inputs)\.csv"
+    r"|(curves|reconstructions)\.png"
+    r"|attention_\d+\.npy)"
+    r"(\.\w+\.partial)?"
 )
 TREE_SUFFIX = ".tree"  # what `make parse` puts before .png and .json
+
 MAX_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L", "I;16N", "F")
+SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 
 File = Path | bytes
 Shape = tuple[int, int, int]  # channels, height, width
 Survey = tuple[Shape, pixel_range.Extremes | None]  # an 8-bit picture needs no extremes
 
 
+def is_litter(name: str) -> bool:
+    """Tell whether a file or folder was left by the system or by `make parse`."""
+    return name.startswith(".") or name.lower() in LITTER or Path(name).stem.endswith(TREE_SUFFIX)
+
+
 def listing(path: Path) -> tuple[list[Path], list[Path]]:
-    """The picture files in a folder and its subfolders, and the other files, by name. A file stands for itself."""
+    """List the picture files in a folder and its subfolders, and the other files, by name.
+
+    A file stands for itself.
+    """
     if path.is_file():
         return [path], []
     if not path.is_dir():
@@ -59,54 +70,49 @@ def listing(path: Path) -> tuple[list[Path], list[Path]]:
     def fail(error: OSError) -> None:
         raise ValueError(f"{error.filename} cannot be read: {error.strerror}")
 
-    def wanted(name: str) -> bool:
-        return (
-            not name.startswith(".")
-            and name.lower() not in LITTER
-            and not Path(name).stem.endswith(TREE_SUFFIX)
-        )
-
     files: list[Path] = []
     for place, subfolders, names in os.walk(path, onerror=fail, followlinks=True):
         here = Path(place)
-        above = {
-            folder.resolve() for folder in (here, *here.parents)
-        }  # a link to one of these would loop
-        subfolders[:] = [
-            name for name in filter(wanted, subfolders) if (here / name).resolve() not in above
-        ]
-        ours = set(filter(OUTPUTS.fullmatch, names)) if OUTPUT_MARKER in names else ()
-        files += [here / name for name in filter(wanted, names) if name not in ours]
+        above = {folder.resolve() for folder in (here, *here.parents)}
+        for name in list(subfolders):
+            would_loop = (here / name).resolve() in above
+            if is_litter(name) or would_loop:
+                subfolders.remove(name)  # so that the walk does not enter it
+        if OUTPUT_MARKER in names:
+            names = [name for name in names if not OUTPUTS.fullmatch(name)]
+        files += [here / name for name in names if not is_litter(name)]
+
     pictures = sorted(file for file in files if file.suffix.lower() in SUFFIXES)
     return pictures, sorted(set(files) - set(pictures))
 
 
 def strangers(others: list[Path]) -> str:
+    """Describe the files that are not pictures, for a message."""
     return f"{len(others)} with another suffix, such as {others[0].name}"
 
 
 def find(path: Path) -> list[Path]:
-    """The pictures of `listing`, with a warning about any other files."""
-    found, others = listing(path)
-    if not found:
+    """List the pictures of a file or folder, and warn of any other files."""
+    pictures, others = listing(path)
+    if not pictures:
         only = f", only {strangers(others)}" if others else ""
-        raise ValueError(f"{path} holds no {', '.join(FORMATS)} file{only}")
+        raise ValueError(f"{path} holds no {FORMAT_NAMES} file{only}")
     if others:
-        warnings.warn(
-            f"of the files in {path}, these are left out: {strangers(others)}", stacklevel=2
-        )
-    return found
+        message = f"of the files in {path}, these are left out: {strangers(others)}"
+        warnings.warn(message, stacklevel=2)
+    return pictures
 
 
 def formats_for(header: bytes) -> tuple[str, ...]:
-    """The formats to try. A phone's HEIC or AVIF needs a plug-in, unless Pillow has come with it."""
+    """List the formats to try. A phone's HEIC or AVIF needs a plug-in, unless Pillow has it."""
     for kind, (brands, plugin, module) in PLUGINS.items():
         if header[4:8] == b"ftyp" and any(brand in header[8:] for brand in brands):
             with suppress(ImportError):
                 importlib.import_module(module)  # which registers the format
             if kind not in Image.registered_extensions().values():
                 raise ImportError(
-                    f"is in the format {kind}, which needs a plug-in of Pillow: pip install {plugin}"
+                    f"is in the format {kind}, which needs a plug-in of Pillow: "
+                    f"pip install {plugin}"
                 )
             return (kind,)
     return FORMATS
@@ -114,11 +120,9 @@ def formats_for(header: bytes) -> tuple[str, ...]:
 
 @contextmanager
 def opened(file: File, name: str) -> Iterator[Image.Image]:
-    """A picture of which only the header has been read. Whatever goes wrong with it is a `ValueError`."""
-    usual, Image.MAX_IMAGE_PIXELS = (
-        Image.MAX_IMAGE_PIXELS,
-        MAX_PIXELS,
-    )  # Pillow takes its limit in no other way
+    """Open a picture, reading only its header. Whatever goes wrong with it is a `ValueError`."""
+    usual_limit = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow takes its limit in no other way
     with warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         try:
@@ -127,53 +131,59 @@ def opened(file: File, name: str) -> Iterator[Image.Image]:
             with stream, Image.open(stream, formats=formats_for(stream.read(32))) as picture:
                 yield picture
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-            raise ValueError(
-                f"{name} is too large: the limit is {MAX_PIXELS // 10**6} megapixels"
-            ) from None
+            megapixels = MAX_PIXELS // 10**6
+            raise ValueError(f"{name} is too large: the limit is {megapixels} megapixels") from None
         except ImportError as error:
             raise ValueError(f"{name} {error}") from None
         except Image.UnidentifiedImageError:
-            raise ValueError(
-                f"{name} is not a {', '.join(FORMATS)} image, or its header is damaged"
-            ) from None
+            message = f"{name} is not a {FORMAT_NAMES} image, or its header is damaged"
+            raise ValueError(message) from None
         except (FileNotFoundError, PermissionError) as error:
             raise ValueError(f"{name} cannot be read: {error.strerror}") from None
         except (EOFError, IndexError, OSError, SyntaxError, TypeError, ValueError) as error:
             raise ValueError(f"{name} is truncated or damaged ({error})") from None
         finally:
-            Image.MAX_IMAGE_PIXELS = usual
+            Image.MAX_IMAGE_PIXELS = usual_limit
 
 
 def is_deep(picture: Image.Image) -> bool:
+    """Tell whether a picture has more than 8 bits a pixel. Pillow keeps those only in grey."""
     return picture.mode.startswith(("I", "F"))
 
 
 def surveyed(part: Image.Image | np.ndarray, name: str = "it", by_exif: bool = True) -> Survey:
-    """The shape of an image and the range of values, in a batch or a picture. 8 bits need only the header."""
+    """Give the shape of an image and the range of its values, for a picture or a whole batch.
+
+    An 8-bit picture is not decoded, since its header says enough.
+    """
     if isinstance(part, np.ndarray):
         return part.shape[1:], pixel_range.extremes(part, name)
+
+    width, height = part.size
     # Pillow turns a TIFF itself, and would decode a whole PNG to look for its EXIF.
-    exif = (
-        part.getexif()
-        if by_exif and "exif" in part.info and part.format != "TIFF"
-        else Image.Exif()
-    )
-    width, height = part.size[:: -1 if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else 1]
-    shape = 1 if part.mode in GREY_MODES else 3, height, width
-    return shape, pixel_range.extremes(np.asarray(part), name) if is_deep(part) else None
+    has_exif = by_exif and "exif" in part.info and part.format != "TIFF"
+    if has_exif and part.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS:
+        height, width = part.size
+    channels = 1 if part.mode in GREY_MODES else 3
+    extremes = pixel_range.extremes(np.asarray(part), name) if is_deep(part) else None
+    return (channels, height, width), extremes
 
 
 def span_of(files: list[Path]) -> Span | None:
-    """One range for all the files of more than 8 bits. None if there are no such files."""
-    found: list[pixel_range.Extremes] = []
+    """Choose one range for all the files of more than 8 bits. None if there are no such files."""
+    ranges = []
     for file in files:
         with opened(file, str(file)) as picture:
-            found += filter(None, [surveyed(picture)[1]])
-    return pixel_range.span_of(found, f"the folder of {files[0]}") if found else None
+            _, extremes = surveyed(picture)
+        if extremes:
+            ranges.append(extremes)
+    if not ranges:
+        return None
+    return pixel_range.span_of(ranges, f"the folder of {files[0]}")
 
 
 def decoded(picture: Image.Image, enough: int) -> Image.Image:
-    """An open picture, loaded and upright. A JPEG may come smaller, but with `enough` pixels a side."""
+    """Load an open picture and turn it upright. A JPEG may shrink, to `enough` pixels a side."""
     picture.draft(None, (enough, enough))
     picture.load()
     ImageOps.exif_transpose(picture, in_place=True)
@@ -181,61 +191,79 @@ def decoded(picture: Image.Image, enough: int) -> Image.Image:
 
 
 def read(file: File, name: str, enough: int = 4096, span: Span | None = None) -> Image.Image:
-    """The first frame of a file, `decoded` and `plain`."""
+    """Read the first frame of a file, upright and in mode L or RGB."""
     with opened(file, name) as picture:
         return plain(decoded(picture, enough), span)
 
 
 def plain(picture: Image.Image, span: Span | None = None) -> Image.Image:
-    """A copy in mode L or RGB. Pillow's own conversion would clip 16 bits, and lose ink on a transparent ground.
+    """Copy a picture into mode L or RGB. `span` is its range, if it has more than 8 bits.
 
-    `span` is the range of a picture of more than 8 bits.
+    Pillow's own conversion would clip 16 bits, and lose ink on a transparent ground.
     """
     if is_deep(picture):
-        return as_picture(
-            values := np.asarray(picture), span or pixel_range.value_range(values, "it"), "it"
-        )
+        values = np.asarray(picture)
+        return as_picture(values, span or pixel_range.value_range(values, "it"), "it")
     mode = "L" if picture.mode in GREY_MODES else "RGB"
     if not picture.has_transparency_data:
         return picture.convert(mode)
     layered = picture.convert("RGBA")
+    ground = Image.new("RGBA", layered.size, ground_colour(layered))
+    return Image.alpha_composite(ground, layered).convert(mode)
+
+
+def ground_colour(layered: Image.Image) -> tuple[int, ...]:
+    """Choose the colour to put behind an RGBA picture."""
     step = max(1, max(layered.size) // 2048)
-    sample = np.asarray(layered.reduce(step)).reshape(-1, 4)
-    seen = sample[sample[:, 3] > sample[:, 3].max() // 2, :3]
-    if len(seen) > len(sample) / 2:  # paper with transparent margins: carry the paper on
-        ground = tuple(int(value) for value in np.median(seen, axis=0))
-    else:  # ink alone: put it on the ground that it shows against
-        ground = (0, 0, 0) if len(seen) and seen.mean() > 127 else (255, 255, 255)
-    return Image.alpha_composite(Image.new("RGBA", layered.size, ground), layered).convert(mode)
+    sample = np.asarray(layered.reduce(step)).reshape(-1, 4)  # (pixels, RGBA)
+    opacity = sample[:, 3]
+    visible = sample[opacity > opacity.max() // 2, :3]  # (pixels, RGB)
+    if len(visible) > len(sample) / 2:  # paper with transparent margins: carry the paper on
+        return tuple(int(value) for value in np.median(visible, axis=0))
+    # Ink alone: put it on the ground that it shows against.
+    is_light = len(visible) > 0 and visible.mean() > 127
+    return (0, 0, 0) if is_light else (255, 255, 255)
 
 
 def as_picture(values: np.ndarray, span: Span, name: str) -> Image.Image:
-    """A picture from (height, width) values, or with 1, 3 or 4 channels first or last."""
-    if values.ndim == 3 and values.shape[0] in (1, 3, 4) and values.shape[2] not in (1, 3):
+    """Make a picture of (height, width) values, or of 1, 3 or 4 channels, first or last."""
+    if values.ndim == 3 and values.shape[0] in CHANNELS and values.shape[2] not in (1, 3):
         values = np.moveaxis(values, 0, 2)
-    if values.ndim not in (2, 3) or np.atleast_3d(values).shape[2] not in (1, 3, 4):
+    if values.ndim == 2:
+        values = values[:, :, None]
+    if values.ndim != 3 or values.shape[2] not in CHANNELS:
         raise ValueError(
-            f"{name} has shape {values.shape}: an image needs a height, a width and 1, 3 or 4 channels"
+            f"{name} has shape {values.shape}: "
+            "an image needs a height, a width and 1, 3 or 4 channels"
         )
-    pixels = np.atleast_3d(pixel_range.as_bytes(values, span))
-    return plain(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+    pixels = pixel_range.as_bytes(values, span)  # (height, width, channels)
+    if pixels.shape[2] == 1:
+        pixels = pixels[:, :, 0]
+    return plain(Image.fromarray(pixels))
 
 
 def within(shape: Shape, longest: float) -> Shape:
-    """`shape`, scaled down in proportion until no side passes `longest`."""
-    height, width = (max(1, round(side * min(1, longest / max(shape[1:])))) for side in shape[1:])
-    return shape[0], height, width
+    """Scale `shape` down in proportion, until no side passes `longest`."""
+    channels, height, width = shape
+    factor = min(1, longest / max(height, width))
+    return channels, max(1, round(height * factor)), max(1, round(width * factor))
 
 
 def fitted(picture: Image.Image, channels: int, size: tuple[int, int]) -> np.ndarray:
-    """uint8 (channels, height, width) pixels: the whole picture, scaled in proportion and padded with black."""
+    """Scale a whole picture in proportion to fit `size`, and pad it with black.
+
+    Returns uint8 (channels, height, width) pixels.
+    """
     if channels not in (1, 3):
         raise ValueError(f"pictures have 1 or 3 channels, not {channels}")
-    scale = min(size[0] / picture.height, size[1] / picture.width)
-    width, height = (max(1, round(side * scale)) for side in picture.size)
-    canvas = Image.new("L" if channels == 1 else "RGB", size[::-1])
-    canvas.paste(
-        picture.resize((width, height), reducing_gap=3),
-        ((size[1] - width) // 2, (size[0] - height) // 2),
-    )
-    return np.atleast_3d(np.asarray(canvas)).transpose(2, 0, 1)
+    canvas_height, canvas_width = size
+    factor = min(canvas_height / picture.height, canvas_width / picture.width)
+    height = max(1, round(picture.height * factor))
+    width = max(1, round(picture.width * factor))
+    left = (canvas_width - width) // 2
+    top = (canvas_height - height) // 2
+
+    canvas = Image.new("L" if channels == 1 else "RGB", (canvas_width, canvas_height))
+    canvas.paste(picture.resize((width, height), reducing_gap=3), (left, top))
+    pixels = np.atleast_3d(np.asarray(canvas))  # (height, width, channels)
+    return pixels.transpose(2, 0, 1)
