@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import apn_core as apn
+from apn_lab.cli import parse as parse_command
 from apn_lab.cli import train as commands
 from apn_lab.cli.train import settings
 from apn_lab.fitting import images as fitted_images
@@ -289,7 +290,7 @@ def test_the_command_trains_a_tree(tmp_path, digits):
 def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path, digits):
     def parse(index):
         Image.fromarray(255 - digits[0].pixels[index, 0].numpy()).save(picture)
-        commands.parse(str(picture), str(out), "")
+        parse_command.parse(str(picture), str(out), "")
         return results()["a.png.tree.json"]
 
     def results():
@@ -308,7 +309,7 @@ def test_parsing_again_loses_no_result_and_leaves_no_old_one_as_current(tmp_path
     }
     picture.write_text("no picture")
     with pytest.raises(ValueError, match="1 of 1 pictures"):
-        commands.parse(str(picture), str(out), "")
+        parse_command.parse(str(picture), str(out), "")
     assert results() == {"earlier-1/a.png.tree.json": first, "earlier-2/a.png.tree.json": second}
 
 
