@@ -61,8 +61,10 @@ def read_treebank(language: str, keyaki: Path) -> list[Sentence]:
         brackets = gzip.decompress(keyaki.read_bytes()).decode()
         trees = nltk.Tree.fromstring(f"(ALL {brackets})")
     else:
-        with redirect_stderr(io.StringIO()):  # NLTK tells of each broken tree that it flattens
-            trees = list(corpora.corpus(NLTK_TREEBANKS[language]).parsed_sents())
+        # NLTK tells of each tree that it cannot read, and gives a flat one of (tag, word) pairs.
+        with redirect_stderr(io.StringIO()):
+            every_tree = corpora.corpus(NLTK_TREEBANKS[language]).parsed_sents()
+            trees = [tree for tree in every_tree if not any(type(node) is tuple for node in tree)]
     sentences = [Sentence.from_tree(tree, kind_of_leaf) for tree in trees]
     for sentence in sentences:
         sentence.tokens[:] = [BRACKETS.get(token, token) for token in sentence.tokens]
