@@ -205,6 +205,7 @@ REFUSED = {
     "a loop": (f'<g id="a">{INK}<use href="#a"/></g>', "in a loop"),
     "a loop that branches": ('<g id="a"><use href="#a"/><use href="#a"/></g>', "in a loop"),
     "copies of copies": (copies_of_copies(12), "at most 64 strokes"),
+    "countless subpaths": (f'<path d="{20_000 * "M0 0h1"}L" {PEN}/>', "at most 64 strokes"),
     "overflow": (f'<path d="M0 0L1e999 1" {PEN}/>', "cannot be read"),
     "a broken path": (f'<path d="L1" {PEN}/>', "cannot be read"),
 }

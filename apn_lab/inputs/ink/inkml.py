@@ -264,8 +264,8 @@ def device_points(stroke: Stroke, unit: float | None) -> np.ndarray:
 
 def from_inkml(ink: Element) -> list[np.ndarray]:
     """The strokes of an <ink> element whose tags have no namespace, in the order of the file."""
-    if sum(len(trace.text or "") for trace in ink.iter("trace")) > limits.MOST_CHARACTERS:
-        raise limits.TooMuchInkError
+    texts = [trace.text or "" for trace in ink.iter("trace")]
+    limits.check_size(len(texts), sum(len(text) for text in texts))
     document = Document(ink)
     strokes = document.strokes()
     if len(strokes) > LONGEST:

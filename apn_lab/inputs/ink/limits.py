@@ -3,7 +3,7 @@
 from apn_core.grammar.config import LONGEST
 
 DEEPEST = 100  # levels of nested elements, or of references from one element to another
-MOST_ELEMENTS = 10_000  # in a file. Some programs write one for each small piece of a stroke
+MOST_PIECES = 10_000  # elements or subpaths. Some programs write dozens for one stroke
 MOST_CHARACTERS = 1_000_000  # of coordinates
 
 
@@ -18,6 +18,12 @@ def too_long(name: str, tokens: str) -> LengthError:
 
 class TooMuchInkError(ValueError):
     """A reader stopped early, since the file holds far more than one character."""
+
+
+def check_size(pieces: int, characters: int = 0) -> None:
+    """Refuse a file that holds far more than one character, before its points are computed."""
+    if pieces > MOST_PIECES or characters > MOST_CHARACTERS:
+        raise TooMuchInkError
 
 
 def check_depth(depth: int) -> None:

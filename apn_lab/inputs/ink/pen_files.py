@@ -70,8 +70,7 @@ def parse_xml(content: bytes | str) -> Element:
     while level:
         limits.check_depth(depth)
         count += len(level)
-        if count > limits.MOST_ELEMENTS:
-            raise limits.TooMuchInkError
+        limits.check_size(count)
         children: list[Element] = []
         for element in level:
             element.tag = element.tag.rpartition("}")[2]

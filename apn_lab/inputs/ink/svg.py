@@ -16,7 +16,15 @@ from tinycss2.color3 import RGBA
 
 from apn_core.grammar.config import LONGEST
 from apn_lab.inputs.ink import limits
-from apn_lab.inputs.ink.svg_shapes import Pen, Shape, Subpath, length_of, read_shapes, subpaths_of
+from apn_lab.inputs.ink.svg_shapes import (
+    Pen,
+    Shape,
+    Subpath,
+    count_moves,
+    length_of,
+    read_shapes,
+    subpaths_of,
+)
 
 WHITE = RGBA(1, 1, 1, 1)
 BLACK = RGBA(0, 0, 0, 1)
@@ -333,8 +341,7 @@ def from_svg(root: Element) -> list[np.ndarray]:
 
 def from_path_data(data: str) -> list[np.ndarray]:
     """A stroke for each subpath of the data of one SVG path."""
-    if len(data) > limits.MOST_CHARACTERS:
-        raise limits.TooMuchInkError
+    limits.check_size(count_moves(data), len(data))
     strokes = [subpath.points for subpath in subpaths_of(svgelements.Path(data))]
     if any(is_thin_loop(stroke) for stroke in strokes):
         raise ValueError(OUTLINES)

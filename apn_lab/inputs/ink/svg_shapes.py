@@ -109,6 +109,11 @@ def subpaths_of(outline: svgelements.Shape) -> list[Subpath]:
     return [Subpath(np.vstack(run), len(run)) for run in runs if run]
 
 
+def count_moves(data: str) -> int:
+    """The number of subpaths in a path's data, without parsing it."""
+    return data.lower().count("m")
+
+
 def view_box(element: Element) -> svgelements.Viewbox | None:
     """An element's viewBox, if it has a usable one."""
     box = svgelements.Viewbox(element.get("viewBox", ""))
@@ -181,11 +186,13 @@ def shown_elements(root: Element, page: tuple[float, float]) -> list[tuple[Eleme
 
     # Copies of copies grow without bound, so they are counted before any shape is computed.
     shown = []
+    pieces = 0
     characters = 0
-    for count, (element, setting) in enumerate(walk(root, Setting(page))):
-        characters += len(element.get("d", "")) + len(element.get("points", ""))
-        if count > limits.MOST_ELEMENTS or characters > limits.MOST_CHARACTERS:
-            raise limits.TooMuchInkError
+    for element, setting in walk(root, Setting(page)):
+        data = element.get("d", element.get("points", ""))
+        pieces += max(1, count_moves(data))
+        characters += len(data)
+        limits.check_size(pieces, characters)
         is_hidden = setting.style.get("visibility") in ("hidden", "collapse")
         if element.tag in SHAPES and setting.opacity > 0 and not is_hidden:
             shown.append((element, setting))
