@@ -8,7 +8,7 @@ dependencies:
   - pytorch>=2.11
   - torchvision>=0.26
   - anywidget>=0.9
-  - charset-normalizer>=3.3
+  - cssselect2>=0.7
   - distributed>=2025.1
   - filelock>=3.12
   - fonttools>=4.40
@@ -41,6 +41,7 @@ dependencies:
   - sphinx>=7.3
   - svgelements>=1.9.3
   - tabulate>=0.9
+  - tinycss2>=1.3
   - pip
   - pip:
       - kanjivg>=20260714
