@@ -149,6 +149,18 @@ def test_gradients_agree_with_finite_differences(grid, laid_out):
     assert torch.autograd.gradcheck(flat_log_likelihoods, scores, fast_mode=True)
 
 
+def test_a_layouts_axis_of_size_one_stands_for_all():
+    scores = random_scores(2, 3, laid_out=True)
+    small_layouts = [layout[:, :, :1, :1, :1, :1].requires_grad_() for layout in scores.layouts]
+    pairs = zip(small_layouts, scores.layouts, strict=True)
+    full_layouts = [layout.expand_as(full) for layout, full in pairs]
+    results = []
+    for layouts in (small_layouts, full_layouts):
+        total = flat_log_likelihoods(*scores[:3], *layouts).sum()
+        results.append((total, *torch.autograd.grad(total, small_layouts)))
+    torch.testing.assert_close(*results)
+
+
 def test_a_grid_and_its_transpose_are_equally_likely_when_the_roles_are_swapped():
     root, rules, leaves, _ = scores = random_scores(3, 5, laid_out=False)
     transposed = chart.Scores(root, rules[[UPPER, LOWER, LEFT, RIGHT]], leaves.transpose(1, 2))
@@ -267,3 +279,10 @@ def test_a_config_survives_its_dict():
         == GrammarConfig.from_dict(config.changes())
         == config
     )
+
+
+def test_a_grid_of_ten_by_ten_has_posteriors_that_sum_as_a_binary_tree_must():
+    root, rules, leaves, _ = random_scores(10, 10, laid_out=False, spread=30.0)
+    posteriors = chart.posteriors(chart.Scores(root.float(), rules.float(), leaves.float()))
+    nodes = sum(by_place.sum((1, 2, 4)) for by_place in posteriors.values())
+    torch.testing.assert_close(nodes, torch.full((MEMBERS, BATCH), 199.0), rtol=1e-4, atol=0)
