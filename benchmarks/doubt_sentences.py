@@ -129,7 +129,7 @@ def measuring_sets() -> tuple[dict[str, Sentences], dict[str, Sentences]]:
 
 
 def choose_rule(knowledge: Knowledge) -> Rule:
-    """The candidate that doubts the most foreign sentences, of those that spare English."""
+    """The candidate with the fewest errors of both kinds, of those that spare every English set."""
     english, foreign = choosing_sets()
     evidence = {
         name: [sentence_doubt.gather_evidence(tokens, knowledge) for tokens in sentences]
@@ -139,11 +139,16 @@ def choose_rule(knowledge: Knowledge) -> Rule:
     def doubted_by(rule: Rule, name: str) -> float:
         return fmean(sentence.log_odds(knowledge, rule) < 0 for sentence in evidence[name])
 
+    def errors(rule: Rule) -> float:
+        false_alarms = fmean(doubted_by(rule, name) for name in english)
+        misses = 1 - fmean(doubted_by(rule, name) for name in foreign)
+        return false_alarms + misses
+
     rules = [Rule(*weights) for weights in itertools.product(*CANDIDATES.values())]
     sparing = [
         rule for rule in rules if max(doubted_by(rule, name) for name in english) <= MOST_DOUBTED
     ]
-    return max(sparing, key=lambda rule: fmean(doubted_by(rule, name) for name in foreign))
+    return min(sparing, key=errors)
 
 
 def doubted(sets: dict[str, Sentences], knowledge: Knowledge) -> dict[str, dict[str, float]]:

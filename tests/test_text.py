@@ -58,7 +58,7 @@ def test_words_stay_whole_in_any_script(tokens):
 @pytest.mark.parametrize(
     "sentences",
     [
-        "Gen. Ross met Dr. Wu at 9 a.m. on Monday.| They work for NASA.| It is Ross vs. Wu.",
+        "Gen. Ross met Dr. Wu at 9 a.m. on Monday.| Ms. Gill works for NASA.| It is Ross vs. Wu.",
         "“Stop.| Come back,” she said.| “Why?” he asked.| (Nobody knew.)| It rained.",
         '" We won . "| They left .',
         "the dog ran .| the cat sat .",

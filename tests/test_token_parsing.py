@@ -134,6 +134,7 @@ def test_the_longest_sentence_is_parsed(english):
     "sentence",
     [
         "Hello!",
+        "= = Early life = =",
         "Yeah, I guess so.",
         "Wilhelmina Okonkwo met Thaddeus Nakamura in Ouagadougou.",
         "The heron waded slowly through the reeds.",
@@ -187,14 +188,8 @@ def test_a_grammar_of_another_language_doubts_english_and_not_its_own():
 def test_a_grammar_of_symbols_parses_them_as_given_and_doubts_unknown_ones(folder):
     model = small_grammar(["( C . c ) 60", "60 . 62 C"], tokens="symbols", epochs=0)
     tree = apn.parse_tree("( C . c ) 60", model)
-    assert [node.label for node in tree.root if node.kind == "word"] == [
-        "(",
-        "C",
-        ".",
-        "c",
-        ")",
-        "60",
-    ]
+    read = [node.label for node in tree.root if node.kind == "word"]
+    assert read == ["(", "C", ".", "c", ")", "60"]
     assert tree.unknown == [] and tree.doubt == ""
     assert "3 of its 3 symbols" in apn.parse_tree("D E 61", model).doubt
     assert SentenceBox(model, "C. 60").tree.tokens == ["C.", "60"]

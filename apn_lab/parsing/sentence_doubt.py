@@ -94,17 +94,21 @@ def gather_evidence(tokens: list[str], knowledge: Knowledge) -> Evidence:
     evidence = Evidence([], [])
     spellings = knowledge.spellings
     is_shouted = "".join(tokens).isupper()  # then a capital is no sign of a name
-    for token in tokens:
+    for token in dict.fromkeys(tokens):  # a repeated one shows nothing new
         word = words.spelling(token)[:LONGEST_WORD]
         if not word or NO_WORD.search(token):
+            continue
+        is_known = word in knowledge.vocabulary
+        if not any(character.isalpha() for character in word):
+            if not is_known:
+                evidence.unknown.append(0)  # a mark has no spelling to judge
             continue
         by_chance = spellings.log_prob(word, context_length=0)
         strange = set(word) - spellings.alphabet
         is_name = token[0].isupper() and not is_shouted and 2 * len(strange) < len(set(word))
-        if word in knowledge.vocabulary:
-            if any(character.isalpha() for character in word):
-                gain = math.log(knowledge.shares[knowledge.vocabulary[word]]) - by_chance
-                evidence.known.append(clip(gain / CLEAR_WORD, 0, 1))
+        if is_known:
+            gain = math.log(knowledge.shares[knowledge.vocabulary[word]]) - by_chance
+            evidence.known.append(clip(gain / CLEAR_WORD, 0, 1))
         elif not is_name:
             gain = spellings.log_prob(word, CONTEXT) - by_chance
             evidence.unknown.append(-1 if strange else clip(gain / CLEAR_SPELLING, -1, 1))
@@ -124,8 +128,10 @@ def judge_language(evidence: Evidence, knowledge: Knowledge, rule: Rule = RULE) 
 
 def judge_code(tokens: list[str], knowledge: Knowledge) -> Verdict:
     """Doubt code or a formula, whose words are often English ones."""
-    operators = sum(bool(OPERATOR.fullmatch(token)) for token in tokens)
-    if operators < max(FEWEST_OPERATORS, CODE_SHARE * len(tokens)) or knowledge.has_operators:
+    operators = [token for token in tokens if OPERATOR.fullmatch(token)]
+    are_many = len(operators) >= max(FEWEST_OPERATORS, CODE_SHARE * len(tokens))
+    are_varied = len(set(operators)) > 1  # unlike those around a heading
+    if knowledge.has_operators or not (are_many and are_varied):
         return 1.0, ""
     return CLEARLY_NOT, "it is full of brackets and operators, like code or a formula"
 

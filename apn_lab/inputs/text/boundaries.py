@@ -12,6 +12,7 @@ ENCLOSING = regex.compile(r"""["`“”„‘‚«»‹›()\[\]{}「」『』�
 # that can only close something.
 CLOSING = regex.compile(r"""\S*(?:\s+(?:''|[)\]}”’」』）])(?!\S))*""")
 STOP_AT_END = regex.compile(r"""(?r)[\p{Sentence_Terminal}…][\s"'’”“«»)\]}」』）_*]*$""")
+TITLE_AT_END = regex.compile(r"(?r)\b(Mr|Mrs|Ms|Dr|Prof)\. ")  # sentencex lacks some of these
 LETTER = regex.compile(r"\p{L}")
 
 
@@ -37,6 +38,8 @@ def cut(paragraph: str) -> list[str]:
         if not has_letters or not regex.search(r"\w", following):  # "1." in a list; spaced dots
             continue
         if has_capitals and following[0].islower():  # "Why?" she asked; an unknown abbreviation
+            continue
+        if TITLE_AT_END.match(piece):
             continue
         if " " not in gap and paragraph[stop - 1].isascii():  # inside an address or a formula
             continue

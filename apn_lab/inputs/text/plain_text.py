@@ -121,7 +121,7 @@ def refuse_spaceless(text: str, name: str) -> None:
         count = sum(len(run) for run in regex.findall(f"{script}+", text))
         if count < 3 or count < letters / 3:
             continue
-        spaces = len(regex.findall(rf"{script}[\p{{Zs}}\t\u200b]+\S", text))
+        spaces = len(regex.findall(rf"{script}[\p{{Zs}}\t\u200b]+(?=\S)", text))
         if not spaces or count / (spaces + 1) > longest:
             raise ValueError(
                 f"{name} is in a script without spaces between its words. Cut it into words with a "
