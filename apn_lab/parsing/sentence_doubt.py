@@ -94,11 +94,12 @@ def gather_evidence(tokens: list[str], knowledge: Knowledge) -> Evidence:
     evidence = Evidence([], [])
     spellings = knowledge.spellings
     is_shouted = "".join(tokens).isupper()  # then a capital is no sign of a name
-    for token in dict.fromkeys(tokens):  # a repeated one shows nothing new
+    for place, token in enumerate(tokens):
         word = words.spelling(token)[:LONGEST_WORD]
-        if not word or NO_WORD.search(token):
-            continue
         is_known = word in knowledge.vocabulary
+        is_repeat = not is_known and token in tokens[:place]  # which shows nothing new
+        if not word or is_repeat or NO_WORD.search(token):
+            continue
         if not any(character.isalpha() for character in word):
             if not is_known:
                 evidence.unknown.append(0)  # a mark has no spelling to judge

@@ -143,5 +143,5 @@ def question(name: str, example: str) -> QuestionError:
     return QuestionError(
         f"{name} could be running text or a sentence a line, and the two differ: {example}. Say "
         "lines=True if each line is one sentence, or lines=False if it is running text "
-        "(LINES=True or LINES=False for make)"
+        "(for make parse, LINES=True; for make train, lines=True in SET)"
     )

@@ -82,8 +82,8 @@ def read_lines(file: Path, encoding: str | None) -> list[str]:
     elif encoding is None:
         encoding = "utf-8"
     question = (
-        'give its encoding, such as encoding="cp1252" (ENCODING=cp1252 for make) for Western '
-        "European text from Windows, or save it as UTF-8"
+        'save it as UTF-8, or give its encoding, such as encoding="cp1252" for Western European '
+        "text from Windows (for make parse, ENCODING=cp1252; for make train, put it in SET)"
     )
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
