@@ -138,7 +138,7 @@ def make_node(
     if isinstance(covered[0], str):
         node.label = " ".join(covered)
         return node
-    corners = [child.box for child in children]
+    corners: list[Any] = [child.box for child in children]
     points = np.reshape(corners, (-1, 2)) if children else covered[0]
     node.box = (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
     return node

@@ -100,7 +100,7 @@ def listed_tokens(given: Any, tokens: str, name: str) -> list[str]:
     """The tokens of one sentence that the user has cut. Anything else is refused."""
     is_list = isinstance(given, Iterable) and not isinstance(given, Mapping | Set)
     if not is_list or getattr(given, "ndim", 1) == 0:
-        items = [None]  # which is refused below
+        items: list[Any] = [None]  # which is refused below
     else:
         items = list(islice(given, MOST_TOKENS + 1))
     if are_sentences(items, tokens):
