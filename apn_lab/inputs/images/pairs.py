@@ -68,7 +68,7 @@ def picture_sizes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
     """List each (height, width) that an array of this shape could have as a single picture."""
     if len(shape) == 2:
         return [shape]
-    sizes = []
+    sizes: list[tuple[int, ...]] = []
     if len(shape) == 3 and shape[0] in axes.CHANNELS:
         sizes.append(shape[1:])
     if len(shape) == 3 and shape[2] in axes.CHANNELS:
