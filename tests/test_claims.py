@@ -1,4 +1,4 @@
-"""The rules, on invented scores: one world in which the thesis is right, and one in which it is wrong."""
+"""The rules, on invented scores: a world in which the thesis is right, and one where it is not."""
 
 import itertools
 import re
@@ -8,20 +8,24 @@ import pandas as pd
 import pytest
 import torch
 
-from apn_core import APN, Config
+from apn_core import APN, Config, load
 from apn_core.config import original_config
+from apn_lab.data.digits import Data
 from apn_lab.measure import likeness, measures, verdicts
 from apn_lab.runs import profiles
-from apn_lab.studies.thesis import claims, tables
+from apn_lab.studies.thesis import claims, pictures, tables
 from apn_lab.studies.thesis.runs import CONSTRAINTS, SHIPPED, SIZES, Plan
+from apn_lab.system import paths
 
 
 def grid(sign):
-    noise, rows = np.random.RandomState(0), []
+    noise = np.random.RandomState(0)
+    rows = []
     for dim, layers, constraints, seed in itertools.product(
         claims.DIMS, claims.LAYERS, CONSTRAINTS, range(3)
     ):
-        constrained, small = constraints != "none", layers == "28x10"
+        constrained = constraints != "none"
+        small = layers == "28x10"
         accuracy = 90 + sign * (3 + dim / 64 - small - constrained * (5 + 5 * small))
         row = {
             "attention_mlp": accuracy + (seed - 1) * (0.3 + 0.2 * sign * constrained),
@@ -125,10 +129,9 @@ def test_noise_in_our_seeds_reproduces_no_cell(spread):
     judged = claims.cells(runs.assign(attention_mlp=58 + spread * (runs.seed - 1))).set_index(
         ["table", *tables.ROW]
     )
-    assert (
-        judged.verdict["6.1", 64, "40x28", "symmetry"] == "not reproduced: ours is lower"
-    )  # published: 90.1 ± 3.8
-    assert judged.verdict["6.1", 64, "28x10", "symmetry"] == "reproduced"  # 59.4 ± 4.3
+    # The published cells are 90.1 ± 3.8 and 59.4 ± 4.3.
+    assert judged.verdict["6.1", 64, "40x28", "symmetry"] == "not reproduced: ours is lower"
+    assert judged.verdict["6.1", 64, "28x10", "symmetry"] == "reproduced"
 
 
 def test_a_rule_without_a_finding_is_an_error():
@@ -152,13 +155,11 @@ def test_the_experiments_differ_from_their_baselines_only_as_named():
     }
     words |= {"positions": "positions", "epochs": "doubled", "patch": r"^(\d+x\d+|rows|columns)$"}
     for arm in (arm for plan in full.recipes() for arm in plan.arms()):
-        ours, theirs = vars(arm.run.config), vars(arm.baseline.config)
+        ours = vars(arm.run.config)
+        theirs = vars(arm.baseline.config)
         changed = {field for field in ours if ours[field] != theirs[field]}
-        assert (
-            changed
-            == {field for field, word in words.items() if re.search(word, arm.name)}
-            != set()
-        ), arm.name
+        named = {field for field, word in words.items() if re.search(word, arm.name)}
+        assert changed and changed == named, arm.name
         assert (arm.run.data, arm.run.study) == (arm.baseline.data, arm.baseline.study)
     assert len({arm.run for arm in full.arms()}) == len(full.arms())
     leaky = {
@@ -181,7 +182,8 @@ def test_class_means_draw_digits_and_the_controls_do_not(digits):
 
 
 def test_a_copy_keeps_its_digit_and_the_controls_do_not(digits):
-    (train, held), images = digits, digits[1].images()
+    train, held = digits
+    images = held.images()
     untrained = APN(original_config(dim=32)).eval()(images).reconstruction.detach().clamp(0, 1)
     copy, *controls = (
         likeness.keeps_digit(redrawn, held.labels, train).float().mean()
@@ -195,8 +197,9 @@ def test_a_copy_keeps_its_digit_and_the_controls_do_not(digits):
     assert copy > 0.75 and max(controls) < 0.2
 
 
-def test_looks_tell_digits_spots_and_seams_from_noise(digits):
-    config, real = Config(), digits[1].images(40)
+def test_the_measures_of_pictures_tell_digits_spots_and_seams_from_noise(digits):
+    config = Config()
+    real = digits[1].images(40)
     noise = torch.rand(40, 1, 28, 28, generator=torch.Generator().manual_seed(0))
     assert likeness.nearest_correlation(real, digits[0].pixels).median() > 0.7
     assert (
@@ -207,9 +210,27 @@ def test_looks_tell_digits_spots_and_seams_from_noise(digits):
     spots = torch.zeros(36, 1, 28, 28)
     for index, (row, column) in enumerate(itertools.product(range(0, 24, 4), repeat=2)):
         spots[index, 0, row : row + 8, column : column + 8] = 1
-    assert claims.locality(spots, config).min() > 0.8 and claims.locality(noise, config).max() < 0.3
+    assert pictures.locality(spots, config).min() > 0.8
+    assert pictures.locality(noise, config).max() < 0.3
 
     blocks = noise[..., :7, :7].repeat_interleave(4, dim=2).repeat_interleave(4, dim=3)
     assert likeness.seam_ratio(noise, config) == pytest.approx(1, abs=0.05)
     assert likeness.seam_ratio(real + blocks / 2, config) > 2
     assert likeness.seam_ratio(real + blocks.roll((2, 2), (2, 3)) / 2, config) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "reading", "has_seams"),
+    [("original", "the original recipe", True), ("leaky", "full leak", False)],
+)
+def test_every_table_gives_the_same_seams(name, reading, has_seams):
+    _, validation = Data().load()
+    measured = pictures.seams(load(name), validation)["drawing_seams"]
+    assert (measured > pictures.SEAM_MARGIN) == has_seams
+
+    seams = pd.read_csv(paths.RESULTS / "tables" / "seams.csv", index_col="network")
+    assert seams["top nodes"][name] == pytest.approx(measured, abs=1e-3)
+    observations = pd.read_csv(paths.RESULTS / "tables" / "observations.csv")
+    (shown,) = set(observations[observations.reading == reading]["seams, generated"])
+    assert float(shown.rstrip(" ✓")) == pytest.approx(measured, abs=0.006)
+    assert ("✓" in shown) == has_seams

@@ -1,4 +1,4 @@
-"""`check`, and the test that runs the lessons: it must notice each way in which a lesson can break."""
+"""`check`, and the test that runs the lessons: it must notice each way in which one can break."""
 
 import lesson
 import numpy as np

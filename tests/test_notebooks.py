@@ -1,4 +1,4 @@
-"""The notebook runner, and what all notebooks share. `pytest --nbval` runs the notebooks themselves."""
+"""The notebook runner, and what all notebooks share. `pytest --nbval` runs the notebooks."""
 
 import json
 import os
@@ -66,7 +66,7 @@ def test_a_notebook_that_goes_wrong_fails_and_leaves_no_output(tmp_path, cell):
             "each parent's attention must sum to 1",
         ),
         (
-            "thesis.py",
+            "model.py",
             "config.leaky or config.leaky_bottom",
             "True",
             "the top layer must be all that goes down",
@@ -88,7 +88,7 @@ def test_breaking_the_model_fails_a_notebook(tmp_path, file, sound, broken, comp
 
 @pytest.fixture(scope="module")
 def built():
-    """What notebook 2 defines before it trains, as it is shipped. There, differing from the package is no error."""
+    """What notebook 2 defines before it trains, as it is shipped, before a reader changes it."""
     cells = [cell for cell in nbformat.read(NOTEBOOKS[1], 4).cells if cell.cell_type == "code"]
     names = {}
     with plt.rc_context():
@@ -109,7 +109,8 @@ def built():
 )
 def test_the_network_that_the_reader_builds_is_the_package_s(built, images, changes):
     package = apn.APN(apn.Config(dim=16, **changes))
-    ours, parse = built["with_weights_of"](package), package(images)
+    ours = built["with_weights_of"](package)
+    parse = package(images)
     assert built["agrees"] and ours.state_dict().keys() == package.layers.state_dict().keys()
     torch.testing.assert_close(ours.redraw(images), parse.reconstruction)
     loss = sum(apn.training_losses(parse, images, package.config).values())
@@ -131,11 +132,8 @@ def test_each_lesson_gives_its_time_and_has_exercises_and_edits_that_fit_it(path
     cells = lesson.edited(path).cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert re.search(r"\d+ minutes", cells[0].source)
-    assert (
-        2
-        <= sum(cell.metadata.get("expect") == "RIGHT" for cell in cells)
-        == prose.count("<summary>Solution")
-    )
+    exercises = sum(cell.metadata.get("expect") == "RIGHT" for cell in cells)
+    assert exercises >= 2 and exercises == prose.count("<summary>Solution")
     assert not re.findall(r"\b\d\.\d\.\d\b|^#.*\(\d\.\d", prose, re.M), (
         "a bare section number of the thesis"
     )

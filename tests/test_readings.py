@@ -11,7 +11,7 @@ from apn_lab.measure import scoring
 from apn_lab.runs import profiles
 from apn_lab.runs.run import Run
 from apn_lab.studies import catalogue
-from apn_lab.studies.thesis import readings
+from apn_lab.studies.thesis import pictures, readings
 from apn_lab.studies.thesis.runs import Plan
 
 
@@ -21,7 +21,7 @@ def model():
 
 
 def test_drawings_from_learned_queries_are_what_generate_draws_and_the_others_differ(model):
-    drawn = [readings.drawings(model, way) for way in readings.QUERIES]
+    drawn = [pictures.drawings(model, way) for way in pictures.QUERIES]
     torch.testing.assert_close(
         drawn[0], torch.cat([model.generate(top=[node]) for node in range(3)])
     )
@@ -32,20 +32,19 @@ def test_drawings_from_learned_queries_are_what_generate_draws_and_the_others_di
 def test_only_the_dropout_probe_sees_new_features_in_each_epoch(
     model, monkeypatch, dropout, different
 ):
-    (train, held), seen, extract = Data(48, 32).load(), [], scoring.raw_features
+    train, held = Data(48, 32).load()
+    seen = []
+    extract = scoring.raw_features
 
     def watched(model, name, pixels):
-        seen.append(
-            (len(pixels), model.training, (features := extract(model, name, pixels)).clone())
-        )
+        features = extract(model, name, pixels)
+        seen.append((len(pixels), model.training, features.clone()))
         return features
 
     monkeypatch.setattr(scoring, "raw_features", watched)
-    assert len(readings.by_epoch(model, "attention", train, held, dropout)) == 10
-    assert (
-        len(torch.stack([features for count, _, features in seen if count == 48]).unique(dim=0))
-        == different
-    )
+    assert len(readings.accuracy_by_epoch(model, "attention", train, held, dropout)) == 10
+    training_features = torch.stack([features for count, _, features in seen if count == 48])
+    assert len(training_features.unique(dim=0)) == different
     assert [training for count, training, _ in seen if count == 32] == [False]
     assert not model.training
 
@@ -69,18 +68,17 @@ def test_the_second_recipe_stays_as_it_was_frozen():
     [("none", {"attention", "top"}), ("symmetry", {"attention"}), (None, {"pixels"})],
 )
 def test_the_second_recipe_scores_the_mean_of_its_probes_last_five_epochs(constraints, names):
-    config, data = (
-        readings.second_config(dim=32, layers=(4, 3), patch=14, constraints=constraints or "none"),
-        Data(64, 32),
-    )
-    run = Run(config, data, study="second") if constraints else Run.on_pixels(data, study="second")
-    scores = catalogue.study_of(run).score(
-        constraints and apn.APN(config).eval(), torch.device("cpu")
-    )
+    data = Data(64, 32)
+    if constraints:
+        config = readings.second_config(dim=32, layers=(4, 3), patch=14, constraints=constraints)
+        run = Run(config, data, study="second")
+        model = apn.APN(config).eval()
+    else:
+        run = Run.on_pixels(data, study="second")
+        model = None
+    scores = catalogue.study_of(run).score(model, torch.device("cpu"))
     assert {name for name in ("attention", "top", "pixels") if f"{name}_mlp" in scores} == names
     for name in names:
         history = [scores[f"dropout{epoch}_{name}_mlp"] for epoch in range(1, 11)]
-        assert (
-            scores[f"{name}_mlp"] == pytest.approx(sum(history[5:]) / 5)
-            and f"scaled_{name}_mlp" in scores
-        )
+        assert scores[f"{name}_mlp"] == pytest.approx(sum(history[5:]) / 5)
+        assert f"scaled_{name}_mlp" in scores

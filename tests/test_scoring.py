@@ -56,10 +56,8 @@ def test_attention_measures_on_known_matrices():
 
 
 def test_the_mean_image_comes_from_the_training_side():
-    black, white = (
-        torch.zeros(4, 1, 2, 2, dtype=torch.uint8),
-        torch.full((4, 1, 2, 2), 255, dtype=torch.uint8),
-    )
+    black = torch.zeros(4, 1, 2, 2, dtype=torch.uint8)
+    white = torch.full_like(black, 255)
     assert measures.mean_image_error(torch.cat([black, white]), white) == pytest.approx(0.25)
 
 
@@ -109,7 +107,8 @@ def test_the_plain_probe_loses_a_faint_signal_until_its_statistics_are_refreshed
 
 def test_looking_at_a_probe_between_epochs_does_not_change_it():
     points = torch.randn(600, 4, generator=torch.Generator().manual_seed(0))
-    labels, looks = (points[:, 0] > 0).long(), []
+    labels = (points[:, 0] > 0).long()
+    looks = []
     watched = apn.fit_probe(
         points, labels, epochs=3, after_epoch=lambda probe: looks.append(probe(points))
     )

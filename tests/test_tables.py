@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from helpers import tiny_run
 
+from apn_lab.measure import scoring
 from apn_lab.runs import profiles
 from apn_lab.show.tables import write
 from apn_lab.studies.thesis import tables
@@ -11,22 +12,23 @@ from apn_lab.studies.thesis.runs import Plan
 from apn_lab.system import paths
 
 
+def add_record(store, run, like, collapsed=(), **scores):
+    """Give `run` the record of `like`, with these scores."""
+    record = copy.deepcopy(store.record(like)) | run.to_dict() | {"collapsed": list(collapsed)}
+    record["curves"] = record["curves"][:1] * run.config.epochs
+    record["scores"] |= scores
+    store.save(run, record, b"")
+
+
 @pytest.fixture
 def profile(store, tmp_path):
     """Three seeds of one row, made by giving a real record other keys and scores."""
     profile = Plan("test", store, tmp_path / "tables", tmp_path / "figures")
-
-    def add(run, like, collapsed=(), **scores):
-        record = copy.deepcopy(store.record(like)) | run.to_dict() | {"collapsed": list(collapsed)}
-        record["curves"] = record["curves"][:1] * run.config.epochs
-        record["scores"] |= scores
-        store.save(run, record, b"")
-
     for seed, accuracy in enumerate((90.0, 92.0, 10.0)):
         run = profile.run(64, (28, 10), "symmetry", seed)
-        add(run, tiny_run(), ["a sign"] if seed == 2 else [], attention_mlp=accuracy)
-        add(run.twin, tiny_run().twin, attention_mlp=80.0 + seed)
-        add(run.controls[1], tiny_run().controls[1], pixels_mlp=97.0)
+        add_record(store, run, tiny_run(), ["a sign"] if seed == 2 else [], attention_mlp=accuracy)
+        add_record(store, run.twin, tiny_run().twin, attention_mlp=80.0 + seed)
+        add_record(store, run.controls[1], tiny_run().controls[1], pixels_mlp=97.0)
     return profile
 
 
@@ -61,6 +63,36 @@ def test_a_table_counts_every_seed_and_shows_its_gaps(profile):
     )
     assert markdown.count("not yet run") == 23 and "64.0 ± 46.8 (1 collapsed)" in markdown
     assert r"64.0 $\pm$ 46.8" in latex
+
+
+def test_each_recipe_is_shown_with_its_own_controls_and_collapses(profile):
+    run = profile.original.run(64, (28, 10), "symmetry")
+    add_record(profile.store, run, tiny_run(), attention_mlp=50.0)
+    add_record(profile.store, run.twin, tiny_run().twin, attention_mlp=40.0)
+    add_record(profile.store, run.controls[1], tiny_run().controls[1], pixels_mlp=30.0)
+
+    shown = tables.write(profile, "6.1", tables.both_recipes(profile, "6.1"))
+    row = shown.set_index(tables.ROW).loc["64", "28x10", "symmetry"]
+    assert list(row.filter(like="original")) == ["50.0", "40.0", "30.0", "1"]
+    assert list(row.filter(like="tuned")) == ["64.0 ± 46.8 (1 collapsed)", "81.0", "97.0", "3"]
+    for suffix in ("md", "tex"):
+        assert tables.CAPTION in (profile.tables / f"table_6_1.{suffix}").read_text("utf-8")
+
+
+def test_the_tuned_probe_on_components_is_no_control_of_another_recipe():
+    full = Plan.of(profiles.profile("full"))
+    assert "pca_mlp" in tables.scores(full)
+    for plan in (full.original, full.second):
+        columns = tables.scores(plan).columns
+        assert "scaled_pca_mlp" in columns and "pca_mlp" not in columns
+
+
+def test_every_mark_of_collapse_follows_from_its_records_scores():
+    for plan in Plan.of(profiles.profile("full")).recipes():
+        records = [plan.store.record(run) for run in plan.grid() if run.config.epochs]
+        assert len(records) == 72
+        for record in records:
+            assert record["collapsed"] == scoring.collapse(record["scores"]), record["key"]
 
 
 def test_records_of_another_recipe_are_not_shown(profile):

@@ -39,7 +39,7 @@ def missed(attention, images):
 
 
 def test_a_real_tree_passes(sample):
-    """Each digit's ink in three spatial clusters under one root, on nodes that change from image to image."""
+    """Each digit's ink in three clusters under one root, on nodes that change with the image."""
     clusters = [
         KMeans(3, n_init=1, random_state=0).fit(PLACES[ink]).predict(PLACES)
         for ink in shape.inked(sample, CONFIG)
@@ -121,7 +121,7 @@ def test_parents_name_each_childs_strongest_parent(sample):
 def test_scenes_know_their_objects_and_touching_ones_defeat_the_controls(digits, kind):
     made = scenes.two_digits(digits[0].pixels, 80) if kind == "digits" else scenes.two_shapes(80)
     assert 0.1 < made.touching.float().mean() < 0.7
-    assert (made.pixels[:, 0][made.objects != scenes.NOBODY] > 60).all()
+    assert (made.pixels[:, 0][made.objects != grouping.NOBODY] > 60).all()
     assert grouping.foreground_ari(1 - made.objects, made.objects).min() == 1
     blots = grouping.foreground_ari(grouping.connected_components(made.pixels), made.objects)
     assert blots[~made.touching].mean() > 0.95 and blots[made.touching].mean() < 0.1
@@ -136,7 +136,7 @@ def test_every_stroke_lies_in_one_shape():
     made = scenes.two_shapes(20, seed=1)
     assert torch.equal(made.pixels, scenes.two_shapes(20, seed=1).pixels)
     for parts, objects in zip(made.parts, made.objects, strict=True):
-        strokes = parts[parts != scenes.NOBODY].unique()
+        strokes = parts[parts != grouping.NOBODY].unique()
         assert 6 <= len(strokes) <= 8 and all(
             len(objects[parts == stroke].unique()) == 1 for stroke in strokes
         )

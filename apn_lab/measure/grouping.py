@@ -17,64 +17,82 @@ NOBODY = -1  # the owner of the background, and of pixels that two things share
 
 def owners(layers: np.ndarray) -> np.ndarray:
     """For each pixel, the one layer that has ink there, or NOBODY."""
-    inked = layers > FOREGROUND
-    return np.where(inked.sum(axis=0) == 1, inked.argmax(axis=0), NOBODY).astype(np.int8)
+    has_ink = layers > FOREGROUND  # (layers, height, width)
+    has_one_owner = has_ink.sum(axis=0) == 1
+    return np.where(has_one_owner, has_ink.argmax(axis=0), NOBODY).astype(np.int8)
 
 
 def on_pixels(nodes: Tensor, config: Config) -> Tensor:
     """From a (batch, tiles) node for each tile to a (batch, height, width) node for each pixel."""
     if config.stride is not None:
         raise ValueError("where patches overlap, a pixel has no single ancestor")
-    return (
-        nodes.reshape(-1, *config.grid)
-        .repeat_interleave(config.patch[0], 1)
-        .repeat_interleave(config.patch[1], 2)
-    )
+    tile_height, tile_width = config.patch
+    nodes = nodes.reshape(-1, *config.grid)  # (batch, rows, columns)
+    nodes = nodes.repeat_interleave(tile_height, dim=1)  # (batch, height, columns)
+    return nodes.repeat_interleave(tile_width, dim=2)
 
 
 def ari(labels: np.ndarray, truth: np.ndarray) -> float:
-    """The adjusted Rand index over the pixels that have one true owner: 1 is perfect, 0 is chance."""
-    return adjusted_rand_score(truth[truth != NOBODY], labels[truth != NOBODY])
+    """The adjusted Rand index over the pixels that have one true owner: 1 is perfect, 0 chance."""
+    has_owner = truth != NOBODY
+    return adjusted_rand_score(truth[has_owner], labels[has_owner])
 
 
 def foreground_ari(groups: Tensor, truth: Tensor) -> Tensor:
     """`ari` for each scene."""
     pairs = zip(groups.cpu().numpy(), truth.numpy(), strict=True)
-    return torch.tensor([ari(ours, true) for ours, true in pairs])
+    return torch.tensor([ari(labels, true_labels) for labels, true_labels in pairs])
 
 
 def fixed_split(pixels: Tensor, rows: int = 1, columns: int = 2) -> Tensor:
-    """The same grid for every image."""
+    """Group the pixels of every image by the same grid."""
     count, _, height, width = pixels.shape
-    cells = (torch.arange(height) * rows // height)[:, None] * columns + torch.arange(
-        width
-    ) * columns // width
+    row = torch.arange(height) * rows // height
+    column = torch.arange(width) * columns // width
+    cells = row[:, None] * columns + column  # (height, width)
     return cells.expand(count, -1, -1)
 
 
+def foreground(pixels: Tensor) -> np.ndarray:
+    """Where (images, 1, height, width) 8-bit pixels have ink, as (images, height, width)."""
+    return (pixels[:, 0] > 255 * FOREGROUND).numpy()
+
+
 def kmeans_on_ink(pixels: Tensor, clusters: int = 2) -> Tensor:
-    """k-means on the places of each image's inked pixels."""
+    """Group each image's inked pixels by k-means on their places."""
     groups = np.full(pixels[:, 0].shape, NOBODY)
-    for found, ink in zip(groups, (pixels[:, 0] > 255 * FOREGROUND).numpy(), strict=True):
-        found[ink] = KMeans(clusters, n_init=3, random_state=0).fit_predict(np.argwhere(ink))
+    for image_groups, ink in zip(groups, foreground(pixels), strict=True):
+        kmeans = KMeans(clusters, n_init=3, random_state=0)
+        image_groups[ink] = kmeans.fit_predict(np.argwhere(ink))
     return torch.from_numpy(groups)
 
 
 def blots(ink: np.ndarray) -> np.ndarray:
     """A number for each blot of joined ink in one boolean picture, and 0 for the ground."""
-    return ndimage.label(ink, np.ones((3, 3)))[0]
+    numbers, _ = ndimage.label(ink, np.ones((3, 3)))
+    return numbers
 
 
 def connected_components(pixels: Tensor) -> Tensor:
-    """Each blot of joined ink is a group."""
-    inks = (pixels[:, 0] > 255 * FOREGROUND).numpy()
-    return torch.from_numpy(np.stack([blots(ink) for ink in inks]))
+    """Make a group of each blot of joined ink."""
+    return torch.from_numpy(np.stack([blots(ink) for ink in foreground(pixels)]))
 
 
 def query_agreement(pairs: list[tuple[int, str]]) -> tuple[float, float]:
-    """How often a node has the commonest name of its query's other nodes, and the adjusted mutual information."""
-    names = defaultdict[int, Counter[str]](Counter)
+    """How well nodes' queries foretell their true names, from a (query, name) pair for each node.
+
+    Returns how often a node has the commonest name among its query's other nodes, and the
+    adjusted mutual information of queries and names.
+    """
+    names_by_query = defaultdict[int, Counter[str]](Counter)
     for query, name in pairs:
-        names[query][name] += 1
-    right = [name in dict((names[query] - Counter([name])).most_common(1)) for query, name in pairs]
-    return float(np.mean(right)), adjusted_mutual_info_score(*zip(*pairs, strict=True))
+        names_by_query[query][name] += 1
+
+    foretold = []
+    for query, name in pairs:
+        others = names_by_query[query] - Counter([name])  # a node must not vote for itself
+        commonest = [other for other, _ in others.most_common(1)]
+        foretold.append(name in commonest)
+
+    queries, names = zip(*pairs, strict=True)
+    return float(np.mean(foretold)), adjusted_mutual_info_score(queries, names)

@@ -16,61 +16,75 @@ BATCH = 64
 
 def batches(model: APN, pixels: Pixels) -> Iterator[Tensor]:
     """Images in [0, 1] on the model's device, a few at a time."""
-    return (as_images(chunk.to(model.embedding.device)) for chunk in pixels.split(BATCH))
+    for chunk in pixels.split(BATCH):
+        yield as_images(chunk.to(model.embedding.device))
+
+
+def squared_error(answers: Tensor, images: Tensor) -> float:
+    """The squared error, summed over all pixels."""
+    return (answers - images).square().sum().item()
 
 
 @torch.no_grad()
 def reconstruction_error(model: APN, pixels: Pixels) -> float:
-    """Mean squared error on [0, 1] pixels, with no clamping."""
-    errors = (
-        (model.parse(images).reconstruction - images).square().sum()
-        for images in batches(model, pixels)
-    )
-    return sum(error.item() for error in errors) / pixels.numel()
+    """The mean squared error on [0, 1] pixels, with no clamping."""
+    errors = []
+    for images in batches(model, pixels):
+        errors.append(squared_error(model.parse(images).reconstruction, images))
+    return sum(errors) / pixels.numel()
 
 
 def mean_image_error(train: Pixels, validation: Pixels) -> float:
     """The error of always answering with the mean training image."""
-    mean = sum(as_images(chunk).sum(dim=0) for chunk in train.split(BATCH)) / len(train)
-    errors = ((as_images(chunk) - mean).square().sum().item() for chunk in validation.split(BATCH))
+    total = torch.zeros(())
+    for chunk in train.split(BATCH):
+        total = total + as_images(chunk).sum(dim=0)
+    mean_image = total / len(train)
+    errors = [squared_error(mean_image, as_images(chunk)) for chunk in validation.split(BATCH)]
     return sum(errors) / validation.numel()
 
 
 @torch.no_grad()
 def swapped_error(model: Any, pixels: Tensor) -> float:
-    """The error when each image goes down from its neighbour's top activations. It stays low only through a leak."""
+    """The error when each image goes down from its neighbour's top activations.
+
+    It stays low only if the image leaks around the top layer.
+    """
     total = 0.0
     for images in batches(model, pixels):
         activations, _ = model.up(images)
-        swapped, _ = model.layers.descend(
-            activations[-1].roll(1, dims=0), model.layers.targets(activations)
-        )
-        total += (swapped - images).square().sum().item()
+        neighbours_top = activations[-1].roll(1, dims=0)
+        swapped, _ = model.layers.descend(neighbours_top, model.layers.targets(activations))
+        total += squared_error(swapped, images)
     return total / pixels.numel()
 
 
 def level_measures(up: Tensor, down: Tensor) -> dict[str, float]:
-    """What one level's (images, parents, children) attention is like.
+    """Describe one level's (images, parents, children) attention.
 
     spread         exp(entropy) of a parent's row, as a share of its children; 1 is uniform
     peak           the largest weight in a row
-    variation      the total variation distance between a row and its mean over images; 0 ignores the image
-    same_winners   how often one of the two children that get most attention overall gets most in an image
+    variation      the share of a row's weight that moves with the image: the total variation
+                   distance from the row to its mean over images; 0 ignores the image
+    same_winners   how often an image's leading child is one of the two that lead overall
     winners_share  those two children's share of all attention
     asymmetry      the literal symmetry loss
     agreement      the correlation between attention going up and going down
     """
+    children = up.shape[2]
+    entropy = torch.special.entr(up).sum(dim=2)  # (images, parents)
+    distance_from_mean = (up - up.mean(dim=0)).abs().sum(dim=2)  # (images, parents)
     received = up.mean(dim=1)  # (images, children)
-    usual_two = received.mean(dim=0).topk(min(2, up.shape[2])).indices
-    agreement = torch.corrcoef(torch.stack([up.flatten(), down.mT.flatten()]))[0, 1]
+    usual_two = received.mean(dim=0).topk(min(2, children)).indices
+    both_ways = torch.stack([up.flatten(), down.mT.flatten()])
     measures = {
-        "spread": torch.special.entr(up).sum(dim=2).exp().mean() / up.shape[2],
+        "spread": entropy.exp().mean() / children,
         "peak": up.amax(dim=2).mean(),
-        "variation": (up - up.mean(dim=0)).abs().sum(dim=2).mean() / 2,
+        "variation": distance_from_mean.mean() / 2,
         "same_winners": torch.isin(received.argmax(dim=1), usual_two).float().mean(),
         "winners_share": received[:, usual_two].sum(dim=1).mean(),
         "asymmetry": symmetry_loss(up, down),
-        "agreement": agreement.nan_to_num(0.0),
+        "agreement": torch.corrcoef(both_ways)[0, 1].nan_to_num(0.0),
     }
     return {name: value.item() for name, value in measures.items()}
 
@@ -79,18 +93,17 @@ def level_measures(up: Tensor, down: Tensor) -> dict[str, float]:
 def attention_measures(model: APN, pixels: Tensor) -> dict[str, float]:
     """`level_measures` for every level, as level1_spread and so on. Level 1 reads the patches."""
     parses = [model.parse(images) for images in batches(model, pixels)]
-    measures: dict[str, float] = {}
+    measures = {}
     for level in range(len(model.config.layers)):
         up = torch.cat([parse.attention[level].cpu() for parse in parses])
         down = torch.cat([parse.attention_down[level].cpu() for parse in parses])
-        measures |= {
-            f"level{level + 1}_{name}": value for name, value in level_measures(up, down).items()
-        }
+        for name, value in level_measures(up, down).items():
+            measures[f"level{level + 1}_{name}"] = value
     return measures
 
 
 def node_images(model: APN, layer: str = "top") -> Tensor:
-    """One generated image for each node of the "top" or "middle" layer, alone in that layer. Clamped for display."""
+    """What each node of the "top" or "middle" layer draws alone, clamped to [0, 1] for display."""
     if layer == "top":
         images = [model.generate(top=[node]) for node in range(model.config.layers[-1])]
     elif layer == "middle" and len(model.config.layers) > 1:
@@ -107,11 +120,11 @@ def differences(images: Tensor) -> Tensor:
 
 def generation_measures(model: APN) -> dict[str, float]:
     """How much the images of two nodes differ: the mean over pairs, and the closest pair."""
-    measures: dict[str, float] = {}
-    for layer in ("top", "middle")[: len(model.config.layers)]:
-        if len(apart := differences(node_images(model, layer))):
-            measures |= {
-                f"{layer}_difference": apart.mean().item(),
-                f"{layer}_closest": apart.min().item(),
-            }
+    layers = ["top", "middle"] if len(model.config.layers) > 1 else ["top"]
+    measures = {}
+    for layer in layers:
+        pair_differences = differences(node_images(model, layer))
+        if len(pair_differences):  # a layer of one node has no pair
+            measures[f"{layer}_difference"] = pair_differences.mean().item()
+            measures[f"{layer}_closest"] = pair_differences.min().item()
     return measures

@@ -1,4 +1,8 @@
-"""Scoring a frozen model or raw pixels: probes, clustering, and the measures that go in a record."""
+"""Scoring a frozen model or raw pixels: its features, and the scores that go in a record.
+
+In this file `seen` features are those of the training images, which a probe is fitted to.
+`unseen` ones are those of held-out images, which score it.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -19,41 +23,18 @@ from apn_lab.measure.probe import EPOCHS, fit_probe, probe_accuracy
 SAMPLE = 1024  # images behind the feature scale and the attention measures
 COMPONENTS = 50  # of the PCA control, and of what k-means sees
 PCA_IMAGES = 10_000
+REPRESENTATIONS = ("attention", "top")
+
+# The two signs of collapse.
+POOR_REDRAWING = 0.9  # an error above this share of the mean image's
+FIXED_ATTENTION = 0.01  # under this share of a level's attention moves with the image
 
 Scores = dict[str, float]
 
 
-def gather(
-    chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Tensor]
-) -> dict[str, Tensor]:
-    """Join chunks of features, centred and given one overall scale by `sample`, as float16 to halve their memory."""
-    centres = {name: values.mean(dim=0) for name, values in sample.items()}
-    scales = {
-        name: (values - centres[name]).std().clamp(min=1e-6) for name, values in sample.items()
-    }
-    joined = {
-        name: values.new_empty(count, values.shape[1], dtype=torch.float16)
-        for name, values in sample.items()
-    }
-    filled = dict.fromkeys(sample, 0)
-    for chunk in chunks:
-        for name, values in chunk.items():
-            start, filled[name] = filled[name], filled[name] + len(values)
-            joined[name][start : filled[name]] = ((values - centres[name]) / scales[name]).clamp(
-                -1e4, 1e4
-            )
-    return joined
-
-
-def scaled(values: Tensor, device: torch.device) -> Tensor:
-    """`gather` for one (images, features) tensor."""
-    chunks = ({"values": chunk.to(device).float()} for chunk in values.split(SAMPLE))
-    return gather(chunks, len(values), {"values": values[:SAMPLE].to(device).float()})["values"]
-
-
 @torch.no_grad()
 def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
-    """The two ways that an APN represents an image (5.2), flattened."""
+    """The two ways in which an APN represents an image (section 5.2), as (images, features)."""
     activations, attention = model.up(images.to(model.embedding))
     return {
         "attention": torch.cat([level.flatten(1) for level in attention], dim=1),
@@ -61,58 +42,100 @@ def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
     }
 
 
+def raw_features(
+    model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    """One representation of every image, not centred or scaled: the thesis mentions neither."""
+    first_image = next(measures.batches(model, pixels[:1]))
+    example = representations(model, first_image)[name]  # (1, features)
+    features = example.new_empty(len(pixels), example.shape[1], dtype=dtype)
+    destinations = features.split(measures.BATCH)
+    for images, destination in zip(measures.batches(model, pixels), destinations, strict=True):
+        destination.copy_(representations(model, images)[name])
+    return features
+
+
+def join_and_scale(
+    chunks: Iterable[dict[str, Tensor]], count: int, sample: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """Join chunks of named features into `count` rows for each name.
+
+    Each feature is centred on its mean in `sample`, and all features of a name share one scale.
+    The result is float16, which halves its memory.
+    """
+    centres = {}
+    scales = {}
+    joined = {}
+    for name, values in sample.items():
+        centres[name] = values.mean(dim=0)
+        scales[name] = (values - centres[name]).std().clamp(min=1e-6)
+        joined[name] = values.new_empty(count, values.shape[1], dtype=torch.float16)
+
+    rows_filled = dict.fromkeys(sample, 0)
+    for chunk in chunks:
+        for name, values in chunk.items():
+            start = rows_filled[name]
+            end = start + len(values)
+            standardised = (values - centres[name]) / scales[name]
+            joined[name][start:end] = standardised.clamp(-1e4, 1e4)  # within float16's range
+            rows_filled[name] = end
+    return joined
+
+
+def scaled(values: Tensor, device: torch.device) -> Tensor:
+    """Centre and scale one (images, features) tensor. The first images set the scale."""
+    sample = {"values": values[:SAMPLE].to(device).float()}
+    chunks = ({"values": chunk.to(device).float()} for chunk in values.split(SAMPLE))
+    return join_and_scale(chunks, len(values), sample)["values"]
+
+
 def model_features(model: APN, pixels: Tensor) -> dict[str, Tensor]:
-    """Both representations of every image, from one up pass. The first images set the scale."""
+    """Both representations of every image, centred and scaled. The first images set the scale."""
     first = [representations(model, images) for images in measures.batches(model, pixels[:SAMPLE])]
-    sample = {name: torch.cat([chunk.pop(name) for chunk in first]) for name in list(first[0])}
-    return gather(
-        (representations(model, images) for images in measures.batches(model, pixels)),
-        len(pixels),
-        sample,
-    )
+    sample = {}
+    for name in REPRESENTATIONS:
+        sample[name] = torch.cat([chunk.pop(name) for chunk in first])  # popping frees the memory
+    chunks = (representations(model, images) for images in measures.batches(model, pixels))
+    return join_and_scale(chunks, len(pixels), sample)
 
 
 def features_of(model: APN | None, pixels: Tensor, device: torch.device) -> Tensor:
-    """Top activations, or with no model the pixels themselves."""
-    return scaled(
-        raw_features(model, "top", pixels, torch.float16) if model else pixels.flatten(1), device
-    )
+    """Top activations, or with no model the pixels themselves, centred and scaled."""
+    if model is None:
+        return scaled(pixels.flatten(1), device)
+    return scaled(raw_features(model, "top", pixels, torch.float16), device)
 
 
 def principal_components(features: Tensor, train: int) -> Tensor:
-    """All features on the leading principal axes of the first training ones."""
+    """Project all features on the leading principal axes of the first `train` rows."""
     sample = features[: min(train, PCA_IMAGES)].cpu().float().numpy()
-    pca = PCA(
-        min(COMPONENTS, *sample.shape),
-        svd_solver="randomized",
-        iterated_power=3,
-        copy=False,
-        random_state=0,
-    )
+    components = min(COMPONENTS, *sample.shape)
+    pca = PCA(components, svd_solver="randomized", iterated_power=3, copy=False, random_state=0)
     pca.fit(sample)
-    reduced = torch.empty(
-        len(features), pca.n_components_
-    )  # filled in place: a list of pieces fragments the heap
-    for chunk, place in zip(features.split(256), reduced.split(256), strict=True):
-        place.copy_(torch.from_numpy(pca.transform(chunk.cpu().float().numpy())))
+
+    # Filled in place, since a list of pieces fragments the heap.
+    reduced = torch.empty(len(features), pca.n_components_)
+    for chunk, destination in zip(features.split(256), reduced.split(256), strict=True):
+        projection = pca.transform(chunk.cpu().float().numpy())
+        destination.copy_(torch.from_numpy(projection))
     return reduced
 
 
 def matched_accuracy(
     clusters: np.ndarray, labels: np.ndarray, known: tuple[np.ndarray, np.ndarray] | None = None
 ) -> float:
-    """Per cent correct under the best one-to-one naming (Hungarian matching) of these clusters, or of `known` ones."""
-    counts = pd.crosstab(*known or (clusters, labels))
+    """The per cent correct once each cluster is given a label of its own (Hungarian matching).
+
+    The matching is the best one for these images, or for the clusters and labels in `known`.
+    """
+    if known is None:
+        known = (clusters, labels)
+    counts = pd.crosstab(*known)  # a row for each cluster, a column for each label
     rows, columns = linear_sum_assignment(counts, maximize=True)
-    names = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
-    return (
-        100
-        * sum(
-            names.get(cluster) == label
-            for cluster, label in zip(clusters, labels.tolist(), strict=True)
-        )
-        / len(labels)
-    )
+    label_of = dict(zip(counts.index[rows], counts.columns[columns], strict=True))
+    pairs = zip(clusters, labels.tolist(), strict=True)
+    correct = sum(label_of.get(cluster) == label for cluster, label in pairs)
+    return 100 * correct / len(labels)
 
 
 def held_out_scores(
@@ -125,114 +148,114 @@ def held_out_scores(
 ) -> Scores:
     """MLP, linear and k-means accuracy on each of `parts`, as NAME_mlp and so on.
 
-    `features` has the training images first, then those of `parts`. Clusters are matched to labels on the images that
-    score them, as in the literature. On a few images that flatters them, and `match_on_training` does not.
+    `features` has the training images first, then those of `parts`. Clusters are matched to labels
+    on the images that score them, as in the literature. On a few images that flatters them, and
+    `match_on_training` does not.
     """
-    sizes, scores = [len(train), *map(len, parts.values())], {}
-    seen, *unseen = features.split(sizes)
+    sizes = [len(train)] + [len(digits) for digits in parts.values()]
+    scores = {}
+
+    seen, *unseen_parts = features.split(sizes)
     for kind in ("mlp", "linear"):
         probe = fit_probe(seen, train.labels, kind, seed, epochs)
-        for (name, digits), values in zip(parts.items(), unseen, strict=True):
-            scores[f"{name}_{kind}"] = probe_accuracy(probe, values, digits.labels)
-    seen, *unseen = principal_components(features, len(train)).split(sizes)
-    kmeans = KMeans(len(train.labels.unique()), n_init=10, random_state=seed).fit(seen.numpy())
-    for (name, digits), points in zip(parts.items(), unseen, strict=True):
-        found = kmeans.predict(points.numpy()), digits.labels.numpy()
-        scores[f"{name}_kmeans"] = matched_accuracy(
-            *found, (kmeans.labels_, train.labels.numpy()) if match_on_training else None
-        )
+        for (name, digits), unseen in zip(parts.items(), unseen_parts, strict=True):
+            scores[f"{name}_{kind}"] = probe_accuracy(probe, unseen, digits.labels)
+
+    seen, *unseen_parts = principal_components(features, len(train)).split(sizes)
+    classes = len(train.labels.unique())
+    kmeans = KMeans(classes, n_init=10, random_state=seed).fit(seen.numpy())
+    known = (kmeans.labels_, train.labels.numpy()) if match_on_training else None
+    for (name, digits), unseen in zip(parts.items(), unseen_parts, strict=True):
+        clusters = kmeans.predict(unseen.numpy())
+        scores[f"{name}_kmeans"] = matched_accuracy(clusters, digits.labels.numpy(), known)
     return scores
 
 
-def raw_features(
-    model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32
-) -> Tensor:
-    """One representation of every image, neither centred nor scaled. The thesis mentions neither step."""
-    one = representations(model, next(iter(measures.batches(model, pixels[:1]))))[name]
-    features = one.new_empty(len(pixels), one.shape[1], dtype=dtype)
-    for images, place in zip(
-        measures.batches(model, pixels), features.split(measures.BATCH), strict=True
-    ):
-        place.copy_(representations(model, images)[name])
-    return features
-
-
 def label_free(model: APN, train: Digits, validation: Digits) -> Scores:
-    """How a model reconstructs, attends and generates."""
+    """Measure how a model reconstructs, attends and generates."""
+    sample = validation.pixels[:SAMPLE]
     return {
         "mse": measures.reconstruction_error(model, validation.pixels),
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
-        "swapped_mse": measures.swapped_error(model, validation.pixels[:SAMPLE]),
-        **measures.attention_measures(model, validation.pixels[:SAMPLE]),
+        "swapped_mse": measures.swapped_error(model, sample),
+        **measures.attention_measures(model, sample),
         **measures.generation_measures(model),
     }
 
 
 def score(model: APN, train: Digits, validation: Digits, readings: bool = True) -> Scores:
-    """What a record says about a model. Some `readings` of the thesis get more probes."""
-    scores, config = label_free(model, train, validation), model.config
-    features = model_features(model, pixels := torch.cat([train.pixels, validation.pixels]))
-    for name in ("attention", "top"):
+    """All that a record says about a model, unless its study scores it in another way.
+
+    With `readings`, a model whose features may hardly vary is also probed without scaling them.
+    """
+    config = model.config
+    scores = label_free(model, train, validation)
+    pixels = torch.cat([train.pixels, validation.pixels])
+    features = model_features(model, pixels)
+    for name in REPRESENTATIONS:
         scores[f"{name}_features"] = features[name].shape[1]
         scores |= held_out_scores(features.pop(name), train, {name: validation}, config.seed)
-    if (
-        readings and config.start == "tutorial"
-    ):  # its attention is nearly uniform, so the scale of the features matters
-        probe = fit_probe(
-            raw_features(model, "attention", train.pixels), train.labels, "mlp", config.seed
-        )
+    if not readings:
+        return scores
+
+    # From the tutorial's start attention is nearly uniform, so the features' scale matters.
+    if config.start == "tutorial":
+        seen = raw_features(model, "attention", train.pixels)
+        probe = fit_probe(seen, train.labels, "mlp", config.seed)
+        del seen  # it can take a gigabyte
         unseen = raw_features(model, "attention", validation.pixels)
         scores["unscaled_attention_mlp"] = probe_accuracy(probe, unseen, validation.labels)
-    if readings and (
-        config.start == "tutorial" or config.leaky
-    ):  # features can then be nearly constant
-        for name in ("attention", "top"):
-            scores |= plain_scores(
-                name, raw_features(model, name, pixels), train, validation, config.seed
-            )
+    # From that start, or with a leak, features can be nearly the same for every image.
+    if config.start == "tutorial" or config.leaky:
+        for name in REPRESENTATIONS:
+            unscaled = raw_features(model, name, pixels)
+            scores |= plain_scores(name, unscaled, train, validation, config.seed)
+            del unscaled
     return scores
 
 
 def score_pixels(train: Digits, validation: Digits, seed: int, device: torch.device) -> Scores:
-    """The controls that have no network: raw pixels, their principal components, and always the commonest label.
+    """Score the controls with no network: pixels, their principal components, and one fixed guess.
 
     `digit_difference` is to real digits what `top_difference` is to the drawings of top nodes.
     """
     raw = torch.cat([train.pixels, validation.pixels]).flatten(1)
     plain = plain_scores("pixels", as_images(raw.to(device)), train, validation, seed)
     pixels = scaled(raw, device)
+    components = scaled(principal_components(pixels, len(train)), device)
+    has_commonest_label = validation.labels == train.labels.mode().values
     return {
         "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
-        "commonest_label": 100
-        * (validation.labels == train.labels.mode().values).float().mean().item(),
+        "commonest_label": 100 * has_commonest_label.float().mean().item(),
         "digit_difference": measures.differences(validation.images(SAMPLE)).mean().item(),
         **held_out_scores(pixels, train, {"pixels": validation}, seed),
-        **held_out_scores(
-            scaled(principal_components(pixels, len(train)), device),
-            train,
-            {"pca": validation},
-            seed,
-        ),
+        **held_out_scores(components, train, {"pca": validation}, seed),
         **plain,
     }
 
 
 def scorer(train: Digits, held: Digits, seed: int) -> Callable[[APN | None, torch.device], Scores]:
-    """`score` for a model, and `score_pixels` for None."""
-    return lambda model, device: (
-        score(model, train, held) if model else score_pixels(train, held, seed, device)
-    )
+    """A function that gives `score` for a model, and `score_pixels` for None."""
+
+    def score_either(model: APN | None, device: torch.device) -> Scores:
+        if model is None:
+            return score_pixels(train, held, seed, device)
+        return score(model, train, held)
+
+    return score_either
 
 
 def collapse(scores: Scores) -> list[str]:
-    """The signs, none of which needs labels, that a trained model has stopped representing its input."""
+    """The signs that a trained model has collapsed. None of them needs labels.
+
+    They say that the network has stopped doing its job, and not that the digit is lost: a probe
+    may still read it from another level of attention, or from the little that varies.
+    """
     signs = []
-    if scores["mse"] > 0.9 * scores["mean_image_mse"]:
+    if scores["mse"] > POOR_REDRAWING * scores["mean_image_mse"]:
         signs.append("reconstructs no better than the mean image")
     variations = [value for name, value in scores.items() if name.endswith("_variation")]
-    signs += [
-        f"level {level} attention ignores the image"
-        for level, v in enumerate(variations, 1)
-        if v < 0.01
-    ]
+    for level, variation in enumerate(variations, start=1):
+        if variation < FIXED_ATTENTION:
+            signs.append(f"level {level} attention ignores the image")
     return signs

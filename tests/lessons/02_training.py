@@ -1,6 +1,6 @@
 from lesson import Edit
 
-# Each setting is changed in a run of its own, on few images, and must give a curve that no other run has.
+# Each setting is changed in a run of its own, on few images, and must give a curve like no other.
 SETTINGS = [
     Edit('"learning_rate": 0.001', '"learning_rate": 0.03'),
     Edit('"batch_size": 32', '"batch_size": 24'),
@@ -15,11 +15,7 @@ SETTINGS = [
 ]
 EDITS = [
     Edit("keys.mT / queries.shape[-1] ** 0.5", "keys.mT", "assert not agrees", at="agrees = "),
-    Edit(
-        "2 * dim), nn.Linear(2 * dim",
-        "3 * dim), nn.Linear(3 * dim",
-        "assert FeedForward(2).out.in_features == 6",
-    ),
+    Edit("width = 2 * dim", "width = 3 * dim", "assert FeedForward(2).out.in_features == 6"),
     Edit(
         '"train_size": 4096',
         '"train_size": 96',

@@ -1,7 +1,8 @@
 from lesson import Edit
 
 UNTRAINED_TUNED = """
-assert network.config == models["tuned"].config and not network.embedding.equal(models["tuned"].embedding)
+assert network.config == models["tuned"].config
+assert not network.embedding.equal(models["tuned"].embedding)
 assert accuracy["the features"] > 70
 """
 EDITS = [

@@ -2,7 +2,8 @@ from lesson import Edit
 
 EVERY_CONTROL_REDRAWS = """
 seen = [bytes(picture.value)]
-for name, value in [("example", 99), ("layer", "top"), *(("model", it) for it in list(parses)[1:]), ("apart", True)]:
+other_models = [("model", name) for name in list(parses)[1:]]
+for name, value in [("example", 99), ("layer", "top"), *other_models, ("apart", True)]:
     controls[name].value = value
     seen.append(bytes(picture.value))
 assert all(seen) and len(set(seen)) == 7 and "top nodes of tree on example 99" in caption.value

@@ -7,7 +7,10 @@ EDITS = [
     ),
 ]
 WRONG = {
-    "reproduces": "return abs(sum(seeds) / 3 - published_mean) <= max(2, published_std, pd.Series(seeds).std())",
+    "reproduces": (
+        "margin = max(2, published_std, pd.Series(seeds).std())\n"
+        "return abs(sum(seeds) / 3 - published_mean) <= margin"
+    ),
     "flattery": "return max(history[5:]) - sum(history[5:]) / 5",
 }
 ONCE = ["def verdicts_of("]

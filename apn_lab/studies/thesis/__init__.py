@@ -1,1 +1,15 @@
-"""The thesis itself: Tables 6.1 and 6.2 under two recipes, the experiments beside them, and its claims."""
+"""The thesis itself: Tables 6.1 and 6.2, the experiments beside them, and its claims.
+
+A cell of those tables comes from three files, in this order:
+
+    runs.py    which networks are trained for it, and which controls go with them
+    scores.py  how a probe turns each network into one accuracy, which its record keeps
+    tables.py  how the records of three seeds become the cell
+
+The other files hold the rest of the study:
+
+    experiments.py  rows of Table 6.1 with one setting changed
+    readings.py     a search among ways to fill in what the thesis's text leaves open
+    pictures.py     numbers for what a network draws
+    claims.py       a verdict on each claim of the thesis, by the rules in rules.csv
+"""

@@ -4,207 +4,228 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from apn_core.config import Config
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
 from apn_lab.measure import likeness, measures
 from apn_lab.measure.verdicts import WAITING, Finding, above, below, cell, fact
 from apn_lab.runs.run import SEEDS
-from apn_lab.studies.thesis import tables
-from apn_lab.studies.thesis.runs import CONSTRAINTS, SIZES
+from apn_lab.studies.thesis import pictures, tables
+from apn_lab.studies.thesis.runs import CONSTRAINTS, DIMS, SIZES
 
-Findings = dict[str, Finding]
+Findings = dict[str, Finding]  # by the name of the claim
 
-DIMS = sorted({dim for dim, _ in SIZES})
-LAYERS = sorted({"x".join(map(str, layers)) for _, layers in SIZES})
-CONSTRAINED = CONSTRAINTS[1:]
-SCAE_CLUSTERING = 98.7  # as published by Kosiorek et al. (2019)
-SEAM_MARGIN = 1.25
-ROWS_MARGIN = 0.5
+LAYERS = ("28x10", "40x28")  # as the tables spell them
+CONSTRAINED = ["sparsity", "symmetry", "all"]
+SCAE_CLUSTERING = 98.7  # stacked capsule autoencoders, as published by Kosiorek et al. (2019)
+ROWS_MARGIN = 0.5  # the points by which rows may trail 4x4 tiles, and still do "as well"
 
 
 def by_row(runs: pd.DataFrame, score: str) -> pd.DataFrame:
-    """`score` with a line for each of the 24 rows and a column for each seed. NaN marks a missing run."""
+    """`score` with a line for each of the 24 rows and a column for each seed; NaN if not run."""
     rows = pd.MultiIndex.from_product([DIMS, LAYERS, CONSTRAINTS], names=tables.ROW)
-    return runs.pivot(index=tables.ROW, columns="seed", values=score).reindex(
-        index=rows, columns=pd.Index(SEEDS, name="seed")
+    recorded = runs.pivot(index=tables.ROW, columns="seed", values=score)
+    return recorded.reindex(index=rows, columns=pd.Index(SEEDS, name="seed"))
+
+
+def seed_means(
+    runs: pd.DataFrame,
+    score: str = "attention_mlp",
+    dims: Sequence[int] = DIMS,
+    layers: Sequence[str] = LAYERS,
+    constraints: Sequence[str] = ("none",),
+) -> pd.Series:
+    """For each seed, the mean of `score` over these rows. It is NaN unless all were run."""
+    chosen = by_row(runs, score).loc[(list(dims), list(layers), list(constraints)), :]
+    return chosen.mean(skipna=False)
+
+
+def on_accuracy(runs: pd.DataFrame) -> Findings:
+    """Judge the claims about the accuracy of unconstrained networks."""
+    findings = {}
+    smallest = seed_means(runs, dims=[32], layers=["28x10"])
+    findings["Even small models pass 90%"] = above(smallest, 90, "accuracy")
+
+    gain = seed_means(runs, dims=[128]) - seed_means(runs, dims=[32])
+    findings["Accuracy grows with dim"] = above(gain, 0, "difference")
+
+    gain = seed_means(runs, layers=["40x28"]) - seed_means(runs, layers=["28x10"])
+    findings["Accuracy grows with layer sizes"] = above(gain, 0, "difference")
+
+    gain = seed_means(runs, "attention_mlp") - seed_means(runs, "top_mlp")
+    findings["Attention beats activations"] = above(gain, 0, "difference")
+
+    sizes = runs.drop_duplicates(["dim", "layers"])
+    fewer = int((sizes.attention_features < sizes.top_features).sum())
+    measured = f"fewer at {fewer} of {len(sizes)} sizes"
+    if len(sizes) == len(SIZES):
+        findings["It does so with fewer features"] = fact(fewer >= 4, measured)
+    else:
+        findings["It does so with fewer features"] = Finding(measured, WAITING)
+
+    clustering = seed_means(runs, "attention_kmeans", dims=[128], layers=["40x28"])
+    near_scae = above(clustering, SCAE_CLUSTERING - 3, "accuracy")
+    findings["Within 3 points of SCAE, like for like"] = near_scae
+    return findings
+
+
+def on_constraints(runs: pd.DataFrame) -> Findings:
+    """Judge the claims about what the constraints do to accuracy."""
+
+    def points_lost(layers: Sequence[str]) -> pd.Series:
+        constrained = seed_means(runs, layers=layers, constraints=CONSTRAINED)
+        return seed_means(runs, layers=layers) - constrained
+
+    further_loss = points_lost(["28x10"]) - points_lost(["40x28"])
+    deviations = by_row(runs, "attention_mlp").std(axis=1, skipna=False)
+    deviations = deviations.unstack("constraints")  # a line for each size
+    added_deviations = deviations[CONSTRAINED].sub(deviations["none"], axis=0).melt().value
+    return {
+        "Constraints cost accuracy": above(points_lost(LAYERS), 0, "points lost"),
+        "They cost most at 28x10": above(further_loss, 0, "further points lost"),
+        "They raise the spread over seeds": above(added_deviations, 0, "difference"),
+    }
+
+
+def on_attention(runs: pd.DataFrame) -> Findings:
+    """Judge the claims about what attention is like, with constraints and without."""
+    runs = runs.assign(
+        agreement=(runs.level1_agreement + runs.level2_agreement) / 2,
+        spread=(runs.level1_spread + runs.level2_spread) / 2,
     )
+
+    def change(score: str, constraints: str) -> pd.Series:
+        return seed_means(runs, score, constraints=[constraints]) - seed_means(runs, score)
+
+    agrees = above(change("agreement", "symmetry"), 0, "difference")
+    narrows = below(change("spread", "sparsity"), 0, "difference")
+    sparse_below = below(seed_means(runs, "level1_spread"), 0.25, "spread")
+    diffuse_above = above(seed_means(runs, "level2_spread"), 0.5, "spread")
+
+    share = seed_means(runs, "level2_winners_share", constraints=["sparsity"])
+    usual_share = seed_means(runs, "level2_winners_share").mean()
+    same_winners = above(share, 0.5, "their share of attention")
+    same_winners = same_winners.noting(f"unconstrained {usual_share:.2f}")
+    return {
+        "The symmetry loss makes the passes agree": agrees,
+        "The L1 loss makes attention sparse (reweighted)": narrows,
+        "Input attention is naturally sparse": sparse_below,
+        "Upper attention is diffuse": diffuse_above,
+        "Under sparsity the same one or two nodes always win": same_winners,
+    }
 
 
 def on_the_grid(runs: pd.DataFrame) -> Findings:
-    """The claims that the rows of Tables 6.1 and 6.2 decide. `runs` is from `tables.scores`."""
-    for name in ("agreement", "spread"):
-        runs = runs.assign(**{name: (runs[f"level1_{name}"] + runs[f"level2_{name}"]) / 2})
-
-    def mean(
-        score: str = "attention_mlp",
-        dims: Sequence[int] = DIMS,
-        layers: Sequence[str] = LAYERS,
-        constraints: Sequence[str] = ("none",),
-    ) -> pd.Series:
-        """For each seed, the mean over these rows; NaN unless all of them were run."""
-        return (
-            by_row(runs, score)
-            .loc[(list(dims), list(layers), list(constraints)), :]
-            .mean(skipna=False)
-        )
-
-    def cost(layers: Sequence[str]) -> pd.Series:
-        return mean(layers=layers) - mean(layers=layers, constraints=CONSTRAINED)
-
-    deviations = by_row(runs, "attention_mlp").std(axis=1, skipna=False).unstack("constraints")
-    added_spread = deviations[list(CONSTRAINED)].sub(deviations["none"], axis=0).melt().value
-    sizes = runs.drop_duplicates(["dim", "layers"])
-    fewer = int((sizes.attention_features < sizes.top_features).sum())
-    counted = f"fewer at {fewer} of {len(sizes)} sizes"
-    return {
-        "Even small models pass 90%": above(mean(dims=[32], layers=["28x10"]), 90, "accuracy"),
-        "The symmetry loss makes the passes agree": above(
-            mean("agreement", constraints=["symmetry"]) - mean("agreement"), 0, "difference"
-        ),
-        "The L1 loss makes attention sparse (reweighted)": below(
-            mean("spread", constraints=["sparsity"]) - mean("spread"), 0, "difference"
-        ),
-        "Accuracy grows with dim": above(mean(dims=[128]) - mean(dims=[32]), 0, "difference"),
-        "Accuracy grows with layer sizes": above(
-            mean(layers=["40x28"]) - mean(layers=["28x10"]), 0, "difference"
-        ),
-        "Constraints cost accuracy": above(cost(LAYERS), 0, "points lost"),
-        "They cost most at 28x10": above(
-            cost(["28x10"]) - cost(["40x28"]), 0, "further points lost"
-        ),
-        "They raise the spread over seeds": above(added_spread, 0, "difference"),
-        "Attention beats activations": above(mean() - mean("top_mlp"), 0, "difference"),
-        "It does so with fewer features": (
-            fact(fewer >= 4, counted) if len(sizes) == len(SIZES) else Finding(counted, WAITING)
-        ),
-        "Input attention is naturally sparse": below(mean("level1_spread"), 0.25, "spread"),
-        "Upper attention is diffuse": above(mean("level2_spread"), 0.5, "spread"),
-        "Under sparsity the same one or two nodes always win": above(
-            mean("level2_winners_share", constraints=["sparsity"]), 0.5, "their share of attention"
-        ).noting(f"unconstrained {mean('level2_winners_share').mean():.2f}"),
-        "Within 3 points of SCAE, like for like": above(
-            mean("attention_kmeans", dims=[128], layers=["40x28"]), SCAE_CLUSTERING - 3, "accuracy"
-        ),
-    }
+    """Judge the claims that Tables 6.1 and 6.2 decide. `runs` is from `tables.scores`."""
+    return on_accuracy(runs) | on_constraints(runs) | on_attention(runs)
 
 
 def on_the_experiments(arms: pd.DataFrame) -> Findings:
-    """The claims that need runs beside the grid. `arms` is from `tables.experiment_scores`."""
+    """Judge the claims that need other runs. `arms` is from `tables.experiment_scores`."""
 
     def gain(setting: str, score: str = "attention_mlp", baseline: str = "baseline_") -> pd.Series:
-        """For each seed, the setting's score less its baseline's; NaN unless every size was run."""
+        """For each seed, a setting's score less its baseline's; NaN unless every size was run."""
         rows = arms[arms.setting == setting]
-        return (
-            (rows[score] - rows[baseline + score])
-            .groupby(rows.seed)
-            .agg(lambda values: values.mean(skipna=False))
-        )
+        gains = rows[score] - rows[baseline + score]
+        return gains.groupby(rows.seed).agg(lambda values: values.mean(skipna=False))
 
     rivals = pd.DataFrame({size: gain(size) for size in ("1x1", "2x2", "7x7", "14x14")})
-    rivals = rivals.where(rivals.notna().all(axis=1), axis=0)
+    rivals = rivals.where(rivals.notna().all(axis=1), axis=0)  # only seeds that have them all
     best = rivals.mean().fillna(0).idxmax()
-    narrowing = (
-        sum(gain("literal L1", f"level{level}_spread", "unconstrained_") for level in (1, 2)) / 2
-    )
+
+    rows_do_well = above(gain("rows"), -ROWS_MARGIN, "difference")
+    index_lead = -gain("row-column positions")
+    lower_widening = gain("literal L1", "level1_spread", "unconstrained_")
+    upper_widening = gain("literal L1", "level2_spread", "unconstrained_")
+    widening = (lower_widening + upper_widening) / 2
     return {
         "4x4 tiles work well": above(-rivals[best], -1, f"4x4 less {best}:"),
-        "Rows do as well or better": above(gain("rows"), -ROWS_MARGIN, "difference").noting(
-            f"the rule allows {-ROWS_MARGIN}"
-        ),
-        "Index positions beat row-column ones": above(
-            -gain("row-column positions"), 0, "difference"
-        ),
-        "The L1 loss makes attention sparse (literal)": below(narrowing, 0, "difference"),
+        "Rows do as well or better": rows_do_well.noting(f"the rule allows {-ROWS_MARGIN}"),
+        "Index positions beat row-column ones": above(index_lead, 0, "difference"),
+        "The L1 loss makes attention sparse (literal)": below(widening, 0, "difference"),
     }
 
 
-def locality(images: Tensor, config: Config, tiles: int = 3) -> Tensor:
-    """For each image, the largest share of its squared difference from their mean that one window of tiles holds."""
-    squares = (images - images.mean(dim=0)).square().sum(dim=1, keepdim=True)
-    by_tile = F.avg_pool2d(squares, config.step)
-    window = [min(tiles, side) for side in by_tile.shape[2:]]
-    in_windows = F.avg_pool2d(by_tile, window, stride=1, divisor_override=1)
-    return in_windows.flatten(1).amax(dim=1) / by_tile.flatten(1).sum(dim=1).clamp(min=1e-12)
+def draws_digits(model: APN, twin: APN, train: Digits) -> Finding:
+    """Judge whether three or more top nodes draw a digit."""
+    drawings = measures.node_images(model)
+    classes = likeness.drawn_classes(drawings, train)
+    untrained = likeness.drawn_classes(measures.node_images(twin), train)
+    mean_image = likeness.drawn_classes(train.images().mean(dim=0, keepdim=True), train)
+    measured = f"{len(classes)} of {len(drawings)}, in {len(classes.unique())} classes"
+    finding = fact(len(classes) >= 3, measured)
+    return finding.noting(f"untrained {len(untrained)}, the mean image {len(mean_image)}")
 
 
-@torch.no_grad()
+def is_local(model: APN, twin: APN) -> Finding:
+    """Judge whether the median middle node changes mostly one part of the image."""
+
+    def median_share(network: APN) -> float:
+        drawings = measures.node_images(network, "middle")
+        return pictures.locality(drawings, network.config).quantile(0.5).item()
+
+    share = median_share(model)
+    return fact(share > 0.5, f"share {share:.2f} (untrained {median_share(twin):.2f})")
+
+
+def has_seams(model: APN, twin: APN, validation: Digits) -> Finding:
+    """Judge whether generated images show seams while reconstructions do not."""
+    seams = pictures.seams(model, validation)
+    generated = seams["drawing_seams"]
+    reconstructed = seams["reconstruction_seams"]
+    untrained = pictures.seams(twin, validation)["drawing_seams"]
+    measured = f"generated {generated:.2f} times (untrained {untrained:.2f})"
+    measured += f", reconstructions {reconstructed:.2f}"
+    return fact(generated > pictures.SEAM_MARGIN > reconstructed, measured)
+
+
 def on_generated_images(model: APN, twin: APN, train: Digits, validation: Digits) -> Findings:
-    """The claims about one model's pictures. Controls are measured too, but have no say in the verdict."""
-    config, digits = model.config, validation.images(1024)
-    top, twin_top = (measures.node_images(network, "top") for network in (model, twin))
-
-    mean_image = train.images().mean(dim=0, keepdim=True)
-    drawn, twin_drawn, mean_drawn = (
-        likeness.drawn_classes(images, train) for images in (top, twin_top, mean_image)
-    )
-    local, twin_local = (
-        locality(measures.node_images(network, "middle"), config).quantile(0.5).item()
-        for network in (model, twin)
-    )
-    redrawn = torch.cat(
-        [model(chunk).reconstruction for chunk in digits.split(measures.BATCH)]
-    ).clamp(0, 1)
-    generated, reconstructed, untrained = (
-        likeness.seam_ratio(images, config) / likeness.seam_ratio(digits, config)
-        for images in (top, redrawn, twin_top)
-    )
+    """Judge the claims about one model's pictures. Controls are shown, but decide nothing."""
+    seams = has_seams(model, twin, validation)
     return {
-        "Some top nodes look like digits": fact(
-            len(drawn) >= 3,
-            f"{len(drawn)} of {len(top)}, in {len(drawn.unique())} classes "
-            f"(untrained {len(twin_drawn)}, the mean image {len(mean_drawn)})",
-        ),
-        "Middle nodes are local": fact(
-            local > 0.5, f"share {local:.2f} (untrained {twin_local:.2f})"
-        ),
-        "Generated images show seams and reconstructions do not": fact(
-            generated > SEAM_MARGIN > reconstructed,
-            f"generated {generated:.2f} times (untrained {untrained:.2f}), reconstructions {reconstructed:.2f}",
-        ),
+        "Some top nodes look like digits": draws_digits(model, twin, train),
+        "Middle nodes are local": is_local(model, twin),
+        "Generated images show seams and reconstructions do not": seams,
     }
 
 
 def rules() -> pd.DataFrame:
-    """The section, the claim and the rule."""
+    """Each claim's section in the thesis, its name, and its rule in words."""
     return pd.read_csv(Path(__file__).with_name("rules.csv"), dtype=str)
 
 
 def table(findings: Findings) -> pd.DataFrame:
-    """Each rule beside its finding. A claim that is judged under several readings names each in brackets."""
-    found = pd.DataFrame(
-        {
-            "claim": name.partition(" (")[0],
-            "name": name,
-            "measured": finding.measured,
-            "verdict": finding.verdict,
-        }
-        for name, finding in findings.items()
-    )
+    """Each rule beside its finding. A claim with several readings names each in brackets."""
+    rows = []
+    for name, finding in findings.items():
+        claim, _, _ = name.partition(" (")
+        rows.append((claim, name, finding.measured, finding.verdict))
+    judged = pd.DataFrame(rows, columns=["claim", "name", "measured", "verdict"])
+
     written = rules()
-    if unmatched := sorted(set(found.claim) ^ set(written.claim)):
+    unmatched = sorted(set(judged.claim) ^ set(written.claim))
+    if unmatched:
         raise ValueError(
             f"these claims have a rule and no finding, or a finding and no rule: {unmatched}"
         )
-    joined = written.merge(found, on="claim")
-    return joined.assign(claim=joined.name)[["claim", "section", "rule", "measured", "verdict"]]
+    joined = written.merge(judged, on="claim")
+    joined["claim"] = joined["name"]
+    return joined[["claim", "section", "rule", "measured", "verdict"]]
 
 
 def cells(runs: pd.DataFrame) -> pd.DataFrame:
     """All 30 published cells, each with our seeds' mean, its controls and a verdict."""
-    both = pd.concat(
-        [
-            tables.beside_published(runs, number, score).assign(table=number)
-            for number, score in tables.SCORES.items()
-        ],
-        ignore_index=True,
-    )
-    verdicts = [
-        cell(row.mean, row.published_mean, row.published_std) if row.n == len(SEEDS) else WAITING
-        for row in both.itertuples()
-    ]
-    return both[["table", *both.columns[:-1]]].assign(verdict=verdicts)
+    parts = []
+    for number, score in tables.SCORES.items():
+        part = tables.beside_published(runs, number, score)
+        part.insert(0, "table", number)
+        parts.append(part)
+    both_tables = pd.concat(parts, ignore_index=True)
+
+    verdicts = []
+    for row in both_tables.itertuples():
+        if row.n == len(SEEDS):
+            verdicts.append(cell(row.mean, row.published_mean, row.published_std))
+        else:
+            verdicts.append(WAITING)
+    return both_tables.assign(verdict=verdicts)

@@ -1,7 +1,8 @@
-"""The experiments beside the grid. Each changes a row of Table 6.1, and is compared with that row."""
+"""The experiments beside the grid. Each changes a row of Table 6.1, and is compared with it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from apn_lab.data.digits import Data
@@ -9,11 +10,10 @@ from apn_lab.runs.run import SEEDS, Run
 
 Size = tuple[int, tuple[int, ...]]  # dim and layers
 
-SUBSET = Data(
-    6000, 2000
-)  # for one-pixel tiles, whose self-attention has 256 times the entries of 4x4 tiles'
+# The images for one-pixel tiles, whose self-attention has 256 times the entries of 4x4 tiles'.
+SUBSET = Data(6000, 2000)
 
-# name: the constraints of the row that it is compared with, and what it changes
+# For each reading, the constraints of the row that it is compared with, and what it changes.
 READINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "leaky down pass": ("none", {"leaky": True}),
     "leaky down pass, with symmetry": ("symmetry", {"leaky": True}),
@@ -49,44 +49,40 @@ class Arm:
 
     @property
     def twins(self) -> list[Run]:
-        """The untrained controls of the probes, which read the up pass. Readings of the down pass share theirs."""
-        return [
-            run.changed(leaky=self.baseline.config.leaky, shared_weights=True).twin
-            for run in self.runs
-        ]
+        """The untrained controls. Probes read only the up pass, so the down pass is left out."""
+        usual_down_pass = {"leaky": self.baseline.config.leaky, "shared_weights": True}
+        return [run.changed(**usual_down_pass).twin for run in self.runs]
 
 
 def arms(row: Run, sizes: Iterable[Size]) -> list[Arm]:
-    """Every experiment, on the data and for the epochs of `row`. `sizes` go from the smallest to the largest."""
+    """Every experiment, on the data and for the epochs of `row`. `sizes` has the smallest first."""
     rows = [row.changed(dim=dim, layers=layers, constraints="none") for dim, layers in sizes]
-    small, large, found = rows[0], rows[-1], []
+    small = rows[0]
+    large = rows[-1]
+    planned = []
 
     def add(experiment: str, name: str, baseline: Run, **changes: Any) -> None:
+        # Wider networks cost more, so they get one seed.
         seeds = SEEDS if baseline.config.dim == small.config.dim else SEEDS[:1]
-        found.append(Arm(experiment, name, baseline.changed(**changes), baseline, seeds))
+        planned.append(Arm(experiment, name, baseline.changed(**changes), baseline, seeds))
 
     for name, (constraints, changes) in READINGS.items():
-        for base in rows if name == "leaky down pass" else rows[:2]:
-            add("readings", name, base.changed(constraints=constraints), **changes)
+        baselines = rows if name == "leaky down pass" else rows[:2]
+        for baseline in baselines:
+            add("readings", name, baseline.changed(constraints=constraints), **changes)
+
     for loss, weights in LOSS_WEIGHTS.items():
+        baseline = small.changed(constraints=loss)
         for weight in weights:
-            add(
-                "weights",
-                f"{loss} × {weight:g}",
-                small.changed(constraints=loss),
-                **{f"{loss}_weight": weight},
-            )
+            add("weights", f"{loss} × {weight:g}", baseline, **{f"{loss}_weight": weight})
+
     subset = Data(min(SUBSET.train, row.data.train), min(SUBSET.validation, row.data.validation))
     add("inputs", "1x1", replace(small, data=subset), patch=1)
     for name, patch in PATCHES.items():
         add("inputs", name, small, patch=patch)
     add("inputs", "row-column positions", small, positions="row-column")
-    for base in (small, large):
-        for constraints in ("none", "all"):
-            add(
-                "epochs",
-                "doubled",
-                base.changed(constraints=constraints),
-                epochs=2 * row.config.epochs,
-            )
-    return found
+
+    for baseline, constraints in product((small, large), ("none", "all")):
+        baseline = baseline.changed(constraints=constraints)
+        add("epochs", "doubled", baseline, epochs=2 * row.config.epochs)
+    return planned

@@ -1,6 +1,11 @@
-"""Readings of the thesis's text, each trained at dim 32 and seed 0, and held against all that the thesis observed."""
+"""A search among *readings*: ways to fill in what the thesis's text leaves open.
+
+Each reading is trained at dim 32 and seed 0. Notebook 6 holds it against all that the thesis
+observed.
+"""
 
 import re
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -9,160 +14,131 @@ from torch import Tensor
 
 from apn_core.config import Config, original_config
 from apn_core.contexts import in_mode, seeded
-from apn_core.model import APN, ThesisLayers
+from apn_core.model import APN
 from apn_lab.data.digits import Digits
-from apn_lab.measure import likeness, plain_probe, scoring
+from apn_lab.measure import plain_probe, scoring
 from apn_lab.measure.probe import EPOCHS, fit_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
 from apn_lab.runs.store import Store
+from apn_lab.studies.thesis import pictures
 from apn_lab.train import fused
 
-# The length of training in the transformer tutorial that the thesis credits, and the thesis's plain sum of losses.
-TUTORIAL: dict[str, Any] = {"epochs": 10, "batch_size": 128, "sparsity_weight": 1.0}
-LEAKS: dict[str, dict[str, Any]] = {
+Settings = dict[str, Any]
+
+# The training of the transformer tutorial that the thesis credits, with a plain sum of losses.
+TUTORIAL: Settings = {"epochs": 10, "batch_size": 128, "sparsity_weight": 1.0}
+
+# The search has three rounds. First, where the image leaks from the up pass to the down pass.
+LEAKS: dict[str, Settings] = {
     "no leak": {},
     "leak in the middle": {"leaky_middle": True},
     "leak at the bottom": {"leaky_bottom": True},
     "full leak": {"leaky": True},
 }
-BATCHES: dict[str, dict[str, Any]] = {
+# Then how many steps a full leak takes, under the symmetry loss.
+BATCHES: dict[str, Settings] = {
     "full leak, batch 64": {"leaky": True, "batch_size": 64},
     "full leak, batch 32": {"leaky": True, "batch_size": 32},
 }
-LENGTHS = {
-    f"full leak, batch 32, {n} epochs": {"leaky": True, "batch_size": 32, "epochs": n}
-    for n in (7, 6)
+# Last, every cell at dim 32, for the two lengths nearest to the published scores.
+LENGTHS: dict[str, Settings] = {
+    "full leak, batch 32, 7 epochs": {"leaky": True, "batch_size": 32, "epochs": 7},
+    "full leak, batch 32, 6 epochs": {"leaky": True, "batch_size": 32, "epochs": 6},
 }
 READINGS = LEAKS | BATCHES | LENGTHS
 BEST = "full leak, batch 32, 7 epochs"
-SIZES = ((28, 10), (40, 28))
+
+SMALLER = (28, 10)
+LARGER = (40, 28)
+LAYERS = (SMALLER, LARGER)
 CONSTRAINTS = ("none", "symmetry", "sparsity", "all")
-PROBES = (
-    "still",
-    "dropout",
-)  # whether the frozen network's dropout is off or on while the probe trains
-QUERIES = (
-    "learned",
-    "zeros",
-    "noise",
-    "top",
-)  # what generation can use in place of the up pass's middle layer
+PROBES = ("still", "dropout")  # the frozen network's dropout is off, or on, while a probe trains
 
 
-def run(reading: str, layers: tuple[int, ...] = SIZES[1], constraints: str = "none") -> Run:
-    """The larger unconstrained network of a reading keeps its weights, for its pictures."""
-    settings: dict[str, Any] = (
-        TUTORIAL | READINGS[reading] | {"sparse_top": constraints in ("sparsity", "all")}
-    )
-    name = (
-        "leaky"
-        if reading == "full leak"
-        else "readings/" + reading.replace(",", "").replace(" ", "-")
-    )
+def run(reading: str, layers: tuple[int, ...] = LARGER, constraints: str = "none") -> Run:
+    """One run of a reading. The larger unconstrained one keeps its weights, for its pictures."""
+    settings = TUTORIAL | READINGS[reading]
+    settings["sparse_top"] = constraints in ("sparsity", "all")
     config = original_config(dim=32, layers=layers, constraints=constraints, **settings)
-    return Run(
-        config,
-        keep_as=name if (layers, constraints) == (SIZES[1], "none") else None,
-        study="readings",
-    )
 
-
-def second_config(**changes: Any) -> Config:
-    """The second recipe: the reading that agrees with most of the thesis at dim 32, frozen before any wider run."""
-    return original_config(**TUTORIAL | READINGS[BEST] | {"sparse_top": True} | changes)
+    if layers != LARGER or constraints != "none":
+        shipped_name = None
+    elif reading == "full leak":
+        shipped_name = "leaky"
+    else:
+        shipped_name = "readings/" + reading.replace(",", "").replace(" ", "-")
+    return Run(config, keep_as=shipped_name, study="readings")
 
 
 def runs() -> list[Run]:
-    """Three rounds: where the leak is, how many steps a full leak takes under symmetry, and all cells near the best."""
-    leaks = [*map(run, LEAKS), run("full leak", SIZES[0])]
-    steps = [
-        run(reading, layers, "symmetry") for reading in ("full leak", *BATCHES) for layers in SIZES
-    ]
-    cells = [
-        run(reading, layers, name)
-        for reading in LENGTHS
-        for name in CONSTRAINTS
-        for layers in SIZES
-    ]
-    return leaks + steps + cells
+    """The runs of the search's three rounds."""
+    planned = [run(reading) for reading in LEAKS]
+    planned.append(run("full leak", SMALLER))
+    for reading, layers in product(["full leak", *BATCHES], LAYERS):
+        planned.append(run(reading, layers, "symmetry"))
+    for reading, constraints, layers in product(LENGTHS, CONSTRAINTS, LAYERS):
+        planned.append(run(reading, layers, constraints))
+    return planned
 
 
-@torch.no_grad()
-def drawings(model: APN, queries: str = "learned") -> Tensor:
-    """Each top node's image. It is not clamped, since a leaky network draws faintly, on both sides of black."""
-    assert isinstance(model.layers, ThesisLayers)
-    positions, middle, top = model.layers.learned()
-    noise = torch.randn(middle.shape, generator=torch.Generator().manual_seed(0)).to(middle)
-    middles = {"learned": middle, "zeros": torch.zeros_like(middle), "noise": noise}
-    images = [
-        model.layers.descend(node, [positions, middles.get(queries, node)])[0]
-        for node in top.split(1, dim=1)
-    ]
-    return torch.cat(images).cpu()
+def second_config(**changes: Any) -> Config:
+    """The second recipe: the search's best reading, frozen before any run above dim 32."""
+    settings = TUTORIAL | READINGS[BEST] | {"sparse_top": True} | changes
+    return original_config(**settings)
 
 
-@torch.no_grad()
-def pictures(model: APN, train: Digits, held: Digits) -> Scores:
-    """The two picture tests, and tile seams as a multiple of those in real digits."""
-    digits = held.images(scoring.SAMPLE)
-    redrawn, usual = model(digits).reconstruction.cpu(), likeness.seam_ratio(digits, model.config)
-    return {
-        "kept_digits": 100
-        * likeness.keeps_digit(redrawn, held.labels[: len(digits)], train).float().mean().item(),
-        "reconstruction_seams": likeness.seam_ratio(redrawn, model.config) / usual,
-        "drawing_seams": likeness.seam_ratio(drawings(model), model.config) / usual,
-        **{
-            f"{way}_drawn_kinds": len(likeness.drawn_classes(drawings(model, way), train).unique())
-            for way in QUERIES
-        },
-    }
+def accuracy_by_epoch(
+    model: APN, name: str, train: Digits, held: Digits, dropout: bool
+) -> list[float]:
+    """Train a probe as the network was trained, and give its accuracy after each epoch.
 
+    With `dropout`, each epoch's training features come through new dropout masks.
+    """
+    history: list[float] = []
 
-def by_epoch(model: APN, name: str, train: Digits, held: Digits, dropout: bool) -> list[float]:
-    """The accuracy after each epoch of a probe that trains as the network did. Each epoch has new dropout masks."""
-    config, history = model.config, list[float]()
-
-    def features() -> Tensor:
+    def training_features() -> Tensor:
         with in_mode(model, training=dropout):
             return scoring.raw_features(model, name, train.pixels)
 
-    def judge(probe: torch.nn.Module) -> None:
+    with seeded(model.config.seed, model.embedding.device):
+        seen = training_features()
+        unseen = scoring.raw_features(model, name, held.pixels)
+
+    def after_epoch(probe: torch.nn.Module) -> None:
         history.append(probe_accuracy(probe, unseen, held.labels))
         if dropout and len(history) < EPOCHS:
-            seen.copy_(features())
+            seen.copy_(training_features())  # in place, so that `fit_probe` reads the new ones
 
-    with seeded(config.seed, model.embedding.device):
-        seen, unseen = features(), scoring.raw_features(model, name, held.pixels)
-    fit_probe(seen, train.labels, after_epoch=judge, **plain_probe.like_network(config))
+    fit_probe(seen, train.labels, after_epoch=after_epoch, **plain_probe.like_network(model.config))
     return history
 
 
 def probed_features(config: Config) -> tuple[str, ...]:
-    """Only unconstrained rows are in Table 6.2."""
+    """The features to probe. Table 6.2, of top activations, has only unconstrained rows."""
     return ("attention", "top") if config.constraints == "none" else ("attention",)
 
 
 def epoch_scores(probe: str, name: str, history: list[float]) -> Scores:
-    """A record has each epoch of a probe as, say, `dropout3_attention_mlp`."""
-    return {f"{probe}{epoch}_{name}_mlp": value for epoch, value in enumerate(history, 1)}
+    """Name each epoch's accuracy for a record, as in `dropout3_attention_mlp`."""
+    return {f"{probe}{epoch}_{name}_mlp": value for epoch, value in enumerate(history, start=1)}
 
 
 def study(run: Run) -> Study:
-    """The last tenth of the training split scores a reading."""
+    """Score a reading on the last tenth of the training split, which its probes do not see."""
     everything, validation = run.data.load()
-    sizes = [len(everything) - len(everything) // 10, len(everything) // 10]
-    train, held = map(Digits, everything.pixels.split(sizes), everything.labels.split(sizes))
+    cut = len(everything) - len(everything) // 10
+    train = Digits(everything.pixels[:cut], everything.labels[:cut])
+    held = Digits(everything.pixels[cut:], everything.labels[cut:])
 
     def score(model: APN | None, device: torch.device) -> Scores:
-        assert model
+        assert model is not None, "a reading has no run on raw pixels"
         with fused.attention():
-            scores = scoring.label_free(model, train, held) | pictures(model, train, held)
-            for name in probed_features(run.config):
-                for probe in PROBES:
-                    scores |= epoch_scores(
-                        probe, name, by_epoch(model, name, train, held, dropout=probe == "dropout")
-                    )
+            scores = scoring.label_free(model, train, held)
+            scores |= pictures.scores(model, train, held)
+            for name, probe in product(probed_features(run.config), PROBES):
+                history = accuracy_by_epoch(model, name, train, held, dropout=probe == "dropout")
+                scores |= epoch_scores(probe, name, history)
         return scores
 
     return Study(everything.pixels, validation.pixels, score)
@@ -171,25 +147,18 @@ def study(run: Run) -> Study:
 def accuracies(store: Store) -> pd.DataFrame:
     """A row for each epoch of each probe of each recorded run."""
     rows = []
-    for reading in READINGS:
-        for one in (run(reading, layers, name) for name in CONSTRAINTS for layers in SIZES):
-            for key, accuracy in (store.find(one) or {}).get("scores", {}).items():
-                if found := re.fullmatch(r"([a-z]+)(\d+)_([a-z]+_mlp)", key):
-                    row = {
-                        "reading": reading,
-                        "layers": one.config.layers_name,
-                        "constraints": one.config.constraints,
-                    }
-                    rows.append(
-                        row
-                        | {
-                            "probe": found[1],
-                            "epoch": int(found[2]),
-                            "score": found[3],
-                            "ours": accuracy,
-                        }
-                    )
+    for reading, constraints, layers in product(READINGS, CONSTRAINTS, LAYERS):
+        candidate = run(reading, layers, constraints)
+        record = store.find(candidate)
+        if record is None:
+            continue
+        layers_name = candidate.config.layers_name
+        for key, accuracy in record["scores"].items():
+            match = re.fullmatch(r"([a-z]+)(\d+)_([a-z]+_mlp)", key)  # as `epoch_scores` names it
+            if match:
+                probe, epoch, score = match.groups()
+                rows.append((reading, layers_name, constraints, probe, int(epoch), score, accuracy))
+
     columns = ["reading", "layers", "constraints", "probe", "epoch", "score", "ours"]
-    return pd.DataFrame(rows, columns=columns).astype(
-        {"epoch": int, "ours": float}
-    )  # also when there are no rows
+    table = pd.DataFrame(rows, columns=columns)
+    return table.astype({"epoch": int, "ours": float})  # an empty table has no types of its own

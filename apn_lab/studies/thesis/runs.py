@@ -1,64 +1,92 @@
-"""The runs behind Tables 6.1 and 6.2, and those beside them, under each recipe."""
+"""The runs behind Tables 6.1 and 6.2, and those beside them.
+
+A row of those tables is a size and a choice of constraints. `Plan.run` gives one seed of one row,
+and `Plan.grid` gives them all. Each run has two controls: its *twin*, which is the same network
+untrained, and raw pixels.
+
+The thesis leaves many settings open, and a *recipe* is one full set of them:
+
+    original  our best guess at the author's, fitted to the thesis's scores at dim 32
+    tuned     ours, chosen to reconstruct well: the defaults of `Config`
+    second    the winner of the search in readings.py
+
+`make grid` trains the tuned recipe, and `make original` the other two. A finished run leaves a
+record in results/runs/, which holds the scores of scores.py.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 
 from apn_core.config import Config, original_config
 from apn_lab.data.digits import Data
 from apn_lab.runs.profiles import Profile
 from apn_lab.runs.run import SEEDS, Run, with_controls
-from apn_lab.studies.thesis import readings
-from apn_lab.studies.thesis.experiments import Arm, arms
+from apn_lab.studies.thesis import experiments, readings
+from apn_lab.studies.thesis.experiments import Arm, Size
 
-SIZES = tuple((dim, layers) for dim in (32, 64, 128) for layers in ((28, 10), (40, 28)))
-CONSTRAINTS = ("none", "sparsity", "symmetry", "all")
+DIMS = (32, 64, 128)  # the numbers in a token
+LAYERS = ((28, 10), (40, 28))  # the nodes in the middle layer and in the top layer
+SIZES: tuple[Size, ...] = tuple(product(DIMS, LAYERS))
+CONSTRAINTS = ("none", "sparsity", "symmetry", "all")  # the extra losses that train a network
 SMALL = (32, (40, 28))  # the size at which the notebooks compare constraints
-SHIPPED: dict[str, dict[tuple, str]] = {
-    "tuned": {
-        (128, (40, 28), "none"): "tuned",
-        (*SMALL, "none"): "small",
-        (*SMALL, "sparsity"): "sparse",
-    },
-    "original": {(*SMALL, "none"): "original", (*SMALL, "sparsity"): "original-sparse"},
-    "second": {(*SMALL, "none"): "readings/second", (*SMALL, "sparsity"): "readings/second-sparse"},
-}
+
 RECIPES: dict[str, Callable[..., Config]] = {
     "tuned": Config,
     "original": original_config,
     "second": readings.second_config,
 }
 
+# The rows whose seed 0 keeps its weights, and the name that `apn.load` knows each by.
+SHIPPED: dict[str, dict[tuple, str]] = {
+    "tuned": {
+        (128, (40, 28), "none"): "tuned",
+        (*SMALL, "none"): "small",
+        (*SMALL, "sparsity"): "sparse",
+    },
+    "original": {
+        (*SMALL, "none"): "original",
+        (*SMALL, "sparsity"): "original-sparse",
+    },
+    "second": {
+        (*SMALL, "none"): "readings/second",
+        (*SMALL, "sparsity"): "readings/second-sparse",
+    },
+}
+
 
 @dataclass(frozen=True)
 class Plan(Profile):
-    """A profile with its runs of the tuned recipe. `original` and `second` are the same for the fitted recipes."""
+    """The runs of one recipe, with the profile that says where their records and tables are.
+
+    `Plan.of` gives the tuned recipe's. Its `original` and `second` are the other two.
+    """
 
     data: Data = Data()
     epochs: int = Config.epochs
-    sizes: tuple[tuple[int, tuple[int, ...]], ...] = (
-        SIZES  # those that it must train, smallest first
-    )
+    sizes: tuple[Size, ...] = SIZES  # those that it must train, smallest first
     recipe: str = "tuned"
 
     @classmethod
     def of(cls, profile: Profile) -> "Plan":
+        """The tuned recipe's plan. The quick profile's has fewer images, epochs and sizes."""
         plan = cls(profile.name, profile.store, profile.tables, profile.figures)
-        return (
-            replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2])
-            if plan.name == "quick"
-            else plan
-        )
+        if plan.name == "quick":
+            return replace(plan, data=Data(4096, 1024), epochs=3, sizes=SIZES[:2])
+        return plan
 
-    def fitted(self, recipe: str) -> "Plan":
-        return replace(self, recipe=recipe, epochs=RECIPES[recipe]().epochs, sizes=(SMALL,))
+    def with_recipe(self, recipe: str) -> "Plan":
+        """The plan of another recipe, on the same images."""
+        epochs = RECIPES[recipe]().epochs
+        return replace(self, recipe=recipe, epochs=epochs, sizes=(SMALL,))
 
     @property
     def original(self) -> "Plan":
-        return self.fitted("original")
+        return self.with_recipe("original")
 
     @property
     def second(self) -> "Plan":
-        return self.fitted("second")
+        return self.with_recipe("second")
 
     def recipes(self) -> list["Plan"]:
         return [self, self.original, self.second]
@@ -67,12 +95,21 @@ class Plan(Profile):
         self, dim: int, layers: tuple[int, ...], constraints: str = "none", seed: int = 0
     ) -> Run:
         """One seed of one row of Table 6.1."""
-        make, study = RECIPES[self.recipe], "" if self.recipe == "tuned" else self.recipe
-        config = make(
+        config = RECIPES[self.recipe](
             dim=dim, layers=layers, constraints=constraints, seed=seed, epochs=self.epochs
         )
-        name = None if seed else SHIPPED[self.recipe].get((dim, config.layers, constraints))
-        return Run(config, self.data, keep_as=name, study=study)
+        shipped_name = None
+        if seed == 0:
+            shipped_name = SHIPPED[self.recipe].get((dim, config.layers, constraints))
+        study = "" if self.recipe == "tuned" else self.recipe  # its entry in `scores.STUDIES`
+        return Run(config, self.data, keep_as=shipped_name, study=study)
+
+    def grid(self) -> list[Run]:
+        """Every seed of every row, with its controls. The tables show those that have a record."""
+        runs = []
+        for constraints, (dim, layers), seed in product(CONSTRAINTS, SIZES, SEEDS):
+            runs.append(self.run(dim, layers, constraints, seed))
+        return with_controls(runs)
 
     @property
     def showcase(self) -> Run:
@@ -81,56 +118,50 @@ class Plan(Profile):
 
     def required(self) -> list[Run]:
         """Seed 0 of the unconstrained rows of `sizes`, and of constraints at one size."""
-        constraints = CONSTRAINTS if self.recipe == "tuned" else CONSTRAINTS[:2]
-        return with_controls(
-            [self.run(*size) for size in self.sizes] + [self.run(*SMALL, c) for c in constraints]
-        )
+        compared = CONSTRAINTS if self.recipe == "tuned" else ("none", "sparsity")
+        by_size = [self.run(*size) for size in self.sizes]
+        by_constraints = [self.run(*SMALL, constraints) for constraints in compared]
+        return with_controls(by_size + by_constraints)
 
     def lessons(self) -> list[Run]:
         """The least that the notebooks need, of the tuned and the original recipe."""
         return with_controls([self.showcase]) + self.original.required()
 
-    def grid(self) -> list[Run]:
-        """Every seed of every row. The tables show whichever of these have a record."""
-        return with_controls(
-            [
-                self.run(*size, name, seed)
-                for name in CONSTRAINTS
-                for size in SIZES
-                for seed in SEEDS
-            ]
-        )
-
     def arms(self) -> list[Arm]:
-        """The settings of the experiments beside the grid. The original recipe has those that decide a claim."""
-        found = arms(self.run(*SIZES[0]), SIZES)
-        deciding = [arm for arm in found if arm.experiment == "inputs" or arm.name == "literal L1"]
-        return {"tuned": found, "original": deciding, "second": []}[self.recipe]
+        """The settings of the experiments beside the grid.
+
+        The original recipe has only those that decide a claim, and the second has none.
+        """
+        if self.recipe == "second":
+            return []
+        arms = experiments.arms(self.run(*SIZES[0]), SIZES)
+        if self.recipe == "original":
+            return [arm for arm in arms if arm.experiment == "inputs" or arm.name == "literal L1"]
+        return arms
 
     def experiments(self) -> list[Run]:
         """Every seed of every arm, with its baseline and controls."""
-        return self.named(
-            [
-                run
-                for arm in self.arms()
-                for run in arm.runs + arm.twins + with_controls(arm.baselines)
-            ]
-        )
+        runs = []
+        for arm in self.arms():
+            runs += arm.runs + arm.twins + with_controls(arm.baselines)
+        return self.named(runs)
 
     def named(self, runs: list[Run]) -> list[Run]:
-        """`runs`, each once. Rows of the grid among them get the names under which their weights are kept."""
-        rows = {run: run for run in self.grid()}
-        return [rows.get(run, run) for run in dict.fromkeys(runs)]
+        """`runs`, each once. Rows of the grid get the names under which their weights are kept."""
+        # Runs that differ only in that name are equal, so one looks up the other.
+        grid = {run: run for run in self.grid()}
+        return [grid.get(run, run) for run in dict.fromkeys(runs)]
 
     def current(self) -> list[Run]:
-        """The required runs and all others that have a record. Those of the grids come with their controls."""
-        grids = [run for plan in self.recipes() for run in plan.grid()]
-        recorded = [run for run in grids if run.config.epochs and self.store.holder(run)]
-        others = (
-            grids + [run for plan in self.recipes() for run in plan.experiments()] + readings.runs()
-        )
-        return list(
-            dict.fromkeys(
-                [*with_controls(self.required() + recorded), *filter(self.store.holder, others)]
-            )
-        )
+        """The required runs, and all others that have a record. Rows come with their controls."""
+        grids = []
+        beside_grids = []
+        for plan in self.recipes():
+            grids += plan.grid()
+            beside_grids += plan.experiments()
+        planned = grids + beside_grids + readings.runs()
+
+        recorded_rows = [run for run in grids if run.config.epochs and self.store.holder(run)]
+        recorded = [run for run in planned if self.store.holder(run)]
+        runs = with_controls(self.required() + recorded_rows) + recorded
+        return list(dict.fromkeys(runs))

@@ -1,8 +1,22 @@
-"""What a run of the thesis is scored by. Each recipe that was fitted to the thesis has a probe of its own."""
+"""How a run of the thesis is scored. Each recipe trains its probe in its own way.
+
+The network is frozen, and each image goes up through it. Its *features* are all the entries of its
+two attention matrices, averaged over heads, or else its top activations. A *probe* learns to name
+the digit from the features of the 42,000 training images. It is the thesis's classifier: a linear
+layer, batch norm, dropout, ReLU and a linear layer. Its accuracy on the 18,000 validation images
+goes in the run's record, as `attention_mlp` for Table 6.1 and `top_mlp` for Table 6.2.
+
+    recipe    features              width  epochs  batch  learning rate       score
+    tuned     centred and scaled    128    10      256    2e-3, falling to 0  the last epoch's
+    original  as they come          dim    5       32     1e-3                the last epoch's
+    second    with the dropout on   dim    10      32     5e-4                mean of the last five
+
+So one recipe's scores cannot be set against another's controls. A run's twin and raw pixels go
+through its own recipe's probe. Pixels have no dim, so there the last two probes are 32 wide.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 
 import torch
@@ -11,103 +25,115 @@ from torch import Tensor
 from apn_core.config import Config
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
-from apn_lab.measure import likeness, measures, plain_probe, scoring
+from apn_lab.measure import measures, plain_probe, scoring
 from apn_lab.measure.probe import fit_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
-from apn_lab.studies.thesis import readings
+from apn_lab.studies.thesis import pictures, readings
 from apn_lab.train import fused
 
-PROBE_EPOCHS, PROBE_RATE = 5, 1e-3  # the rate is AdamW's default
+ORIGINAL_PROBE_EPOCHS = 5
+ORIGINAL_PROBE_RATE = 1e-3  # AdamW's default
 PIXEL_PROBE_WIDTH = 32
 
-
-def tuned(run: Run) -> Study:
-    train, held = run.data.load()
-    return Study(train.pixels, held.pixels, scoring.scorer(train, held, run.config.seed))
+# Wherever this file takes a model, None stands for the control with no network.
+Probe = Callable[[APN | None, Digits, Digits, Config, torch.device], Scores]
 
 
-def drawing_measures(drawings: Tensor, digits: Digits) -> Scores:
-    """How near drawings are to single real digits, and to each other. A blur is near: see `likeness.drawn_classes`."""
-    (nearness, which), count = likeness.nearest(drawings, digits.pixels), len(drawings)
-    pairs = (likeness.unit(drawings) @ likeness.unit(drawings).T).fill_diagonal_(0)
-    return {
-        "drawn_digits": int((nearness >= likeness.DIGIT_LIKE).sum()),
-        "drawn_kinds": len(digits.labels[which[nearness >= likeness.DIGIT_LIKE]].unique()),
-        "drawn_likeness": nearness.median().item(),
-        "drawn_alike": pairs.sum().item() / max(count * (count - 1), 1),
-    }
+def feature_names(model: APN | None) -> tuple[str, ...]:
+    return ("pixels",) if model is None else ("attention", "top")
 
 
 def features(model: APN | None, name: str, digits: Digits, device: torch.device) -> Tensor:
-    return (
-        scoring.raw_features(model, name, digits.pixels)
-        if model
-        else digits.images().flatten(1).to(device)
-    )
+    """The (images, features) values of this name, neither centred nor scaled."""
+    if model is None:
+        return digits.images().flatten(1).to(device)
+    return scoring.raw_features(model, name, digits.pixels)
 
 
-def original(
+def original_probe(
     model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device
 ) -> Scores:
-    """The original recipe's probe is scored once, at its end."""
-    scores, settings = {}, plain_probe.like_network(config)
-    settings.update(epochs=PROBE_EPOCHS, constant_rate=PROBE_RATE)
-    for name in ("attention", "top") if model else ("pixels",):
-        probe = fit_probe(features(model, name, train, device), train.labels, **settings)
-        scores[f"{name}_mlp"] = probe_accuracy(
-            probe, features(model, name, held, device), held.labels
+    """Train the original recipe's probe, and score it once, at its end."""
+    scores = {}
+    for name in feature_names(model):
+        probe = fit_probe(
+            features(model, name, train, device),
+            train.labels,
+            seed=config.seed,
+            epochs=ORIGINAL_PROBE_EPOCHS,
+            constant_rate=ORIGINAL_PROBE_RATE,
+            width=config.dim,
+            batch_size=config.batch_size,
         )
+        unseen = features(model, name, held, device)
+        scores[f"{name}_mlp"] = probe_accuracy(probe, unseen, held.labels)
     return scores
 
 
-def second(
+def second_probe(
     model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device
 ) -> Scores:
-    """The second recipe's probe is the readings' with dropout on. Its score is a mean over its late epochs."""
-    if model:
-        scores, names = readings.pictures(model, train, held), readings.probed_features(config)
-        histories = {
-            name: readings.by_epoch(model, name, train, held, dropout=True) for name in names
-        }
+    """Train the second recipe's probe, and score it by the mean over its late epochs."""
+    scores = {}
+    histories = {}
+    if model is None:
+        seen = features(None, "pixels", train, device)
+        unseen = features(None, "pixels", held, device)
+        settings = plain_probe.like_network(config)
+        _, histories["pixels"] = plain_probe.fit_with_history(seen, train, unseen, held, **settings)
     else:
-        scores, (seen, unseen) = (
-            {},
-            (features(None, "pixels", side, device) for side in (train, held)),
-        )
-        histories = {
-            "pixels": plain_probe.watched(
-                seen, train, unseen, held, **plain_probe.like_network(config)
-            )[1]
-        }
+        scores |= pictures.scores(model, train, held)
+        for name in readings.probed_features(config):
+            histories[name] = readings.accuracy_by_epoch(model, name, train, held, dropout=True)
+
     for name, history in histories.items():
         scores[f"{name}_mlp"] = fmean(history[plain_probe.EARLY_EPOCHS :])
         scores |= readings.epoch_scores("dropout", name, history)
     return scores
 
 
-def fitted(own_scores: Callable[..., Scores], run: Run) -> Study:
-    """The tuned recipe's measures with a fitted recipe's `own_scores`. The tuned probe gets the prefix `scaled_`."""
+def tuned_study(run: Run) -> Study:
+    """Score a run by the package's usual probe, with all the other measures of a record."""
+    train, held = run.data.load()
+    return Study(train.pixels, held.pixels, scoring.scorer(train, held, run.config.seed))
+
+
+def study_with_probe(run: Run, recipe_probe: Probe) -> Study:
+    """Score a run as the tuned recipe does, and then by its own recipe's probe.
+
+    The tuned probe's scores stay in the record, with the prefix `scaled_`. That probe is the only
+    one to see the pixels' principal components, so `pca_mlp` is its score too.
+    """
     train, held = run.data.load()
     config = replace(run.config, dim=PIXEL_PROBE_WIDTH) if run.pixels else run.config
 
     def score(model: APN | None, device: torch.device) -> Scores:
         with fused.attention():
-            if model:
-                scores = scoring.score(model, train, held, readings=False)
-                scores |= drawing_measures(measures.node_images(model), train)
-            else:
+            if model is None:
                 scores = scoring.score_pixels(train, held, config.seed, device)
-            for name in ("attention", "top") if model else ("pixels",):
+            else:
+                scores = scoring.score(model, train, held, readings=False)
+                scores |= pictures.drawing_measures(measures.node_images(model), train)
+            for name in feature_names(model):
                 scores[f"scaled_{name}_mlp"] = scores.pop(f"{name}_mlp")
-            return scores | own_scores(model, train, held, config, device)
+            return scores | recipe_probe(model, train, held, config, device)
 
     return Study(train.pixels, held.pixels, score)
 
 
+def original_study(run: Run) -> Study:
+    return study_with_probe(run, original_probe)
+
+
+def second_study(run: Run) -> Study:
+    return study_with_probe(run, second_probe)
+
+
+# What gives a run its images and its scores, by `Run.study`.
 STUDIES: dict[str, Callable[[Run], Study]] = {
-    "": tuned,
-    "original": partial(fitted, original),
-    "second": partial(fitted, second),
+    "": tuned_study,
+    "original": original_study,
+    "second": second_study,
     "readings": readings.study,
 }
