@@ -39,9 +39,8 @@ class Direction:
         )
 
 
-def entropy(names: Iterable[str]) -> float:
-    """In bits, of how often each name occurs."""
-    counts = Counter(names)
+def entropy(counts: Counter[str]) -> float:
+    """The entropy of these frequencies, in bits."""
     total = counts.total()
     return sum(count / total * math.log2(total / count) for count in counts.values())
 
@@ -63,6 +62,6 @@ def find_direction(sentences: Iterable[Sequence[str]]) -> Direction:
         """A rare word is read by its ending, which is where Korean or Turkish has its heads."""
         return word if counts[word] > 1 else ending(word)
 
-    first = entropy(as_read(words[0]) for words in distinct)
-    last = entropy(as_read(words[-1]) for words in distinct)
+    first = entropy(Counter(as_read(words[0]) for words in distinct))
+    last = entropy(Counter(as_read(words[-1]) for words in distinct))
     return Direction(last - first, len(distinct))

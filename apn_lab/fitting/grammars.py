@@ -116,7 +116,7 @@ def fit_grammar(
     corpus = read_corpus(data, tokens=settings.get("tokens"), lines=lines, encoding=encoding)
     settings = settings | {"tokens": corpus.tokens}
     if corpus.tokens == "words" and corpus.inputs:
-        refuse_if_erased(list(corpus.inputs.values()))
+        refuse_if_erased(corpus.inputs.values())
     for note in corpus.notes:
         job.say(note)
     if corpus.left_out:
