@@ -1,6 +1,6 @@
 from lesson import Edit
 
-VERB_LAST = 'assert any(one.tokens[-1] == "chased" for one in seen)'
+VERB_LAST = 'assert any(sentence.tokens[-1] == "chased" for sentence in seen)'
 EVERY_CONTROL_REDRAWS = """
 _seen = [samples.value]
 for _name, _value in [("seed", 999), ("query", list(tops)[1])]:
@@ -15,9 +15,13 @@ EDITS = [
     Edit('"Verb NP", "Verb NP"', '"NP Verb", "NP Verb"', proof=VERB_LAST),
     Edit("members=6", "members=1", proof="assert len(learner.queries) == 12 + 16"),
     Edit("lean=0.2", "lean=0"),
-    Edit("screens.live(", "screens.live(", EVERY_CONTROL_REDRAWS),
+    Edit(".live(write_from", ".live(write_from", EVERY_CONTROL_REDRAWS),
 ]
+LESS_LIKELY = """\
+def log_probability(sentence):
+    return model.up(model.tokens.encode(sentence.split())[None]).item()
+return min(first, second, key=log_probability)"""
 WRONG = {
-    "likelier": "return min(first, second, key=lambda it: model.up(model.tokens.encode(it.split())[None]).item())",
+    "likelier": LESS_LIKELY,
     "halves": "return {(start, (start + end) // 2), ((start + end) // 2, end)}",
 }
