@@ -12,9 +12,12 @@ from apn_lab.measure.scoring import matched_accuracy
 def test_a_slanted_shifted_stroke_is_set_upright():
     straight, slanted = torch.zeros(2, 1, 1, 28, 28)
     for row in range(4, 24):
-        straight[..., row, 12:16] = slanted[..., row, 3 + row // 2 : 7 + row // 2] = 1
-    first, second = matching.upright(straight), matching.upright(slanted)
-    assert (first - second).square().mean() < 0.1 * (straight - slanted).square().mean()
+        left = 3 + row // 2
+        straight[..., row, 12:16] = 1
+        slanted[..., row, left : left + 4] = 1
+    before = (straight - slanted).square().mean()
+    after = (matching.upright(straight) - matching.upright(slanted)).square().mean()
+    assert after < 0.1 * before
 
 
 def test_elastic_matching_forgives_one_pixel_and_not_three():
@@ -32,21 +35,19 @@ def test_the_best_match_of_a_moved_digit_is_that_digit_and_never_the_image_itsel
 
 
 def test_matching_finds_classes_better_than_pixels_do():
-    some = apn.Data(2000, 32).load()[0]
-    by_pixels = clusters.cut_graph(clusters.neighbours_of(some.images().flatten(1)), 10, 0)
-    found = (matching.classes(some.pixels, 10, 6, 0), by_pixels)
-    ours, theirs = (matched_accuracy(classes.numpy(), some.labels.numpy()) for classes in found)
-    assert ours > theirs + 10
+    train, _ = apn.Data(2000, 32).load()
+    labels = train.labels.numpy()
+    by_pixels = clusters.cut_graph(clusters.neighbours_of(train.images().flatten(1)), 10, seed=0)
+    by_matching = matching.classes(train.pixels, 10, matches=6, seed=0)
+    control = matched_accuracy(by_pixels.numpy(), labels)
+    assert matched_accuracy(by_matching.numpy(), labels) > control + 10
 
 
 def test_smoothing_returns_a_stray_point_to_its_clique():
-    neighbours = torch.tensor(
-        [[j for j in range(10) if j != i and j // 5 == i // 5] for i in range(10)]
-    )
-    assert (
-        clusters.smoothed(neighbours, torch.tensor([0, 1, 0, 0, 0, 1, 1, 1, 0, 1])).tolist()
-        == [0] * 5 + [1] * 5
-    )
+    clique = torch.tensor([[1, 2, 3, 4], [0, 2, 3, 4], [0, 1, 3, 4], [0, 1, 2, 4], [0, 1, 2, 3]])
+    neighbours = torch.cat([clique, clique + 5])
+    with_strays = torch.tensor([0, 1, 0, 0, 0, 1, 1, 1, 0, 1])
+    assert clusters.smooth(neighbours, with_strays).tolist() == [0] * 5 + [1] * 5
 
 
 @pytest.mark.parametrize("kind", ["few", "blank", "copies", "colour"])
@@ -66,7 +67,8 @@ def test_awkward_pictures_train_to_finite_losses(digits, kind):
 
 def test_part_sizes_count_tiles_off_the_ground():
     owners = torch.zeros(2, 49, dtype=torch.long)
-    owners[0, :5], owners[1, :5] = torch.tensor([1, 1, 1, 2, 2]), torch.tensor([1, 1, 1, 2, 3])
+    owners[0, :5] = torch.tensor([1, 1, 1, 2, 2])
+    owners[1, :5] = torch.tensor([1, 1, 1, 2, 3])
     assert scores.part_sizes(owners, torch.ones(2)) == {
         "parts": 2.5,
         "single_tiles": 0.4,

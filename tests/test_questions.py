@@ -25,7 +25,7 @@ needs_clothes = pytest.mark.skipif(
 
 def test_few_labels_are_balanced_and_differ_by_seed(digits):
     known = digits[0].labels
-    first, second = (labels.labelled(known, 100, seed) for seed in (0, 1))
+    first, second = (labels.choose_labelled(known, 100, seed) for seed in (0, 1))
     assert known[first].bincount().tolist() == [10] * 10 and len(first.unique()) == 100
     assert set(first.tolist()) != set(second.tolist())
 
@@ -33,7 +33,7 @@ def test_few_labels_are_balanced_and_differ_by_seed(digits):
 def test_fine_tuning_learns_and_leaves_the_model_alone(digits, monkeypatch):
     monkeypatch.setattr(labels, "LEAST_STEPS", 80)
     model = apn.APN(tiny())
-    assert labels.fine_tuned(model, *digits, 100, seed=0) > 30
+    assert labels.fine_tuned_accuracy(model, *digits, 100, seed=0) > 30
     torch.testing.assert_close(model.state_dict(), apn.APN(tiny()).state_dict(), rtol=0, atol=0)
 
 
@@ -44,15 +44,12 @@ def test_bits_are_those_of_the_frequencies():
 
 
 def test_more_bits_give_less_distortion(digits):
-    found = compression.scores(None, digits[0].pixels, digits[1].pixels)
-    bits, errors = (
-        [value for name, value in found.items() if name.endswith(kind)] for kind in ("bits", "mse")
-    )
-    assert (
-        bits == sorted(bits)
-        and errors == sorted(errors, reverse=True)
-        and errors[-1] < errors[0] / 10
-    )
+    curve = compression.scores(None, digits[0].pixels, digits[1].pixels)
+    bits = [value for name, value in curve.items() if name.endswith("bits")]
+    errors = [value for name, value in curve.items() if name.endswith("mse")]
+    assert bits == sorted(bits)
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < errors[0] / 10
 
 
 def test_a_finely_coded_tree_comes_back_as_well_as_an_uncoded_one(digits):
@@ -63,27 +60,23 @@ def test_a_finely_coded_tree_comes_back_as_well_as_an_uncoded_one(digits):
 @pytest.mark.parametrize("damage", recall.DAMAGES)
 def test_the_hopfield_network_recalls_what_it_stores(digits, damage):
     stored = digits[0].images(50)
-    state = recall.damaged(stored, damage, seed=0)
-    assert (
-        recall.errors(recall.hopfield(stored, 4), stored, state)[1]
-        < (state - stored).square().mean() / 2
-    )
+    damaged = recall.add_damage(stored, damage, seed=0)
+    errors = recall.errors(recall.hopfield(stored, beta=4), stored, damaged)
+    assert errors[1] < (damaged - stored).square().mean() / 2
 
 
 def test_an_unknown_damage_is_named(digits):
     with pytest.raises(ValueError, match="damage must be one of .* not 'noise'"):
-        recall.damaged(digits[0].images(2), "noise", seed=0)
+        recall.add_damage(digits[0].images(2), "noise", seed=0)
 
 
 def test_outlines_are_the_same_each_time_and_validation_is_new():
-    (train, validation), (again, _) = (
-        images.outlines(apn.Data(40, 32)),
-        images.outlines(apn.Data(32, 32)),
-    )
-    assert train.pixels.shape == (40, 3, 64, 64) and train.labels.bincount().tolist() == [4] * 10
-    assert torch.equal(train.pixels[:32], again.pixels) and not torch.equal(
-        again.pixels, validation.pixels
-    )
+    train, validation = images.outlines(apn.Data(40, 32))
+    again, _ = images.outlines(apn.Data(32, 32))
+    assert train.pixels.shape == (40, 3, 64, 64)
+    assert train.labels.bincount().tolist() == [4] * 10
+    assert torch.equal(train.pixels[:32], again.pixels)
+    assert not torch.equal(again.pixels, validation.pixels)
 
 
 def test_missing_or_wrong_clothes_are_named(tmp_path, monkeypatch):
@@ -103,24 +96,21 @@ def test_retraining_leaves_out_what_needs_clothes_only_when_they_are_missing(
     runs = [*without, plan.BASE[0].twin, plan.TREE[0], plan.CLOTHES[0]]
     assert commands.trainable(runs) == runs
     monkeypatch.setenv("APN_FASHION", str(tmp_path))
-    assert (
-        commands.trainable(runs) == without
-        and "3 runs keep their records" in capsys.readouterr().out
-    )
+    assert commands.trainable(runs) == without
+    assert "3 runs keep their records" in capsys.readouterr().out
 
 
 def test_an_answer_follows_the_records_and_waits_for_missing_seeds():
-    store, runs = profile("full").store, plan.BASE
-    trained, untrained = (runs, "mse"), (tables.twins(runs), "mse")
-    assert [
-        tables.exceeds(store, *pair) for pair in ((untrained, trained), (trained, untrained))
-    ] == ["Yes", "No"]
-    more = [*runs, replace(runs[0], config=replace(runs[0].config, seed=99))]
+    store = profile("full").store
+    trained = (plan.BASE, "mse")
+    untrained = (tables.twins(plan.BASE), "mse")
+    assert tables.exceeds(store, untrained, trained) == "Yes"
+    assert tables.exceeds(store, trained, untrained) == "No"
+
+    more = [*plan.BASE, plan.BASE[0].changed(seed=99)]
     assert tables.exceeds(store, (tables.twins(more), "mse"), (more, "mse")) == "Too few seeds"
-    assert (
-        tables.readable(tables.table(store, {"APN": {"MSE": (more, "mse")}}), "model").seeds[0]
-        == "3 of 4"
-    )
+    lines = tables.table(store, {"APN": {"MSE": (more, "mse")}})
+    assert tables.readable(lines, "model").seeds[0] == "3 of 4"
 
 
 def test_every_run_has_its_record_and_is_in_the_committed_tables():
@@ -135,32 +125,26 @@ def test_every_run_has_its_record_and_is_in_the_committed_tables():
 @pytest.mark.usefixtures("no_processes")
 @needs_clothes
 def test_a_sweep_records_every_kind_of_study(tmp_path):
-    shapes = {
-        "seams": {"patch": 14, "stride": 7},
-        "outlines": {"image_size": 64, "channels": 3, "patch": 16},
-    }
     runs = [
-        replace(tiny_run(**shapes.get(it, {})), study=it)
-        for it in ("questions", "seams", "clothes", "outlines")
+        replace(tiny_run(), study="questions"),
+        replace(tiny_run(patch=14, stride=7), study="seams"),
+        replace(tiny_run(), study="clothes"),
+        replace(tiny_run(image_size=64, channels=3, patch=16), study="outlines"),
     ]
-    store, pixels = store_in(tmp_path), runs[0].controls[1]
-    sweep([*runs, pixels], store)
+    _, no_network = runs[0].controls
+    store = store_in(tmp_path)
+    sweep([*runs, no_network], store)
+
     questions, seams, clothes, outlines = (store.record(run)["scores"] for run in runs)
     assert min(questions["tuned_100_mlp"], clothes["top_mlp"]) > 30  # chance is 10
-    assert (
-        seams["real_seams"] == pytest.approx(1, abs=0.5)
-        and seams["generated_seams"] != seams["real_seams"]
-    )
-    for found, load in (
-        (clothes, images.clothes),
-        (outlines, images.outlines),
-    ):  # each saw its own images
-        assert found["mean_image_mse"] == pytest.approx(
-            mean_image_error(*(it.pixels for it in load(runs[0].data)))
-        )
-    found = store.record(pixels)["scores"]
-    assert (
-        found["clothes_mlp"] > 40
-        and found["noisy_beta"] in recall.BETAS
-        and "tuned_100_mlp" not in found
-    )
+    assert seams["real_seams"] == pytest.approx(1, abs=0.5)
+    assert seams["generated_seams"] != seams["real_seams"]
+    for scores, load in ((clothes, images.clothes), (outlines, images.outlines)):
+        train, validation = load(runs[0].data)
+        on_own_images = mean_image_error(train.pixels, validation.pixels)
+        assert scores["mean_image_mse"] == pytest.approx(on_own_images)
+
+    control = store.record(no_network)["scores"]
+    assert control["clothes_mlp"] > 40
+    assert control["noisy_beta"] in recall.BETAS
+    assert "tuned_100_mlp" not in control

@@ -1,27 +1,38 @@
 from lesson import Edit
 
+ONE_PART_WINS = "assert min(groupings, key=lambda name: stroke_loss(groupings[name])) == 'one part'"
 AGREES = """
 from apn_lab.extras.digit_trees.network import losses
 from dataclasses import replace
 
-PRICE, lowest = losses.PART_PRICE, model(image).choices[0]
+PRICE = losses.PART_PRICE
+lowest = model(image).choices[0]
 hard = torch.nn.functional.one_hot(lowest.parents, 24).mT.float()
-assert abs(stroke_loss(parse.parents[0][DIGIT]) - losses.stroke_loss(replace(lowest, attention=hard))) < 0.02
+of_package = losses.stroke_loss(replace(lowest, attention=hard))
+assert abs(stroke_loss(parse.parents[0][DIGIT]) - of_package) < 0.02
 """
-RECIPE = "tree=tree, dim=32, layers=(16, 10), epochs=4, batch_size=64, learning_rate=0.01"
-OTHER_RECIPE = "tree=tree, dim=16, layers=(8, 6), epochs=2, batch_size=32, learning_rate=0.003"
+RECIPE = """
+    dim=32,
+    layers=(16, 10),
+    epochs=4,
+    batch_size=64,
+    learning_rate=0.01,
+"""
+OTHER_RECIPE = """
+    dim=16,
+    layers=(8, 6),
+    epochs=2,
+    batch_size=32,
+    learning_rate=0.003,
+"""
 
 EDITS = [
     Edit("editor.view", "editor.view", proof="assert editor.action.value == 'Keep'"),
-    Edit("ROUNDS = 3", "ROUNDS = 5"),
-    Edit(", 4, 3", ", 6, 3"),
-    Edit(", 3\n\nimage", ", 2\n\nimage"),
+    Edit("DIGIT = 3", "DIGIT = 5"),
+    Edit("PARENTS = 4", "PARENTS = 6"),
+    Edit("ROUNDS = 3", "ROUNDS = 2"),
     Edit("PRICE = 0.9", "PRICE = 3"),
-    Edit(
-        "PRICE = ",
-        "PRICE = ",
-        proof="assert min(groupings, key=lambda it: stroke_loss(groupings[it])) == 'one part'",
-    ),
+    Edit("PRICE = ", "PRICE = ", proof=ONE_PART_WINS),
     Edit("PRICE = ", "PRICE = ", proof=AGREES),
     Edit("IMAGES = 800", "IMAGES = 64", proof="assert IMAGES == 64"),
     Edit(
@@ -39,6 +50,8 @@ EDITS = [
 ]
 WRONG = {
     "roots_of_tiles": "return roots[0][parts]",
-    "read_by_roots": "return torch.stack([labels[chosen == root].mode().values for root in chosen])",
+    "read_by_roots": (
+        "return torch.stack([labels[chosen == root].mode().values for root in chosen])"
+    ),
     "crispness": "return attention.amax(dim=1).mean()",
 }

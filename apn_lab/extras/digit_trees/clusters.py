@@ -12,14 +12,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 NEIGHBOURS = 10
+SMOOTHING_ROUNDS = 6
+WALK_STEPS = 3
 
 
 def nearest(vectors: Tensor, among: Tensor, count: int = NEIGHBOURS) -> Tensor:
-    """(vectors, count): the rows of `among` with the highest cosine to each vector, nearest first."""
-    known, count = F.normalize(among.float(), dim=1).T, min(count, len(among))
-    return torch.cat(
-        [(chunk.float() @ known).topk(count).indices for chunk in vectors.split(256)]
-    ).cpu()
+    """(vectors, count): the rows of `among` with the highest cosine to each, nearest first."""
+    count = min(count, len(among))
+    known = F.normalize(among.float(), dim=1).T
+    chunks = [(chunk.float() @ known).topk(count).indices for chunk in vectors.split(256)]
+    return torch.cat(chunks).cpu()
 
 
 def neighbours_of(vectors: Tensor) -> Tensor:
@@ -27,44 +29,53 @@ def neighbours_of(vectors: Tensor) -> Tensor:
     return nearest(vectors, vectors, NEIGHBOURS + 1)[:, 1:]
 
 
-def linked(neighbours: Tensor) -> sparse.csr_array:
-    """The symmetric graph of neighbours. A mutual link counts twice."""
-    count, each = neighbours.shape
-    links = sparse.csr_array(
-        (np.ones(count * each), neighbours.flatten().numpy(), each * np.arange(count + 1))
-    )
-    links.resize(count, count)
+def neighbour_graph(neighbours: Tensor) -> sparse.csr_array:
+    """The symmetric graph that links each point to its `neighbours`. A mutual link counts twice."""
+    points, each = neighbours.shape
+    weights = np.ones(points * each)
+    row_starts = each * np.arange(points + 1)
+    links = sparse.csr_array((weights, neighbours.flatten().numpy(), row_starts))
+    links.resize(points, points)
     return links + links.T
 
 
-def smoothed(neighbours: Tensor, found: Tensor, rounds: int = 6, steps: int = 3) -> Tensor:
-    """Clusters with shorter borders: in each round a point joins the one where most of its short random walks end."""
-    links = linked(neighbours)
-    walk = sparse.diags_array(1 / links.sum(axis=1)) @ links
-    for _ in range(rounds):
-        shares = F.one_hot(found).double().numpy()
-        for _ in range(steps):
+def smooth(neighbours: Tensor, clusters: Tensor) -> Tensor:
+    """Shorten the borders: each point joins the cluster where most of its short walks end."""
+    links = neighbour_graph(neighbours)
+    walk = sparse.diags_array(1 / links.sum(axis=1)) @ links  # the chances of one random step
+    for _ in range(SMOOTHING_ROUNDS):
+        shares = F.one_hot(clusters).double().numpy()  # (points, clusters)
+        for _ in range(WALK_STEPS):
             shares = walk @ shares
-        found = torch.from_numpy(shares.argmax(axis=1))
-    return found
+        clusters = torch.from_numpy(shares.argmax(axis=1))
+    return clusters
 
 
 def leading_vectors(graph: sparse.csr_array, count: int, seed: int) -> np.ndarray:
-    """The eigenvectors of the largest eigenvalues. An island of under a tenth of a cluster's size gets none.
+    """(points, count): the eigenvectors of the largest eigenvalues.
 
-    Each island is solved alone, because they all share the eigenvalue 1, and ARPACK would miss its repeats.
+    Each island of the graph is solved alone, because they all share the eigenvalue 1, and ARPACK
+    would miss its repeats. An island of under a tenth of a cluster's size gets no vector.
     """
-    islands = connected_components(graph, directed=False)[1]
-    sizes, values, vectors = np.bincount(islands), [], []
-    for island in np.flatnonzero(sizes >= min(len(islands) / count / 10, sizes.max())):
+    _, islands = connected_components(graph, directed=False)  # the island of each point
+    points = len(islands)
+    sizes = np.bincount(islands)
+    least_size = min(points / count / 10, sizes.max())
+
+    values = []
+    vectors = []
+    for island in np.flatnonzero(sizes >= least_size):
         members = np.flatnonzero(islands == island)
         block = graph if len(sizes) == 1 else graph[members][:, members]
+        wanted = min(count, len(members) - 1)
         start = np.random.RandomState(seed).randn(len(members))
-        found, inside = eigsh(block, min(count, len(members) - 1), which="LA", v0=start, tol=1e-5)
-        values.append(found)
-        vectors.append(np.zeros((len(islands), len(found))))
-        vectors[-1][members] = inside
-    return np.hstack(vectors)[:, np.concatenate(values).argsort(kind="stable")[-count:]]
+        block_values, block_vectors = eigsh(block, wanted, which="LA", v0=start, tol=1e-5)
+        whole_vectors = np.zeros((points, wanted))
+        whole_vectors[members] = block_vectors
+        values.append(block_values)
+        vectors.append(whole_vectors)
+    largest = np.concatenate(values).argsort(kind="stable")[-count:]
+    return np.hstack(vectors)[:, largest]
 
 
 def cut_graph(neighbours: Tensor, clusters: int, seed: int) -> Tensor:
@@ -72,18 +83,16 @@ def cut_graph(neighbours: Tensor, clusters: int, seed: int) -> Tensor:
 
     Rows of the eigenvectors are scaled to unit length, which scikit-learn's version does not do.
     """
-    if (count := len(neighbours)) <= clusters:
+    if len(neighbours) <= clusters:
         raise ValueError(
-            f"finding {clusters} classes needs more than {clusters} images, but there are {count}"
+            f"finding {clusters} classes needs more than {clusters} images, "
+            f"but there are {len(neighbours)}"
         )
-    links = linked(neighbours)
+    links = neighbour_graph(neighbours)
     scale = sparse.diags_array(links.sum(axis=1) ** -0.5)
-    places = F.normalize(
-        torch.from_numpy(leading_vectors(scale @ links @ scale, clusters, seed)), dim=1
-    ).numpy()
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # copies of one image give fewer distinct points than clusters
-        return torch.from_numpy(
-            KMeans(clusters, n_init=10, random_state=seed).fit_predict(places)
-        ).long()
+    vectors = leading_vectors(scale @ links @ scale, clusters, seed)
+    places = F.normalize(torch.from_numpy(vectors), dim=1).numpy()
+    # Copies of one image give fewer distinct places than clusters, and k-means warns of that.
+    with warnings.catch_warnings(action="ignore"):
+        labels = KMeans(clusters, n_init=10, random_state=seed).fit_predict(places)
+    return torch.from_numpy(labels).long()

@@ -1,5 +1,6 @@
 """The config of a digit tree. It brings its own layers and losses to `APN`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -8,7 +9,7 @@ from torch import Tensor
 from apn_core.checks import instance
 from apn_core.config import Config
 from apn_core.losses import reconstruction_loss
-from apn_core.parse import Parse
+from apn_core.parse import Parse, Routing
 from apn_lab.extras.digit_trees.network.losses import shape_losses
 from apn_lab.extras.digit_trees.network.model import TreeLayers, TreeParse
 from apn_lab.extras.digit_trees.options import USES, Tree
@@ -34,6 +35,20 @@ SHARED_FIELDS = (
 )
 
 
+def tree_options(name: str, value: Any) -> Tree:
+    """Check the field `tree`, which is a `Tree` or a dict of its fields."""
+    if isinstance(value, Tree):
+        return value
+    if isinstance(value, Mapping):
+        return Tree.from_dict(value)
+    raise ValueError(f"{name} must be a Tree or a dict of its fields, not {value!r}")
+
+
+def tree_layers(config: "TreeConfig", routing: Routing | None) -> TreeLayers:
+    """The layers that `APN` builds for a tree's config."""
+    return TreeLayers(config, config.tree, routing)
+
+
 def tree_losses(parse: Parse, images: Tensor, config: "TreeConfig") -> dict[str, Tensor]:
     """The weighted losses that need one view of each image. `TreeObjective` has the others too."""
     reconstruction_loss(parse.reconstruction, images, config)  # which refuses wrong shapes
@@ -47,10 +62,10 @@ def tree_losses(parse: Parse, images: Tensor, config: "TreeConfig") -> dict[str,
 class TreeConfig(Config):
     """A `Config` with the options of a tree. `tree_config` gives the shipped recipe."""
 
-    tree: Annotated[Tree, lambda name, value: Tree.of(value)] = Tree()
+    tree: Annotated[Tree, tree_options] = Tree()
 
     network: ClassVar[str] = "tree"
-    own_layers = TreeLayers
+    own_layers = staticmethod(tree_layers)
     own_losses = staticmethod(tree_losses)
 
     def check_together(self) -> None:

@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024): momentum made nearly orthogonal, for weight matrices.
 
-`torch.optim.Muon` would train other weights: it rounds each update to bfloat16, and refuses a convolution's kernel.
+`torch.optim.Muon` would train other weights: it rounds each update to bfloat16, and refuses a
+convolution's kernel.
 """
 
 import torch
@@ -10,16 +11,20 @@ MOMENTUM = 0.9
 QUINTIC = (3.4445, -4.775, 2.0315)  # Jordan's coefficients
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """`matrix` with its singular values moved near 1, by Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Move the singular values of `matrix` near 1, by Newton-Schulz steps.
+
+    A step takes X to aX + (bG + cG²)X, where G = XXᵀ.
+    """
+    rows, columns = matrix.shape
+    if rows > columns:  # the transpose has the smaller G
+        return orthogonalise(matrix.T).T
+    a, b, c = QUINTIC
     matrix = matrix / (matrix.norm() + 1e-9)
     for _ in range(4):
         gram = matrix @ matrix.T
-        matrix = matrix.addmm(
-            gram.addmm(gram, gram, beta=QUINTIC[1], alpha=QUINTIC[2]), matrix, beta=QUINTIC[0]
-        )
+        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=a)
     return matrix
 
 
@@ -30,16 +35,15 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        rate = group["lr"]
         for matrix in group["params"]:
-            if matrix.grad is not None:
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                ahead = matrix.grad.lerp(
-                    momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM
-                ).flatten(1)
-                update, size = (
-                    orthogonalised(ahead).reshape(matrix.shape),
-                    max(1, len(ahead) / ahead.shape[1]) ** 0.5,
-                )
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
-                    update, alpha=group["lr"] * size
-                )
+            if matrix.grad is None:
+                continue
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+            momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+            look_ahead = matrix.grad.lerp(momentum, MOMENTUM).flatten(1)  # Nesterov's
+            update = orthogonalise(look_ahead).reshape(matrix.shape)
+            rows, columns = look_ahead.shape
+            scale = max(1, rows / columns) ** 0.5  # a tall matrix's rows come out shorter than 1
+            matrix.mul_(1 - rate * group["weight_decay"])
+            matrix.sub_(update, alpha=rate * scale)

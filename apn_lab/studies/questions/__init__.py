@@ -1,1 +1,4 @@
-"""The questions that the thesis leaves open. They are asked of the other studies' recipes, so it has no objective."""
+"""The questions that the thesis leaves open.
+
+They are asked of the other studies' recipes, so this study has no objective of its own.
+"""

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from apn_core.contexts import seeded
 from apn_core.model import APN
 from apn_lab.data.digits import Digits, as_images
-from apn_lab.measure import scoring
 from apn_lab.measure.probe import (
     BATCH_SIZE,
     EPOCHS,
@@ -18,76 +17,82 @@ from apn_lab.measure.probe import (
     make_probe,
     probe_accuracy,
 )
-from apn_lab.measure.scoring import Scores, features_of
+from apn_lab.measure.scoring import Scores, features_of, raw_features
 
-BUDGETS = {"100": 100, "1000": 1000, "all": None}
+BUDGETS = {"100": 100, "1000": 1000, "all": None}  # how many labels are kept
 LEAST_STEPS = 300  # of any fit, so that few labels do not also mean little training
-TUNING_EPOCHS, TUNING_BATCH = 5, 64
-# For a trained and an untrained network, each the best of five with 1,000 labels on the last 3,000 training images.
-TUNING_RATE, UNTRAINED_RATE = 1e-3, 5e-3
+TUNING_EPOCHS = 5
+TUNING_BATCH = 64
+# Learning rates, each the best of five with 1,000 labels on the last 3,000 training images.
+TUNING_RATE = 1e-3  # for a trained network
+UNTRAINED_RATE = 5e-3
 
 
-def labelled(labels: Tensor, count: int | None, seed: int) -> Tensor:
-    """Which images keep their labels: equally many of each class, or all."""
+def choose_labelled(labels: Tensor, count: int | None, seed: int) -> Tensor:
+    """The numbers of the images that keep their labels: equally many of each class, or all."""
     if count is None:
         return torch.arange(len(labels))
-    order, classes = (
-        torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed)),
-        labels.unique(),
-    )
-    return torch.cat([order[labels[order] == kind][: count // len(classes)] for kind in classes])
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    classes = labels.unique()
+    each = count // len(classes)
+    return torch.cat([order[labels[order] == label][:each] for label in classes])
 
 
-def frozen(
+def frozen_accuracy(
     features: Tensor, train: Digits, validation: Digits, count: int | None, seed: int
 ) -> float:
     """The MLP probe's accuracy from `count` labels. `features` has the training images first."""
-    chosen = labelled(train.labels, count, seed)
-    epochs = max(EPOCHS, LEAST_STEPS // max(1, len(chosen) // BATCH_SIZE))
+    chosen = choose_labelled(train.labels, count, seed)
+    steps_an_epoch = max(1, len(chosen) // BATCH_SIZE)
+    epochs = max(EPOCHS, LEAST_STEPS // steps_an_epoch)
     probe = fit_probe(features[chosen], train.labels[chosen], "mlp", seed, epochs)
     return probe_accuracy(probe, features[len(train) :], validation.labels)
 
 
-def fine_tuned(
+def fine_tuned_accuracy(
     model: APN, train: Digits, validation: Digits, count: int | None, seed: int
 ) -> float:
-    """The accuracy of a copy of the up pass, trained further together with the MLP probe on its top."""
-    model, config, device = copy.deepcopy(model), model.config, model.embedding.device
-    chosen, width = labelled(train.labels, count, seed), config.layers[-1] * config.dim
+    """The accuracy of a copy of the up pass, trained further with the MLP probe on its top."""
+    model = copy.deepcopy(model)
+    config = model.config
+    device = model.embedding.device
+    chosen = choose_labelled(train.labels, count, seed)
     steps = max(LEAST_STEPS, TUNING_EPOCHS * len(chosen) // TUNING_BATCH)
+    width = config.layers[-1] * config.dim
+    classes = int(train.labels.max()) + 1
+
     with seeded(seed, device):
-        probe = make_probe("mlp", width, int(train.labels.max()) + 1)
+        probe = make_probe("mlp", width, classes)
         head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(width, affine=False), probe).to(device)
-        rates = {
-            model: TUNING_RATE if config.epochs else UNTRAINED_RATE,
-            head: LEARNING_RATES["mlp"],
-        }
-        groups = [{"params": part.parameters(), "lr": rate} for part, rate in rates.items()]
+        groups = [
+            {"params": model.parameters(), "lr": TUNING_RATE if config.epochs else UNTRAINED_RATE},
+            {"params": head.parameters(), "lr": LEARNING_RATES["mlp"]},
+        ]
         optimiser = torch.optim.AdamW(groups, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=steps)
-        for batch in chosen[torch.randint(len(chosen), (steps, TUNING_BATCH))]:
-            top = model.up(as_images(train.pixels[batch].to(device)))[0][-1]
+        batches = chosen[torch.randint(len(chosen), (steps, TUNING_BATCH))]
+        for batch in batches:
+            activations, _ = model.up(as_images(train.pixels[batch].to(device)))
+            loss = F.cross_entropy(head(activations[-1]), train.labels[batch].to(device))
             optimiser.zero_grad()
-            F.cross_entropy(head(top), train.labels[batch].to(device)).backward()
+            loss.backward()
             optimiser.step()
             schedule.step()
-    return probe_accuracy(
-        head.eval(), scoring.raw_features(model, "top", validation.pixels), validation.labels
-    )
+
+    features = raw_features(model, "top", validation.pixels)
+    return probe_accuracy(head.eval(), features, validation.labels)
 
 
 def scores(
-    model: APN | None, digits: tuple[Digits, Digits], seed: int, device: torch.device
+    model: APN | None, train: Digits, validation: Digits, seed: int, device: torch.device
 ) -> Scores:
     """Each budget's accuracy. Fine-tuning an untrained twin is training from nothing."""
-    features = features_of(model, torch.cat([side.pixels for side in digits]), device)
-    found = {
-        f"frozen_{name}_mlp": frozen(features, *digits, count, seed)
-        for name, count in BUDGETS.items()
-    }
+    features = features_of(model, torch.cat([train.pixels, validation.pixels]), device)
+    accuracy = {}
+    for name, count in BUDGETS.items():
+        accuracy[f"frozen_{name}_mlp"] = frozen_accuracy(features, train, validation, count, seed)
     if model is None:
-        return found
-    return found | {
-        f"tuned_{name}_mlp": fine_tuned(model, *digits, count, seed)
-        for name, count in BUDGETS.items()
-    }
+        return accuracy
+    for name, count in BUDGETS.items():
+        accuracy[f"tuned_{name}_mlp"] = fine_tuned_accuracy(model, train, validation, count, seed)
+    return accuracy

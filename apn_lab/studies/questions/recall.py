@@ -11,73 +11,102 @@ from apn_lab.measure import measures
 from apn_lab.measure.scoring import Scores
 
 DAMAGES = ("masked", "noisy")
-PASSES = (1, 3, 10)
+PASSES = (1, 3, 10)  # after which the error is recorded
 IMAGES = 500
-BETAS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+BETAS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # the sharpnesses that the Hopfield network may have
 
-Pass = Callable[[Tensor], Tensor]
+Pass = Callable[[Tensor], Tensor]  # from images to better ones
 
 
-def damaged(images: Tensor, damage: str, seed: int) -> Tensor:
-    """With a random band of a quarter of the rows blank, or with Gaussian noise of deviation 0.3."""
+def mse(images: Tensor, clean: Tensor) -> float:
+    return (images - clean).square().mean().item()
+
+
+def add_damage(images: Tensor, damage: str, seed: int) -> Tensor:
+    """Blank a random band of a quarter of the rows, or add Gaussian noise of deviation 0.3."""
     if damage not in DAMAGES:
         raise ValueError(f"damage must be one of {DAMAGES}, not {damage!r}")
-    random, height = torch.Generator().manual_seed(seed), images.shape[2]
+    random = torch.Generator().manual_seed(seed)
     if damage == "noisy":
-        return (images + 0.3 * torch.randn(images.shape, generator=random)).clamp(0, 1)
-    first = torch.randint(height // 4, height // 2, (len(images), 1, 1, 1), generator=random)
-    below = torch.arange(height)[:, None] - first
-    return images * ((below < 0) | (below >= height // 4))
+        noise = 0.3 * torch.randn(images.shape, generator=random)
+        return (images + noise).clamp(0, 1)
+    height = images.shape[2]
+    band = height // 4
+    first = torch.randint(band, height // 2, (len(images), 1, 1, 1), generator=random)
+    rows = torch.arange(height)[:, None]
+    return images * ((rows < first) | (rows >= first + band))
 
 
 def hopfield(stored: Tensor, beta: float) -> Pass:
     """The update of Ramsauer et al., with minus half the squared distance as its score.
 
-    That is their dot product for patterns of equal length. Digits differ in length, and thick ones would always win.
+    That is their dot product for patterns of equal length. Digits differ in length, and under a
+    dot product the thick ones would always win.
     """
     patterns = stored.flatten(1)
-    lengths = patterns.square().sum(dim=1) / 2
-    return lambda state: (
-        (beta * (state.flatten(1) @ patterns.T - lengths)).softmax(dim=1) @ patterns
-    ).view_as(state)
+    half_squares = patterns.square().sum(dim=1) / 2
+
+    def update(images: Tensor) -> Tensor:
+        closeness = images.flatten(1) @ patterns.T - half_squares  # (images, patterns)
+        weights = (beta * closeness).softmax(dim=1)
+        return (weights @ patterns).view_as(images)
+
+    return update
 
 
-def through(model: APN) -> Pass:
-    return lambda images: torch.cat(
-        [model(some).reconstruction.cpu() for some in images.split(measures.BATCH)]
-    )
+def up_and_down(model: APN) -> Pass:
+    """The pass that sends images through `model`."""
+
+    def redraw(images: Tensor) -> Tensor:
+        chunks = images.split(measures.BATCH)
+        return torch.cat([model(chunk).reconstruction.cpu() for chunk in chunks])
+
+    return redraw
 
 
 @torch.no_grad()
-def errors(one_pass: Pass, clean: Tensor, state: Tensor) -> dict[int, float]:
-    """The error from `clean` after each number of `PASSES`, starting from `state`."""
-    found = {}
+def errors(one_pass: Pass, clean: Tensor, damaged: Tensor) -> dict[int, float]:
+    """The error from `clean` after each number of `PASSES`, starting from `damaged`."""
+    images = damaged
+    by_count = {}
     for count in range(1, max(PASSES) + 1):
-        state = one_pass(state).clamp(0, 1)
-        found[count] = (state - clean).square().mean().item()
-    return {count: found[count] for count in PASSES}
+        images = one_pass(images).clamp(0, 1)
+        if count in PASSES:
+            by_count[count] = mse(images, clean)
+    return by_count
 
 
-def chosen_beta(train: Tensor, damage: str, seed: int) -> float:
-    """The one that best repairs, in one pass, training images that are not stored."""
+def choose_beta(train: Tensor, damage: str, seed: int) -> float:
+    """The one of `BETAS` that best repairs, in one pass, training images that are not stored."""
     count = min(IMAGES, len(train) // 2)
-    clean, state = train[:count], damaged(train[:count], damage, seed)
-    return min(
-        BETAS,
-        key=lambda beta: (hopfield(train[count:], beta)(state) - clean).square().mean().item(),
-    )
+    clean = train[:count]
+    stored = train[count:]
+    damaged = add_damage(clean, damage, seed)
+
+    def error(beta: float) -> float:
+        one_pass = hopfield(stored, beta)
+        return mse(one_pass(damaged), clean)
+
+    return min(BETAS, key=error)
 
 
 def scores(model: APN | None, train: Tensor, validation: Tensor, seed: int) -> Scores:
-    """On validation images, which nothing has stored. With no model, the Hopfield network of all training images."""
-    clean, found = as_images(validation[:IMAGES]), {}
+    """The errors on damaged validation images, which nothing has stored.
+
+    With no model, they are those of the Hopfield network that stores all the training images.
+    """
+    clean = as_images(validation[:IMAGES])
+    results = {}
     for damage in DAMAGES:
-        state = damaged(clean, damage, seed)
-        found[f"{damage}0_mse"] = (state - clean).square().mean().item()
+        damaged = add_damage(clean, damage, seed)
+        results[f"{damage}0_mse"] = mse(damaged, clean)
         if model is None:
-            found[f"{damage}_beta"] = chosen_beta(as_images(train), damage, seed)
-        one_pass = through(model) if model else hopfield(as_images(train), found[f"{damage}_beta"])
-        found |= {
-            f"{damage}{count}_mse": error for count, error in errors(one_pass, clean, state).items()
-        }
-    return found
+            stored = as_images(train)
+            beta = choose_beta(stored, damage, seed)
+            results[f"{damage}_beta"] = beta
+            one_pass = hopfield(stored, beta)
+        else:
+            one_pass = up_and_down(model)
+        for count, error in errors(one_pass, clean, damaged).items():
+            results[f"{damage}{count}_mse"] = error
+    return results

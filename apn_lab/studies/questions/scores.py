@@ -1,7 +1,6 @@
 """What the runs behind the open questions train on and are scored by."""
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 
@@ -13,58 +12,65 @@ from apn_lab.runs.run import Run, Study
 from apn_lab.studies.questions import compression, images, labels, recall
 
 
-def probed(train: Digits, held: Digits, seed: int) -> Study:
+def probe_study(train: Digits, validation: Digits, seed: int) -> Study:
     """Question 3: the thesis's measures, on other images."""
-    return Study(train.pixels, held.pixels, scoring.scorer(train, held, seed))
+    return Study(train.pixels, validation.pixels, scoring.scorer(train, validation, seed))
 
 
 @torch.no_grad()
-def seam_scores(model: APN, train: Digits, held: Digits) -> Scores:
-    """Question 4. Real digits are the control: they have no seams."""
-    real = held.images(scoring.SAMPLE)
-    kinds = {
-        "real": real,
-        "generated": measures.node_images(model),
-        "redrawn": recall.through(model)(real),
-    }
+def seam_scores(model: APN, train: Digits, validation: Digits) -> Scores:
+    """Question 4: how much the patches' edges show. Real digits, with none, are the control."""
+    real = validation.images(scoring.SAMPLE)
+    generated = measures.node_images(model)
+    redraw = recall.up_and_down(model)
     return {
-        f"{name}_seams": likeness.seam_ratio(some, model.config) for name, some in kinds.items()
-    } | {
-        "mse": measures.reconstruction_error(model, held.pixels),
-        "mean_image_mse": measures.mean_image_error(train.pixels, held.pixels),
+        "real_seams": likeness.seam_ratio(real, model.config),
+        "generated_seams": likeness.seam_ratio(generated, model.config),
+        "redrawn_seams": likeness.seam_ratio(redraw(real), model.config),
+        "mse": measures.reconstruction_error(model, validation.pixels),
+        "mean_image_mse": measures.mean_image_error(train.pixels, validation.pixels),
     }
 
 
-def seams(run: Run) -> Study:
-    train, held = run.data.load()
-    return Study(
-        train.pixels, held.pixels, lambda model, _: seam_scores(model, train, held) if model else {}
-    )
-
-
-def questions(run: Run, shipped: str = "") -> Study:
-    """Questions 1, 2, 4 and 5, of one model trained on digits."""
-    (train, held), clothes, seed = run.data.load(), images.clothes(run.data), run.config.seed
-    wardrobe = torch.cat([side.pixels for side in clothes])
+def seam_study(run: Run) -> Study:
+    """Question 4 alone."""
+    train, validation = run.data.load()
 
     def score(model: APN | None, device: torch.device) -> Scores:
-        return {
-            **labels.scores(model, (train, held), seed, device),
-            "clothes_mlp": labels.frozen(
-                scoring.features_of(model, wardrobe, device), *clothes, None, seed
-            ),
-            **compression.scores(model, train.pixels, held.pixels),
-            **(seam_scores(model, train, held) if model else {}),
-            **recall.scores(model, train.pixels, held.pixels, seed),
-        }
+        if model is None:
+            return {}
+        return seam_scores(model, train, validation)
 
-    return Study(train.pixels, held.pixels, score, shipped)
+    return Study(train.pixels, validation.pixels, score)
+
+
+def digit_study(run: Run, shipped: str = "") -> Study:
+    """Questions 1, 2, 4 and 5, of one model trained on digits."""
+    train, validation = run.data.load()
+    train_clothes, validation_clothes = images.clothes(run.data)
+    all_clothes = torch.cat([train_clothes.pixels, validation_clothes.pixels])
+    seed = run.config.seed
+
+    def accuracy_on_clothes(model: APN | None, device: torch.device) -> float:
+        features = scoring.features_of(model, all_clothes, device)
+        return labels.frozen_accuracy(features, train_clothes, validation_clothes, None, seed)
+
+    def score(model: APN | None, device: torch.device) -> Scores:
+        scores = labels.scores(model, train, validation, seed, device)
+        scores["clothes_mlp"] = accuracy_on_clothes(model, device)
+        scores |= compression.scores(model, train.pixels, validation.pixels)
+        if model is not None:
+            scores |= seam_scores(model, train, validation)
+        scores |= recall.scores(model, train.pixels, validation.pixels, seed)
+        return scores
+
+    return Study(train.pixels, validation.pixels, score, shipped)
 
 
 STUDIES: dict[str, Callable[[Run], Study]] = {
-    "questions": questions,
-    "questions-tree": partial(questions, shipped="tree"),
-    "seams": seams,
-    "clothes": lambda run: probed(*images.clothes(run.data), run.config.seed),
-    "outlines": lambda run: probed(*images.outlines(run.data), run.config.seed),
+    "questions": digit_study,
+    "questions-tree": lambda run: digit_study(run, shipped="tree"),
+    "seams": seam_study,
+    "clothes": lambda run: probe_study(*images.clothes(run.data), run.config.seed),
+    "outlines": lambda run: probe_study(*images.outlines(run.data), run.config.seed),
 }
