@@ -160,6 +160,14 @@ def test_too_few_images_are_named(digits):
         apn.train(tiny_tree(), digits[0].pixels[:3], digits[0].pixels[:3], CPU)
 
 
+@pytest.mark.filterwarnings("error")
+def test_training_doubts_dark_ink_on_light_paper_and_not_light_ink_on_black(digits, tmp_path):
+    pixels = digits[0].pixels[:32]
+    apn.train(tiny_tree(epochs=1), pixels, pixels, CPU)
+    with pytest.warns(UserWarning, match="no black ground"):
+        apn.fit(255 - pixels.numpy(), tiny_tree(epochs=1), output=tmp_path, say=lambda _: None)
+
+
 def test_fit_trains_a_tree_on_your_own_images(digits, tmp_path):
     pictures = digits[0].pixels[:60, 0, 1:].numpy()  # no patch size divides 27 by 28
     made = apn.fit(pictures, apn.tree_config(dim=16, epochs=2), output=tmp_path, say=lambda _: None)

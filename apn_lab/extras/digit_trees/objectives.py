@@ -4,12 +4,14 @@ All make parts by `shape_losses`. They differ in what a root stands for.
 """
 
 import math
+import warnings
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import AdamW, Optimizer
 
+from apn_core.config import Config
 from apn_core.contexts import seeded
 from apn_core.model import APN
 from apn_core.patches import patchify
@@ -19,6 +21,7 @@ from apn_lab.extras.digit_trees import clusters, matching, pasting, views
 from apn_lab.extras.digit_trees.config import TreeConfig
 from apn_lab.extras.digit_trees.muon import Muon
 from apn_lab.extras.digit_trees.network.losses import shape_losses
+from apn_lab.extras.digit_trees.network.model import BLANK
 from apn_lab.extras.digit_trees.network.root_losses import contrast_loss, root_loss, separation_loss
 from apn_lab.extras.digit_trees.network.tokens import Choice, Layer
 from apn_lab.extras.digit_trees.options import Tree
@@ -30,6 +33,21 @@ WARM_UP = 30  # steps
 COOLING = 0.6  # the last share of a stage, over which the learning rates fall to zero
 PARTNERS = 5  # how many of its nearest neighbours may stand in for an image
 MUON_SIDE = 32  # a matrix with a shorter side is left to AdamW
+GROUND_SAMPLE = 256  # about this many training images are checked for a black ground
+
+
+def check_ground(pixels: Pixels, config: Config) -> None:
+    """Warn when most images have no blank tile, since a tree takes whatever is bright for ink."""
+    step = max(1, len(pixels) // GROUND_SAMPLE)
+    patches = patchify(as_images(pixels[::step]), config)  # (images, tiles, values)
+    has_blank_tile = (patches.amax(dim=2) <= BLANK).any(dim=1)
+    if has_blank_tile.float().mean() < 0.5:
+        warnings.warn(
+            "Most of these images have no black ground, so this tree's parts may mean nothing: "
+            "it takes whatever is bright for ink. Invert dark ink on light paper, "
+            "or train other pictures with the default recipe.",
+            stacklevel=2,
+        )
 
 
 class Recipe(Objective):
@@ -49,6 +67,7 @@ class Recipe(Objective):
         self.first_stage = self.total_steps  # its steps. Only `Contrast` has a second
         self.register_buffer("steps", torch.tensor(0))
         self.prepare()
+        check_ground(pixels, self.config)
         self.to(self.device)
 
     def prepare(self) -> None:
