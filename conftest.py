@@ -3,7 +3,8 @@
 import os
 import tempfile
 
-# One thread, as in a worker: the tuned path is the one that is tested, and a busy machine does not stall it.
+# One thread, as in a worker: the tuned path is the one that is tested, and a busy machine does not
+# stall it.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault(
     "OMP_WAIT_POLICY", "PASSIVE"
@@ -19,7 +20,8 @@ def pytest_configure(config):
         output = tempfile.TemporaryDirectory(prefix="apn-tests-")
         config.add_cleanup(output.cleanup)
         os.environ["APN_OUTPUT"] = output.name
-    # nbval injects no parameters, so the notebooks read these. They train from nothing, away from results/.
+    # nbval injects no parameters, so the notebooks read these. They train from nothing, away from
+    # results/.
     os.environ.setdefault("APN_PROFILE", "quick")
     os.environ.setdefault("APN_DATA", str(paths.SHIPPED_MNIST))
     os.environ.pop("APN_SCHEDULER", None)

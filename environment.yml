@@ -32,7 +32,7 @@ dependencies:
   - psutil>=5.9
   - pytest>=8
   - pytest-xdist>=3.5
-  - regex>=2024.11
+  - regex>=2024.11.6
   - safetensors>=0.4
   - scikit-image>=0.25
   - scikit-learn>=1.6
@@ -46,4 +46,4 @@ dependencies:
   - pip:
       - kanjivg>=20260714
       - playwright>=1.45
-      - sentencex>=1.0
+      - sentencex>=1.0.17

@@ -37,7 +37,8 @@ from apn_lab.widgets import image_widgets
 from apn_lab.widgets.mask_explorer import MaskExplorer
 from apn_lab.widgets.upload import Uploader
 from apn_lab.extras.digit_trees.editor import SubtreeEditor
-models = {{name: apn.load(name).requires_grad_(False) for name in ("original", "leaky", "tuned", "tree")}}
+shown = ("original", "leaky", "tuned", "tree")
+models = {{name: apn.load(name).requires_grad_(False) for name in shown}}
 digits = apn.Data(32, 2000).load()[1]
 images = digits.images(10)
 parses = {{name: model(images) for name, model in models.items()}}
@@ -51,7 +52,8 @@ display(SubtreeEditor(apn.load("tree"), images).view.add_class("editor"))
 """
 # Milliseconds from a click to the new caption, which is sent after the pictures.
 TIMED_CLICK = """button => new Promise(done => {
-    const start = performance.now(), caption = document.querySelector(".masks .widget-html-content");
+    const start = performance.now();
+    const caption = document.querySelector(".masks .widget-html-content");
     new MutationObserver(() => done(performance.now() - start)).observe(caption, {childList: true});
     button.click();
 })"""
@@ -80,7 +82,9 @@ def chromium_page():
 
 @contextmanager
 def widgets_page(folder, python=sys.executable, large_uploads=True):
-    """A page that shows the widgets, served by the JupyterLab of `python`, by default set up as `make lab` does."""
+    """A page that shows the widgets, served by the JupyterLab of `python`, by default set up as
+    `make lab` does.
+    """
     kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_code_cell(CELL)], metadata={"kernelspec": kernelspec}
@@ -115,7 +119,7 @@ def widgets_page(folder, python=sys.executable, large_uploads=True):
 
 
 def choose_model(page, name):
-    """Switch the mask explorer to another model, and wait until the last one's controls have gone."""
+    """Switch the mask explorer to another model, and wait until the last one's controls go."""
     before = page.locator(".masks .apn-top").element_handle()
     page.locator(".masks").get_by_role("button", name=name).click()
     before.wait_for_element_state("hidden")

@@ -74,7 +74,10 @@ def workers_of(process):
 
 @contextmanager
 def started(command, log, **options):
-    """A process in a group of its own, as a shell starts it. Whatever is left of the group is killed at the end."""
+    """A process in a group of its own, as a shell starts it.
+
+    Whatever is left of the group is killed at the end.
+    """
     with Path(log).open("a") as output:
         process = subprocess.Popen(
             list(map(str, command)),

@@ -1,4 +1,4 @@
-"""A notebook as a reader leaves it: edits made, cells run again, exercises got wrong and then solved.
+"""A notebook as a reader leaves it: edited, run again, its exercises got wrong and then solved.
 
 tests/lessons/ has a file for each notebook, of the same name. It holds:
 
@@ -31,10 +31,13 @@ VERDICTS = {name: getattr(exercises, name) for name in ("RIGHT", "WRONG", "BROKE
 
 
 class Edit(NamedTuple):
-    """Put `new` for `old`, which is in one code cell. Edits add up, so `old` may be an earlier edit's `new`.
+    """Put `new` for `old`, which is in one code cell.
 
-    With no `proof`, the cell runs before and after the edit, and must show something else. A `proof` is code that
-    asserts the edit's effect. It runs after the cell that holds `at`, by default the edited one.
+    Edits add up, so `old` may be an earlier edit's `new`.
+
+    With no `proof`, the cell runs before and after the edit, and must show something else. A
+    `proof` is code that asserts the edit's effect. It runs after the cell that holds `at`, by
+    default the edited one.
     """
 
     old: str
@@ -48,7 +51,7 @@ def step(source, expect=""):
 
 
 def tries(stub, folded, wrong):
-    """An exercise unsolved, answered wrongly, and solved with the code that is folded away under it."""
+    """An exercise unsolved, answered wrongly, and solved with the code folded away under it."""
     solution, (head, check, tail) = SOLUTION.match(folded), stub.partition("\ncheck(")
     assert solution and check, (
         f"an exercise ends with check(...), and its folded solution comes next:\n{stub}"
@@ -117,7 +120,10 @@ def edited(path):
 
 
 def shown(cell):
-    """A cell's text and pictures. Widgets and the addresses of objects differ at each run, so they are left out."""
+    """A cell's text and pictures.
+
+    Widgets and the addresses of objects differ at each run, so they are left out.
+    """
     data = [
         it.data
         for it in cell.outputs
@@ -132,7 +138,9 @@ def shown(cell):
 
 
 def verify(executed):
-    """Nothing is red, each check said what it should, each edit changed its cell, and each second run did not."""
+    """Nothing is red, each check said what it should, each edit changed its cell, and each second
+    run did not.
+    """
     cells, faults = [cell for cell in executed.cells if cell.cell_type == "code"], []
     for before, cell in zip([None, *cells], cells, strict=False):
         expect, (text, _) = cell.metadata.get("expect"), shown(cell)

@@ -1,6 +1,8 @@
-"""A simulated second device: CPU tensors in a wrapper that, like CUDA's, refuse to mix with plain ones.
+"""A simulated second device: CPU tensors in a wrapper that, like CUDA's, refuse to mix with plain
+ones.
 
-Importing this changes torch for the whole process, so it runs as a script: it uses the package on that device.
+Importing this changes torch for the whole process, so it runs as a script: it uses the package on
+that device.
 """
 
 import tempfile
@@ -129,7 +131,8 @@ def use_everything():
         mask_explorer.MaskExplorer({name: model}, validation).masks["top"].select([1])
         assert apn.Features(model).transform(images).shape == (4, features.shape[1])
         with tempfile.TemporaryDirectory() as folder:
-            apn.save(model, path := Path(folder, "model"))
+            path = Path(folder, "model")
+            apn.save(model, path)
             torch.testing.assert_close(
                 apn.load(path)(images).top, parse.top.cpu(), atol=1e-3, rtol=1e-3
             )

@@ -179,7 +179,8 @@ def test_one_odd_argument(name):
     function, sound = CALLS[name]
     if not name.startswith("fit"):  # one input is too few, which keeps it quick
         function(**sound)
-    assert not (faults := faults_of(function, sound)), "\n".join(faults)
+    faults = faults_of(function, sound)
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize("bug", [TypeError, IndexError, RuntimeError])

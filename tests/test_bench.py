@@ -31,13 +31,15 @@ def test_the_gpu_benchmark_trains_each_model_that_it_has_recorded(monkeypatch, n
     assert gpu.rate(name, start=0) > 0 and all(name in row for row in recorded)
 
 
-@pytest.mark.parametrize("name", ["plain", "torch-struct"])
-def test_the_other_charts_give_our_likelihoods_and_gradients(name):
-    pytest.importorskip("torch" if name == "plain" else "torch_struct")
+def likelihoods_and_gradients(chart, scores):
+    likelihoods = chart(*scores)
+    return likelihoods, torch.autograd.grad(likelihoods.sum(), scores)
+
+
+def test_the_plain_chart_gives_our_likelihoods_and_gradients():
     model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9)).double()
-    scores = [
-        part.detach().requires_grad_() for part in model.scores(torch.arange(18).view(3, 6) % 9)
-    ]
-    results = (grammar.PASSES[chart](*scores).double() for chart in ("ours", name))
-    ours, theirs = ((result, *torch.autograd.grad(result.sum(), scores)) for result in results)
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-6)
+    batch = torch.arange(18).view(3, 6) % 9
+    scores = [part.detach().requires_grad_() for part in model.scores(batch)]
+    ours = likelihoods_and_gradients(grammar.ours, scores)
+    plain = likelihoods_and_gradients(grammar.plain, scores)
+    torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)

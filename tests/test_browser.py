@@ -123,7 +123,8 @@ def use_the_widgets(page):
     use_the_grammars(page)
 
     uploader, label = page.locator(".upload"), apn.Data(32, 32).load()[1].labels[0]
-    upload(page, uploader, "mon numéro.JPG", small := photo(images[0], (2000, 1500), "JPEG"))
+    small = photo(images[0], (2000, 1500), "JPEG")
+    upload(page, uploader, "mon numéro.JPG", small)
     uploader.get_by_text(f"mon numéro.JPG: Reads {label}").wait_for()
     wait_for_picture(uploader, load_image(small, "", model.config), which=1)
     upload(page, uploader, "<b>notes.png", b"words")
@@ -156,13 +157,15 @@ def use_the_grammars(page):
     pad.get_by_role("button", name="Clear").click()
     pad.locator("img").wait_for(state="hidden")
 
-    box.locator("input").fill(sentence := "She wrote <b>this</b>.")
+    sentence = "She wrote <b>this</b>."
+    box.locator("input").fill(sentence)
     box.locator("input").press("Enter")
     box.get_by_text(str(apn.parse_tree(sentence, "english")), exact=True).wait_for()
 
 
 def photo(image, size, kind):
-    disguises.photo((255 * image[0]).byte().numpy(), size).save(content := io.BytesIO(), kind)
+    content = io.BytesIO()
+    disguises.photo((255 * image[0]).byte().numpy(), size).save(content, kind)
     return content.getvalue()
 
 

@@ -51,7 +51,8 @@ def test_a_lost_workers_run_resumes_on_another_and_a_failing_run_is_named(cluste
         tiny_run(learning_rate=1e30, seed=1),
         store_in(tmp_path),
     )
-    with started(sweep_command(tmp_path, [run, bad]), log := tmp_path / "log") as command:
+    log = tmp_path / "log"
+    with started(sweep_command(tmp_path, [run, bad]), log) as command:
         wait_for(store.checkpoint_path(run).exists, "a checkpoint")
         (orphan,) = workers_of(cluster.nanny)
         kept = checkpoints.read(store.checkpoint_path(run))[1]["curves"]
@@ -72,7 +73,8 @@ def test_stopping_the_command_or_its_scheduler_stops_the_runs(cluster, tmp_path)
         1: lambda command: cluster.scheduler.kill(),
     }
     for status, stop in stops.items():
-        with started(sweep_command(tmp_path, [ENDLESS]), log := tmp_path / "log") as command:
+        log = tmp_path / "log"
+        with started(sweep_command(tmp_path, [ENDLESS]), log) as command:
             runs = wait_for(lambda: workers_of(cluster.nanny), "a run")
             stop(command)
             assert command.wait(180) == status, log.read_text()
@@ -82,6 +84,7 @@ def test_stopping_the_command_or_its_scheduler_stops_the_runs(cluster, tmp_path)
 
 def test_an_address_with_no_scheduler_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr(launch, "CONNECT_SECONDS", 1)
-    monkeypatch.setenv("APN_SCHEDULER", address := f"tcp://127.0.0.1:{free_port()}")
+    address = f"tcp://127.0.0.1:{free_port()}"
+    monkeypatch.setenv("APN_SCHEDULER", address)
     with pytest.raises(ValueError, match=f"no Dask scheduler answers at {address}"):
         sweep([ENDLESS], store_in(tmp_path))

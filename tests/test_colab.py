@@ -1,8 +1,9 @@
-"""The set-up cell, and every lesson, in a new environment with Colab's package versions (colab.txt).
+"""The set-up cell, and every lesson, in a new environment with Colab's package versions
+(colab.txt).
 
-google.colab is a stand-in. COLAB_PYTHON names the interpreter: Colab's is 3.13. COLAB_VENV keeps the environment.
-The lessons run from an uploaded wheel, with their edits and solutions, on the quick profile. That is trained from
-nothing once, and kept on a stand-in for Drive.
+google.colab is a stand-in. COLAB_PYTHON names the interpreter: Colab's is 3.13. COLAB_VENV keeps
+the environment. The lessons run from an uploaded wheel, with their edits and solutions, on the
+quick profile. That is trained from nothing once, and kept on a stand-in for Drive.
 """
 
 import os
@@ -37,16 +38,21 @@ def stand_in(secret, upload):
     def uploaded():
         return {os.path.basename(shutil.copy(upload, ".")): b""} if upload else {}
 
-    errors = dict.fromkeys(["SecretNotFoundError", "NotebookAccessError", "TimeoutException"], KeyError)
+    names = ["SecretNotFoundError", "NotebookAccessError", "TimeoutException"]
+    errors = dict.fromkeys(names, KeyError)
     colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
-    colab.userdata, colab.files = types.SimpleNamespace(get=get, **errors), types.SimpleNamespace(upload=uploaded)
-    colab.drive = types.SimpleNamespace(mount=lambda folder: os.makedirs(folder + "/MyDrive", exist_ok=True))
+    colab.userdata = types.SimpleNamespace(get=get, **errors)
+    colab.files = types.SimpleNamespace(upload=uploaded)
+    mount = lambda folder: os.makedirs(folder + "/MyDrive", exist_ok=True)
+    colab.drive = types.SimpleNamespace(mount=mount)
 """
 WHERE = "\nfrom apn_lab.system import paths\nprint(paths.RESULTS, paths.build(), sep='\\n')"
 
 
 def set_up(secret="", upload="", address="", drive=False):
-    """The set-up cell with its form filled in, for a reader who has that secret and would upload that file."""
+    """The set-up cell with its form filled in, for a reader who has that secret and would upload
+    that file.
+    """
     cell = SET_UP.replace('REPOSITORY = ""', f"REPOSITORY = {address!r}")
     cell = cell.replace("KEEP_ON_DRIVE = False", f"KEEP_ON_DRIVE = {drive}")
     return f"{GOOGLE_COLAB}\nstand_in({secret!r}, {str(upload)!r})\n{cell}"
@@ -139,7 +145,8 @@ def test_each_lesson_holds_when_it_runs_from_a_wheel_and_upgrades_nothing(
     nbformat.write(notebook, content / path.name)
     search_path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
     succeed(python, "-m", "papermill", path.name, path.name, cwd=content, PATH=search_path)
-    lesson.verify(executed := nbformat.read(content / path.name, 4))
+    executed = nbformat.read(content / path.name, 4)
+    lesson.verify(executed)
     assert any(package.startswith("torch-2.11.") for package in before) and before <= installed(
         python
     )
@@ -248,7 +255,8 @@ def test_a_set_up_that_cannot_work_says_why_and_leaves_no_half_copy(tmp_path, gi
 
 @pytest.mark.parametrize("path", notebooks.sources(), ids=lambda path: path.stem)
 def test_make_notebooks_has_been_run(path, tmp_path):
-    tidy(copy := Path(shutil.copy(path, tmp_path)))
+    copy = Path(shutil.copy(path, tmp_path))
+    tidy(copy)
     assert nbformat.read(copy, 4) == nbformat.read(path, 4)
 
 

@@ -79,7 +79,8 @@ def test_a_run_interrupted_in_every_way_ends_as_an_unbroken_one(tmp_path):
     write_atomically(checkpoint, "damaged")
     kept = []
     for interrupt in (ctrl_c, kill_the_command, kill_everything, kill_the_worker, fill_the_disk):
-        with started(command, log := tmp_path / interrupt.__name__) as process:
+        log = tmp_path / interrupt.__name__
+        with started(command, log) as process:
             wait_for(lambda kept=kept: len(curves()) > len(kept), "another epoch")
             workers = workers_of(process)
             status, message = interrupt(process)
@@ -121,7 +122,8 @@ def test_a_run_that_is_killed_or_fails_is_named_and_the_others_finish(tmp_path, 
         tiny_run(seed=1),
         tiny_run(learning_rate=1e30, seed=2),
     )
-    with started(sweep_command(tmp_path, [endless, good, bad]), log := tmp_path / "log") as process:
+    log = tmp_path / "log"
+    with started(sweep_command(tmp_path, [endless, good, bad]), log) as process:
         wait_for(lambda: f"{bad.key} FAILED" in log.read_text(), "the other runs")
         kill_the_worker(process)
         assert process.wait(180) == 1
@@ -139,7 +141,10 @@ import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
 from helpers import *
 from apn_lab.sweep import sweep
 sweep([Run.from_dict({run.to_dict()})], store_in({str(tmp_path)!r}))"""
-    script = "import sys, pathlib, apn_lab.cli.notebooks as n; n.execute(*map(pathlib.Path, sys.argv[1:]), {})"
+    script = (
+        "import sys, pathlib, apn_lab.cli.notebooks as notebooks\n"
+        "notebooks.execute(*map(pathlib.Path, sys.argv[1:]), {})"
+    )
     command = [
         sys.executable,
         "-c",

@@ -1,4 +1,6 @@
-"""The package away from its checkout: from a wheel built from the source distribution, and from a git URL."""
+"""The package away from its checkout: from a wheel built from the source distribution, and from a
+git URL.
+"""
 
 import os
 import sys
@@ -46,7 +48,8 @@ assert sum(node.kind == "stroke" for node in apn.parse_tree("ten.png", "kanji").
 from apn_lab.system import paths  # what the notebooks read
 
 def files(folder):
-    return {path.relative_to(folder) for path in folder.rglob("*.*") if not {"tables", "tomoe"} & set(path.parts)}
+    shipped = [path for path in folder.rglob("*.*") if not {"tables", "tomoe"} & set(path.parts)]
+    return {path.relative_to(folder) for path in shipped}
 
 assert paths.TOMOE.is_file() and files(paths.RESULTS) == files(Path(sys.argv[2]))
 

@@ -1,4 +1,7 @@
-"""The recipe cannot change without its version. If a test here fails on purpose, raise RECIPE_VERSION."""
+"""The recipe cannot change without its version.
+
+If a test here fails on purpose, raise RECIPE_VERSION.
+"""
 
 from dataclasses import replace
 
@@ -12,7 +15,8 @@ from apn_lab.extras.digit_trees import scenes
 from apn_lab.measure import scoring
 from apn_lab.runs.run import RECIPE_VERSION, Run
 
-# For each version: the loss terms of three short epochs, then some scores of the model that they give.
+# For each version: the loss terms of three short epochs, then some scores of the model that they
+# give.
 REPLAY = {
     1: (
         {
@@ -32,7 +36,8 @@ REPLAY = {
         },
     )
 }
-# A key leaves out the fields that are at their defaults, so a default that changes would keep old keys.
+# A key leaves out the fields that are at their defaults, so a default that changes would keep old
+# keys.
 DEFAULTS = {
     1: {
         "dim": 64,

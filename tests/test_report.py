@@ -1,4 +1,8 @@
-"""The book. The slow tests read the one in APN_BOOK, else one built here from the notebooks' text and two widgets."""
+"""The book.
+
+The slow tests read the one in APN_BOOK, else one built here from the notebooks' text and two
+widgets.
+"""
 
 import base64
 import io
@@ -23,7 +27,8 @@ from apn_lab.system import paths
 LESSONS = notebooks.sources()
 RED_SQUARE = """
 import io, ipywidgets, PIL.Image
-PIL.Image.new("RGB", (90, 90), "red").save(content := io.BytesIO(), "PNG")
+content = io.BytesIO()
+PIL.Image.new("RGB", (90, 90), "red").save(content, "PNG")
 ipywidgets.VBox([ipywidgets.IntSlider(3), ipywidgets.Image(value=content.getvalue(), width=90)])
 """
 
@@ -40,7 +45,10 @@ def test_the_article_takes_its_numbers_from_the_tables(tmp_path):
 
 
 def test_a_link_out_of_the_book_becomes_a_path():
-    text = "[a](../docs/trees.md), ![b](../figures/digits.png), [c](02_training.ipynb), [d](../apn_core/model.py#L3)"
+    text = (
+        "[a](../docs/trees.md), ![b](../figures/digits.png), [c](02_training.ipynb), "
+        "[d](../apn_core/model.py#L3)"
+    )
     assert report.unlinked(text) == text.replace(
         "[d](../apn_core/model.py#L3)", "d (`apn_core/model.py` in the repository)"
     )
@@ -98,7 +106,8 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
         self.anchors.add(attributes.get("id"))
-        if address := attributes.get("href") or attributes.get("src"):
+        address = attributes.get("href") or attributes.get("src")
+        if address:
             (self.links if tag == "a" else self.loads).append(address)
 
 

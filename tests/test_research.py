@@ -38,7 +38,8 @@ def test_a_routing_is_trained_with_saved_and_asked_for(digits, images, tmp_path,
 
     model, _ = apn.train(apn.APN(config, routing=counted), *digits)
     assert sum(calls) >= 2 * len(digits[0]) // config.batch_size
-    apn.save(model, path := tmp_path / "model")
+    path = tmp_path / "model"
+    apn.save(model, path)
     with pytest.raises(ValueError, match="needs the routing .*counted"):
         apn.load(path)
     assert apn.load(path, routing=cold)(images).top.equal(model.cpu()(images).top)
@@ -55,9 +56,11 @@ def test_a_routing_that_is_the_softmax_changes_nothing(images):
 def test_a_subclass_is_trained_as_it_is_and_never_loads_as_another_network(
     digits, images, tmp_path
 ):
-    model, _ = apn.train(given := Doubled(CONFIGS[0]), *digits)
+    given = Doubled(CONFIGS[0])
+    model, _ = apn.train(given, *digits)
     assert model is given and not model.embedding.equal(apn.train(CONFIGS[0], *digits)[0].embedding)
-    apn.save(model, path := tmp_path / "model")
+    path = tmp_path / "model"
+    apn.save(model, path)
     with pytest.raises(ValueError, match="needs the class Doubled"):
         apn.load(path)
     with pytest.raises(ValueError, match="needs the class Doubled"):

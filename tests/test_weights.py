@@ -21,7 +21,8 @@ def test_a_saved_model_comes_back_whole(tmp_path, images):
     model = apn.APN(tiny(layers=(5, 4, 2), shared_weights=False))
     with torch.no_grad():
         model.layers.output_bias += 1
-    apn.save(model, path := tmp_path / "new folder" / "modèle.safetensors")
+    path = tmp_path / "new folder" / "modèle.safetensors"
+    apn.save(model, path)
     loaded = apn.load(str(path))
     assert loaded.config == model.config and not loaded.training
     assert torch.equal(loaded(images).reconstruction, model(images).reconstruction)
@@ -47,7 +48,8 @@ def file_with(tensors=None, **header):
     ],
 )
 def test_a_bad_file_is_named(tmp_path, content, cause):
-    (path := tmp_path / "model.safetensors").write_bytes(content())
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(content())
     with pytest.raises(ValueError, match=f"model.safetensors.*{cause}"):
         apn.load(path)
 
@@ -57,7 +59,8 @@ def test_changed_bytes_are_refused(tmp_path, name):
     content = weights.find(name).read_bytes()
     last_bit = content[:-4] + bytes([content[-4] ^ 1]) + content[-3:]
     for changed in (last_bit, content.replace(b"0.1307", b"0.1308", 1)):
-        (path := tmp_path / "model").write_bytes(changed)
+        path = tmp_path / "model"
+        path.write_bytes(changed)
         with pytest.raises(ValueError, match="model is damaged"):
             apn.load(path)
 
@@ -75,7 +78,8 @@ def test_shipped_files_are_what_save_writes_and_so_have_a_digest():
     ],
 )
 def test_files_without_a_digest_open_in_both_formats(tmp_path, part, given):
-    (path := tmp_path / "model").write_bytes(file_with({"output_bias": torch.ones(49)}))
+    path = tmp_path / "model"
+    path.write_bytes(file_with({"output_bias": torch.ones(49)}))
     assert apn.load(path).layers.output_bias.all()
     path.write_bytes(
         file_with(
@@ -97,7 +101,8 @@ def test_a_file_that_is_replaced_meanwhile_is_read_as_one_version(tmp_path):
             spare.write_bytes(content)
             spare.replace(path)
 
-    (writer := threading.Thread(target=keep_replacing)).start()
+    writer = threading.Thread(target=keep_replacing)
+    writer.start()
     try:
         found = [weights.read_safetensors(path) for _ in range(2000)]
     finally:
@@ -107,7 +112,8 @@ def test_a_file_that_is_replaced_meanwhile_is_read_as_one_version(tmp_path):
 
 
 def test_a_large_foreign_file_is_refused_unread(tmp_path):
-    (path := tmp_path / "film.mp4").write_bytes(bytes(20 << 20))
+    path = tmp_path / "film.mp4"
+    path.write_bytes(bytes(20 << 20))
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="not a safetensors file"):
@@ -140,7 +146,8 @@ def test_the_shipped_tuned_model_has_learned():
 
 def test_every_shipped_record_opens_and_every_required_run_has_one():
     keys = {read_record(path)["key"] for path in (paths.RESULTS / "runs").glob("*.json")}
-    full = Plan.of(profile := profiles.profile("full"))
+    profile = profiles.profile("full")
+    full = Plan.of(profile)
     required = {run.key for run in full.required() + full.original.required()}
     assert keys >= required > {full.showcase.key, full.original.showcase.key}
     files = [path.relative_to(weights.SHIPPED) for path in weights.SHIPPED.rglob("*.*")]
