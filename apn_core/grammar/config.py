@@ -49,7 +49,7 @@ class GrammarConfig(Settings):
     learning_rate: Positive = 2e-3
     gradient_clip: Positive = 3.0
     # How strongly training starts out to favour spans that look like phrases: see
-    # apn_lab/train/hints.py. The shipped grammars had none, and `fit` chooses 1.
+    # apn_lab/train/hints.py. The shipped grammars had none. `fit` gives a small corpus 1.
     hints: Weight = 0.0
     jitter: Weight = 0.7  # how much training bends and shifts the strokes
     # The share of training over which the strokes' Gaussians get their full say.

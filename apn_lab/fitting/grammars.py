@@ -26,9 +26,8 @@ MOST_EPOCHS = 40
 FEWEST_QUERIES = 16  # of each kind, in a member
 
 # For words and symbols. Chosen on the validation trees of benchmarks/languages.py.
-LEAN = 0.2  # towards the side that the text suggests
-HINTS = 1.0
-HURRIED_RATE = 0.012  # the learning rate when an epoch has fewer than STEPS updates
+# Where an epoch has fewer than STEPS updates, these replace the values of the shipped "english".
+FEW_SENTENCES = {"lean": 0.2, "hints": 1.0, "learning_rate": 0.012}
 FEW_WORDS = 200  # a vocabulary of up to this size also keeps words that occur only once
 
 
@@ -62,18 +61,28 @@ def choose_grammar(inputs: Inputs, settings: dict[str, Any], say: Say) -> Gramma
         sentences = [[spelling(token) for token in tokens] for tokens in inputs]
         counts = Counter(word for words in sentences for word in words)
         chosen["vocabulary"] = min(recipe.vocabulary, vocabulary_size(counts))
-        chosen["hints"] = HINTS
-        if steps < STEPS:
-            chosen["learning_rate"] = HURRIED_RATE
+        chosen |= choose_guidance(sentences, steps < STEPS, settings, say)
         # Words that seldom recur are soon learnt by heart.
         epochs = min(epochs, 4 * counts.total() // len(counts))
-        if "lean" not in settings:
-            direction = find_direction(sentences)
-            chosen["lean"] = LEAN * direction.sign
-            say(f"{direction} (lean={chosen['lean']:g})")
 
     chosen["epochs"] = max(recipe.epochs, epochs)
     return grammar_config(**chosen | settings)
+
+
+def choose_guidance(
+    sentences: Inputs, are_few: bool, settings: dict[str, Any], say: Say
+) -> dict[str, float]:
+    """The lean, the hints and the learning rate for these sentences, as the grammar spells them."""
+    chosen = dict(FEW_SENTENCES) if are_few else {"lean": grammar_config().lean}
+    if "lean" in settings:
+        chosen["lean"] = settings["lean"]
+    else:
+        direction = find_direction(sentences)
+        chosen["lean"] *= direction.sign
+        say(f"{direction} (lean={chosen['lean']:g})")
+    if not chosen["lean"]:  # then nothing else guides the start, however much text there is
+        chosen["hints"] = FEW_SENTENCES["hints"]
+    return chosen
 
 
 def vocabulary_size(counts: Counter[str]) -> int:

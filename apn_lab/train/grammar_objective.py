@@ -18,6 +18,7 @@ __all__ = ["CodeLength", "Inputs", "by_length", "code_length", "inputs_of", "par
 
 WARM_UP = 30  # steps
 COOLING = 0.5  # the last share of training, over which the learning rates fall to zero
+HINTED = 0.4  # the first share of training, over which the hints fade. Longer ones cost F1
 # The first weight of the strokes' log densities. Soft choices bring more queries into use.
 BLUNTEST = 0.25
 # For strokes, the maps that all queries share learn this many times more slowly than the rest.
@@ -80,13 +81,13 @@ class CodeLength(BaseObjective):
             risen = int(self.steps) / max(self.config.anneal * self.total, 1)
             self.model.tokens.sharpness = min(BLUNTEST + (1 - BLUNTEST) * risen, 1)
             inputs = augment(inputs, self.config.jitter, random)
-        if self.config.hints:
-            return {"nats": -self.up_with_hints(inputs).mean()}
+        strength = self.config.hints * (1 - int(self.steps) / max(HINTED * self.total, 1))
+        if strength > 0:
+            return {"nats": -self.up_with_hints(inputs, strength).mean()}
         return {"nats": -self.model.up(inputs).mean()}
 
-    def up_with_hints(self, inputs: Tensor) -> Tensor:
-        """`model.up`, with each tree weighed by hints that fade as training goes on."""
-        strength = self.config.hints * max(1 - int(self.steps) / self.total, 0)
+    def up_with_hints(self, inputs: Tensor, strength: float) -> Tensor:
+        """`model.up`, with each tree weighed by the hints of its spans."""
         self.model.tokens.hints = span_hints(inputs.to(self.device), self.penalties, strength)
         try:
             return self.model.up(inputs)

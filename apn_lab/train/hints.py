@@ -11,7 +11,8 @@ So training multiplies each tree's probability by a factor for each of its spans
 - a bonus if it has just two tokens. A chain has one such span, and a bushy tree has many.
 
 Unlike the lean, which is inside the rules, these factors cannot be learned away. They fade to
-nothing as training ends, so the trained grammar is a plain one and its code length is exact.
+nothing before training is half done, so the trained grammar is a plain one, and its code length is
+exact.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from apn_core.grammar.symbols import Symbols, is_mark
 TOLERATED = 1.0  # a word may be this much rarer at an edge than the average word, for free
 WORST = 3.0  # and beyond this its penalty grows no more
 EDGE_WEIGHT = 0.5
-PAIR_BONUS = 1.0
+PAIR_BONUS = 0.7
 
 
 def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor]) -> Tensor:
