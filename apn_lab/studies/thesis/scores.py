@@ -75,7 +75,7 @@ def second_probe(
     model: APN | None, train: Digits, held: Digits, config: Config, device: torch.device
 ) -> Scores:
     """Train the second recipe's probe, and score it by the mean over its late epochs."""
-    scores = {}
+    scores: Scores = {}
     histories = {}
     if model is None:
         seen = features(None, "pixels", train, device)
