@@ -60,7 +60,10 @@ def lone_mark(blot: Blot, line: Line, pen: float) -> Glyph | None:
 
     is_flat = blot.width > max(1.9 * blot.height, 0.2 * height, 2 * pen)
     if 0.22 < middle < 0.82 and is_flat and weight > 0.5:
-        return mark(blot, "-", 0.95, MARK_OR_SPECK)
+        dash = mark(blot, "-", 0.95, MARK_OR_SPECK)
+        if not is_between_digits:  # a minus changes a number, so it must be plainly meant
+            dash.weaken(np.interp(blot.width / height, [0.26, 0.36], [0.4, 1]), MARK_OR_SPECK)
+        return dash
 
     is_in_a_digits_columns = any(other.left < blot.x < other.right for other in line.tall)
     if not is_dot(blot, height, pen) or (is_in_a_digits_columns and middle < 0.68):
@@ -68,10 +71,7 @@ def lone_mark(blot: Blot, line: Line, pen: float) -> Glyph | None:
 
     least_weight = 0.35 if is_between_digits else 0.8
     if middle > 0.68 and weight > least_weight:
-        point = mark(blot, ".", np.interp(likeness, [0.8, 1], [1, 0.4]), DOT_OR_COMMA)
-        if not is_between_digits:
-            point.weaken(0.45, MARK_OR_SPECK)
-        return point
+        return mark(blot, ".", np.interp(likeness, [0.8, 1], [1, 0.4]), DOT_OR_COMMA)
 
     may_be_a_point = is_between_digits and middle > 0.3 and weight > 0.2
     return mark(blot, "", 0.4 if may_be_a_point else 1, MARK_OR_SPECK)
@@ -105,3 +105,25 @@ def find_marks(line: Line, pen: float) -> tuple[list[Glyph], list[Blot]]:
             marks.append(glyph)
             used.update(stack)
     return marks, [blot for blot in line.blots if blot not in used]
+
+
+def doubt_stray_marks(numbers: list[list[Glyph]]) -> None:
+    """Doubt each small mark of a line that stands where punctuation does not.
+
+    A mark belongs between two digits. Beyond that, a minus may start a number, a comma may end
+    one that another follows, and a dash or a colon may stand alone between two numbers.
+    """
+    line = [glyph for number in numbers for glyph in number]
+    for number in numbers:
+        for place, glyph in enumerate(number):
+            if glyph.seen:
+                continue
+            follows_digit = place > 0 and number[place - 1].text.isdigit()
+            precedes_digit = place + 1 < len(number) and number[place + 1].text.isdigit()
+            is_within_line = glyph is not line[0] and glyph is not line[-1]
+            is_separator = follows_digit and precedes_digit
+            is_minus = glyph.text == "-" and place == 0 and precedes_digit
+            ends_list_item = glyph.text == "," and follows_digit and is_within_line
+            is_between_numbers = glyph.text in "-:" and len(number) == 1 and is_within_line
+            if not (is_separator or is_minus or ends_list_item or is_between_numbers):
+                glyph.weaken(0.45, "a mark that is not between two digits may be a speck")

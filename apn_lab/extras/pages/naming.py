@@ -22,6 +22,7 @@ APN_WEIGHT = 6.0  # of the APN's scores, beside the proofreader's log probabilit
 LONE_LETTER = 2.0  # how much more a letter is expected in a picture of one glyph
 CAUTION = 2.5  # confidence is a probability to this power, since photos are unlike the lessons
 MOST_NAMERS = 4  # that are kept
+FILLED_SHAPE = "this looks like a filled shape, and not like strokes of a pen"
 
 
 @functools.cache
@@ -91,6 +92,8 @@ def name_digits(glyphs: list[Glyph], model: APN) -> None:
 
         is_digit = any_digit / (1 + letter_odds * chances[SIGN])
         darkness = np.interp(glyph.blot.darkness, [0.35, 0.6], [0.4, 1])
+        slenderness = np.interp(glyph.blot.pen / glyph.blot.size, [0.24, 0.29], [1, 0])
+        glyph.weaken(slenderness, FILLED_SHAPE)
         glyph.weaken(is_digit**CAUTION, "a glyph does not look like a digit")
         glyph.weaken(by_digit.max() ** CAUTION, "a digit could be another one")
         glyph.weaken(darkness, "a glyph is much paler than the rest")

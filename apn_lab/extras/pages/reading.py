@@ -1,13 +1,15 @@
 """From ink to text: lines of numbers, each a list of named glyphs."""
 
+import numpy as np
+
 from apn_core.model import APN
 from apn_lab.extras.pages.cutting import as_one_glyph, cut_into_glyphs
 from apn_lab.extras.pages.glyph import Glyph
 from apn_lab.extras.pages.layout import Line, find_lines, slant_of
-from apn_lab.extras.pages.marks import MARK_OR_SPECK, find_marks
-from apn_lab.extras.pages.naming import name_digits
+from apn_lab.extras.pages.marks import MARK_OR_SPECK, doubt_stray_marks, find_marks
+from apn_lab.extras.pages.naming import FILLED_SHAPE, name_digits
 from apn_lab.extras.pages.numbers import Number, split_into_numbers
-from apn_lab.extras.pages.slashes import find_slashes
+from apn_lab.extras.pages.slashes import doubt_unlikely_ones, find_slashes
 from apn_lab.inputs.photos.blots import Blot, typical
 from apn_lab.inputs.photos.ink import Ink
 
@@ -40,6 +42,22 @@ def is_steep(glyphs: list[Glyph]) -> bool:
     return len(glyphs) > 1 and abs(last.y - first.y) > most_rise
 
 
+def doubt_short_glyphs(number: Number) -> None:
+    """Digits are about equally tall. A much shorter 1 is a stray stroke, and a short 0 is an o."""
+    digits = [glyph for glyph in number if glyph.text.isdigit()]
+    if len(digits) < 2:
+        return
+    could_be_a_word = all(glyph.text in "01" for glyph in digits)  # such as "lol"
+    for glyph in digits:
+        height = np.median([other.blot.height for other in digits if other is not glyph])
+        share = glyph.blot.height / height
+        if glyph.text == "1":
+            glyph.weaken(np.interp(share, [0.5, 0.65], [0.3, 1]), "a short stroke may not be a 1")
+        if glyph.text == "0" and could_be_a_word:
+            share = glyph.blot.height / max(other.blot.height for other in digits)
+            glyph.weaken(np.interp(share, [0.76, 0.84], [0.3, 1]), "a short 0 may be the letter o")
+
+
 def read_row(row: list[Glyph], pen: float) -> list[Number]:
     """The numbers of a row of named glyphs. Its first glyph carries the doubts about all of it."""
     glyphs = [glyph for glyph in row if glyph.text]
@@ -49,7 +67,12 @@ def read_row(row: list[Glyph], pen: float) -> list[Number]:
     if is_steep([glyph for glyph in glyphs if glyph.seen]):
         glyphs[0].weaken(0.3, "a line is steeply tilted")
     find_slashes(glyphs, pen)
-    return split_into_numbers(glyphs)
+    doubt_unlikely_ones(glyphs, pen)
+    numbers = split_into_numbers(glyphs)
+    doubt_stray_marks(numbers)
+    for number in numbers:
+        doubt_short_glyphs(number)
+    return numbers
 
 
 def is_clear_digit(glyph: Glyph) -> bool:
@@ -107,6 +130,7 @@ def read_page(ink: Ink, model: APN) -> tuple[list[list[Number]], list[Blot]]:
     lost_ink = sum(blot.mass for blot in dirt if not ink.edges[blot.core].any())
     if lost_ink > 0.3 * typical("mass", clear_digits):
         kept[0].weaken(0.4, "much of the ink was left out as dirt")
+    kept[0].weaken(ink.apartness, FILLED_SHAPE)
     for glyph in kept:
         glyph.weaken(ink.plainness, "this does not look like writing on plain paper")
     return page, dirt

@@ -1,5 +1,6 @@
 """The tree of a picture of one character: its strokes are traced, and a grammar groups them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,22 +10,42 @@ from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
 from apn_lab import names
+from apn_lab.extras.tracing.printed_cells import evenness_of_colour, freehandness
 from apn_lab.extras.tracing.skeleton import SIDE
-from apn_lab.extras.tracing.tracer import shared_out
+from apn_lab.extras.tracing.tracer import share_out, trace_with_log_chance
 from apn_lab.inputs.photos.blots import merge
 from apn_lab.inputs.photos.framing import character_image
 from apn_lab.inputs.photos.ink import Ink, find_ink
 from apn_lab.parsing.picture_parsing import attention_roots
 from apn_lab.parsing.trees import Node, ParseTree
 
+# The tracer's log probabilities at which confidence is 0 and 1. On validation characters, below
+# the middle of these it has the wrong number of strokes about four times in five.
+TRACING_LOG_CHANCES = (-8, -4)
 
-def character_tree(picture: Image.Image, ink: Ink, components: list[Node]) -> ParseTree:
+
+def character_tree(
+    picture: Image.Image, ink: Ink, components: list[Node], tracing_confidence: float = 1
+) -> ParseTree:
+    """The tree over these components, with a confidence and the main cause of doubt."""
     writing = merge(ink.blots)
     kanji_chance = names.find(names.BORROWED["kanji_chance"])
+    factor_by_cause = {
+        "this does not look like writing on plain paper": ink.plainness,
+        "this looks like a printed cell or box, and not like writing": freehandness(ink.blots),
+        "the ink is of two colours, so a printed grid may be mixed with the strokes": (
+            evenness_of_colour(picture, ink)
+        ),
+        "this may not be one kanji": kanji_chance(writing),
+        "the strokes are hard to tell apart, as when they are bold or cross a grid": (
+            tracing_confidence
+        ),
+    }
+    weakness = min(factor_by_cause, key=lambda cause: factor_by_cause[cause])
     root = Node("character", ink.sheet, np.array(writing.core), components)
-    root.confidence = round(kanji_chance(writing) * ink.plainness, 3)
+    root.confidence = round(math.prod(factor_by_cause.values()), 3)
     left_out = [Node("dirt", ink.sheet, np.array(blot.core)) for blot in ink.dirt]
-    return ParseTree(root, picture, left_out, weakness="this may not be one kanji")
+    return ParseTree(root, picture, left_out, weakness=weakness)
 
 
 def parse_by_grammar(picture: Image.Image, model: Grammar, name: str) -> ParseTree:
@@ -34,7 +55,8 @@ def parse_by_grammar(picture: Image.Image, model: Grammar, name: str) -> ParseTr
     seen = character_image(writing, (SIDE, SIDE))
     pixels = np.array(writing.core)
     rows, columns = (seen.places_of(pixels) - 0.5).T
-    strokes, stroke_of_pixel = shared_out(seen.image, columns + 1j * rows)
+    traced, log_chance = trace_with_log_chance(seen.image)
+    strokes, stroke_of_pixel = share_out(traced, columns + 1j * rows)
 
     def to_node(branch: Branch, kind: str) -> Node:
         is_within = (branch.start <= stroke_of_pixel) & (stroke_of_pixel < branch.end)
@@ -44,7 +66,8 @@ def parse_by_grammar(picture: Image.Image, model: Grammar, name: str) -> ParseTr
 
     (root,) = model.parse(model.tokens.encode(strokes)[None])
     components = [to_node(child, "component") for child in root.children or [root]]
-    return character_tree(picture, ink, components)
+    tracing_confidence = float(np.interp(log_chance, TRACING_LOG_CHANCES, [0, 1]))
+    return character_tree(picture, ink, components, tracing_confidence)
 
 
 def as_strokes(node: Node) -> Node:

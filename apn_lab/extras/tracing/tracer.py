@@ -163,16 +163,24 @@ def length_of(walk: Walk) -> float:
 
 
 @torch.no_grad()
-def trace(picture: np.ndarray) -> list[np.ndarray]:
-    """The strokes of (height, width) light ink on black, in writing order, as rows of points."""
+def trace_with_log_chance(picture: np.ndarray) -> tuple[list[np.ndarray], float]:
+    """A picture's strokes, and the log probability that a pen drew each of them just so."""
     tracer = shipped_tracer()
     square, corner, scale = fit_to_square(picture)
     graph = skeleton(square)
-    walks = cover(tracer.candidates(square, graph), graph)
+    candidates = tracer.candidates(square, graph)
+    walks = cover(candidates, graph)
     walks = sorted(walks, key=length_of, reverse=True)[:LONGEST]  # all that a grammar can take
     follows = tracer.order(points_on(walks)[None])[0].sigmoid()  # (strokes, strokes)
     order = follows.sum(dim=1).argsort().tolist()
-    return [corner + scale * np.array(walks[number]) for number in order]
+    strokes = [corner + scale * np.array(walks[number]) for number in order]
+    return strokes, sum(candidates[walk] for walk in walks)
+
+
+def trace(picture: np.ndarray) -> list[np.ndarray]:
+    """The strokes of (height, width) light ink on black, in writing order, as rows of points."""
+    strokes, _ = trace_with_log_chance(picture)
+    return strokes
 
 
 def as_xy(points: np.ndarray) -> np.ndarray:
@@ -187,11 +195,15 @@ def nearest_strokes(strokes: list[np.ndarray], places: np.ndarray) -> np.ndarray
     return nearest_point // SIDE
 
 
-def shared_out(picture: np.ndarray, places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Trace a picture, and give each place to its nearest stroke.
+def share_out(strokes: list[np.ndarray], places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give each place to its nearest stroke.
 
     Returns the strokes that get any, as a pen's (points, 2) arrays, and each place's stroke.
     """
-    strokes = trace(picture)
     used, stroke_of_place = np.unique(nearest_strokes(strokes, places), return_inverse=True)
     return [as_xy(strokes[number]) for number in used], stroke_of_place
+
+
+def shared_out(picture: np.ndarray, places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Trace a picture, and `share_out` these places of it among its strokes."""
+    return share_out(trace(picture), places)

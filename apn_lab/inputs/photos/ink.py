@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from apn_lab.inputs.photos.blots import EDGE, EIGHT_NEIGHBOURS, Blot, merge, pen_width, typical
 from apn_lab.inputs.photos.dirt import separate_dirt
+from apn_lab.inputs.photos.filled_shapes import apartness_of
 from apn_lab.inputs.photos.paper import Page, centre_weights, measure_page
 from apn_lab.inputs.photos.ruling import remove_ruling
 
@@ -48,6 +49,7 @@ class Ink(NamedTuple):
     dirt: list[Blot]  # specks, smudges, and what comes in from the edge
     pen: float  # its width
     plainness: float  # 1 if the paper is otherwise bare, and near 0 in a photo of other things
+    apartness: float  # 1 for strokes on paper, and 0 for the folds or gaps of a filled shape
     edges: np.ndarray  # for each pixel, whether it is by the edge of the paper or of a shadow
     sheet: Sheet
 
@@ -123,7 +125,8 @@ def ink_in_box(picture: Image.Image, box: Box, name: str) -> Ink:
     blots = find_blots(darkness, level, faintest, rough_pen, name)
     writing, dirt, pen = separate_dirt(blots, page)
     sheet = Sheet(darkness.shape, box, picture.size)
-    return Ink(writing, dirt, pen, plainness_of(page, blots, level), page.edges, sheet)
+    plainness = plainness_of(page, blots, level)
+    return Ink(writing, dirt, pen, plainness, apartness_of(page, writing), page.edges, sheet)
 
 
 def find_ink(picture: Image.Image, name: str) -> Ink:

@@ -16,6 +16,7 @@ WIDTHS = 1 / np.array([60, 30, 15, 8, 4])  # of the strokes looked for, as share
 
 
 class Page(NamedTuple):
+    grey: np.ndarray  # from 0 to 1, and turned over if need be, so that ink is dark
     darkness: np.ndarray  # the share of the paper's light that each pixel takes away
     noise: float  # how much that varies on bare paper
     sheet: np.ndarray  # False on the desk
@@ -152,4 +153,4 @@ def measure_page(picture: Image.Image) -> Page:
     band = 2 * (max(grey.shape) // 100) + 3
     rim = ~ndimage.minimum_filter(sheet, band, mode="constant")
     shadow_edges = ndimage.minimum_filter(bare, band) < 0.85 * bare
-    return Page(darkness, noise, sheet, rim, shadow_edges, rim | shadow_edges)
+    return Page(grey, darkness, noise, sheet, rim, shadow_edges, rim | shadow_edges)
