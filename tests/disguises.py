@@ -1,4 +1,7 @@
-"""One MNIST digit as people's files hold it. A disguise turns (28, 28) bytes into a picture, perhaps with options."""
+"""One MNIST digit as people's files hold it.
+
+A disguise turns (28, 28) bytes into a picture, perhaps with options for saving it.
+"""
 
 import numpy as np
 from PIL import Image, ImageOps

@@ -68,9 +68,8 @@ def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
         rows.append(scoring.judged([labels(root.children), labels(leaves)], character, layers))
     scores = pd.DataFrame(rows).mean()
     assert scores.components_ari > 0.8 and scores.strokes_ari > 0.9
-    assert (
-        way == "marker" or scores.right_strokes > 0.5
-    )  # a marker's share is near that, and needs more characters
+    if way != "marker":  # a marker's share is near that, and needs more characters
+        assert scores.right_strokes > 0.5
 
 
 def test_a_marker_leaves_the_right_number_of_strokes_in_most_characters():
@@ -175,3 +174,66 @@ def test_the_model_of_digits_doubts_a_kanji_and_points_to_this_one():
     for character in CHARACTERS[:5]:
         tree = apn.parse_tree(1 - layers_of(character).max(axis=0))
         assert tree.confidence < SURE and 'the model "kanji"' in str(tree)
+
+
+CROSS = [(0, 0.5, 1, 0.5), (0.5, 0, 0.5, 1)]
+GUIDES = {
+    "口": [],
+    "田": CROSS,
+    "米": [*CROSS, (0, 0, 1, 1), (0, 1, 1, 0)],
+    "井": [(0, 1 / 3, 1, 1 / 3), (0, 2 / 3, 1, 2 / 3), (1 / 3, 0, 1 / 3, 1), (2 / 3, 0, 2 / 3, 1)],
+}
+# The colour and the width of a cell's lines, and how much of each dash's room is inked.
+PRINTS = {
+    "black": ((40, 40, 40), 2, 1),
+    "red": ((200, 40, 40), 2, 1),
+    "pale red dashes": ((240, 160, 160), 3, 0.6),
+    "green dashes": ((120, 200, 140), 4, 0.6),
+}
+
+
+def practice_cell(guides, printing):
+    colour, width, inked = PRINTS[printing]
+    picture = Image.new("RGB", (240, 240), "white")
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((20, 20, 220, 220), outline=colour, width=width)
+    for guide in GUIDES[guides]:
+        start, end = 20 + 200 * np.reshape(guide, (2, 2))
+        step = (end - start) / 15
+        for dash in range(15):
+            pen.line([*(start + dash * step), *(start + (dash + inked) * step)], colour, width - 1)
+    return picture
+
+
+@pytest.mark.parametrize("printing", PRINTS)
+@pytest.mark.parametrize("guides", GUIDES)
+def test_an_empty_practice_cell_is_doubted(guides, printing):
+    tilt = 3 if "dashes" in printing else 0
+    cell = practice_cell(guides, printing)
+    tree = apn.parse_tree(cell.rotate(tilt, Image.Resampling.BICUBIC, fillcolor="white"), MODEL)
+    assert tree.confidence < SURE and "printed cell" in tree.doubt
+    assert tree.doubt in str(tree) and json.loads(tree.to_json())["doubt"] == tree.doubt
+
+
+@pytest.mark.parametrize("printing", PRINTS)
+@pytest.mark.parametrize("guides", ["口", "米"])
+def test_a_character_in_a_practice_cell_is_right_or_doubted(guides, printing):
+    picture = np.array(practice_cell(guides, printing))
+    picture[np.pad(layers_of(kanji.find("村"), 180, 7).max(axis=0), 30) > 0] = 20
+    tree = apn.parse_tree(picture, MODEL)
+    assert tree.doubt or "Components: 2. Strokes: 7 " in str(tree)
+
+
+@pytest.mark.parametrize("text", "田口回囲")
+@pytest.mark.parametrize(("side", "pen"), [(300, 2), (200, 12)])
+def test_a_written_box_is_no_practice_cell(text, side, pen):
+    tree = apn.parse_tree(1 - layers_of(kanji.find(text), side, pen).max(axis=0), MODEL)
+    assert tree.confidence > SURE and tree.doubt == ""
+
+
+def test_strokes_too_bold_to_count_are_doubted():
+    trees = [apn.parse_tree(1 - layers_of(one, pen=16).max(axis=0), MODEL) for one in CHARACTERS]
+    counts = [sum(node.kind == "stroke" for node in tree.root) for tree in trees]
+    is_wrong = np.not_equal(counts, [len(one.strokes) for one in CHARACTERS])
+    is_sure = np.array([not tree.doubt for tree in trees])
+    assert is_wrong.mean() > 0.5 and (is_wrong & is_sure).mean() < 0.15

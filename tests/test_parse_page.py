@@ -1,4 +1,4 @@
-"""`apn.parse_tree` on pages: marks, spaces, lines, kinds of paper, and things that are no number."""
+"""`apn.parse_tree` on pages: marks, spaces, lines, kinds of paper, and what is no number."""
 
 import json
 import string
@@ -15,7 +15,8 @@ from benchmarks import pages, reading
 
 MODEL = apn.load("tree")
 PAPER, PEN = (236, 232, 224), (25, 30, 100)
-# Strokes between commas, through points xy from 00 at top left to 99. No example was drawn from these.
+# Strokes between commas, through points xy from 00 at the top left to 99. The reader was taught
+# with none of these.
 HAND = {
     "0": "40 12 16 49 76 72 40",
     "1": "40 49",
@@ -64,8 +65,14 @@ def page(text, pitch=140, size=None, advance=82):
 
 def reads(picture, text):
     tree = apn.parse_tree(picture, MODEL)
-    assert (str(tree.root.label), tree.confidence >= SURE) == (text, True)
+    assert (str(tree.root.label), tree.confidence >= SURE, tree.doubt) == (text, True, "")
     return tree
+
+
+def doubts(picture, cause):
+    tree = apn.parse_tree(picture, MODEL)
+    assert tree.confidence < SURE and cause in tree.doubt
+    assert tree.doubt in str(tree) and json.loads(tree.to_json())["doubt"] == tree.doubt
 
 
 @pytest.mark.parametrize(
@@ -194,3 +201,97 @@ def test_a_blank_page_and_a_picture_of_countless_blots_are_refused():
 def test_a_short_dash_between_spaces_is_not_taken_for_dirt():
     ImageDraw.Draw(picture := page("25  36")).line((320, 98, 345, 98), PEN, 5)
     assert apn.parse_tree(picture, MODEL).root.label == "25 - 36"
+
+
+def four_stroke_three(lean, gap):
+    """A 4 and a 3, with a stroke as tall as they are between them."""
+    picture = Image.new("RGB", (520, 220), PAPER)
+    picture.paste(page("4").crop((40, 0, 135, 220)), (30, 0))
+    width = 90 * abs(lean)
+    middle = 122 + gap + width / 2
+    ImageDraw.Draw(picture).line((middle + 45 * lean, 50, middle - 45 * lean, 140), PEN, 5)
+    picture.paste(page("3").crop((54, 0, 135, 220)), (int(middle + width / 2 + gap), 0))
+    return picture
+
+
+@pytest.mark.parametrize("lean", [0.35, 0.5, -0.4])
+@pytest.mark.parametrize("gap", [15, 55, 90])
+def test_a_slash_as_short_as_the_digits_is_not_surely_a_1(lean, gap):
+    doubts(four_stroke_three(lean, gap), "slash")
+
+
+@pytest.mark.parametrize("text", ["4 / 3", "4/3", "1 / 1", "7/7", "12 / 25"])
+def test_a_fraction_is_right_or_doubted(text):
+    tree = apn.parse_tree(page(text), MODEL)
+    assert tree.root.label == text or "slash" in tree.doubt
+
+
+@pytest.mark.parametrize("text", ["413", "717", "2118", "4 1 8"])
+@pytest.mark.parametrize("slant", [0, 0.4])
+def test_a_1_that_leans_with_the_writing_is_sure(text, slant):
+    upright = page(text)
+    shear = (1, slant, -110 * slant, 0, 1, 0)
+    reads(upright.transform(upright.size, Image.Transform.AFFINE, shear, fillcolor=PAPER), text)
+
+
+STRAY_MARKS = {
+    "a comma in front": ("47", (150, 130, 142, 152)),
+    "a comma behind": ("47", (345, 130, 337, 152)),
+    "a comma before the second number": ("25  60", (560, 130, 552, 152)),
+    "a tick in front": ("47", (135, 95, 156, 96)),
+    "a dash behind": ("47", (345, 95, 385, 96)),
+    "a short stroke in front": ("47", (150, 75, 149, 115)),
+}
+
+
+@pytest.mark.parametrize("name", STRAY_MARKS)
+def test_a_stray_mark_is_doubted(name):
+    text, stroke = STRAY_MARKS[name]
+    picture = page(f" {text} ")
+    ImageDraw.Draw(picture).line(stroke, PEN, 5)
+    doubts(picture, "short stroke" if "stroke" in name else "speck")
+
+
+@pytest.mark.parametrize("text", ["12, 45", "-3.5", "25 -60"])
+def test_punctuation_in_its_place_is_sure(text):
+    reads(page(text), text)
+
+
+def coat(side):
+    """A light coat on black. The gaps under its arms are two dark strokes."""
+    picture = Image.new("L", (28, 28))
+    ImageDraw.Draw(picture).polygon([(11, 0), (16, 0), (25, 5), (26, 27), (1, 27), (2, 5)], 225)
+    for x in (6, 20):
+        ImageDraw.Draw(picture).rectangle((x, 14, x + 1, 27), 0)
+    return picture.resize((side, side))
+
+
+@pytest.mark.parametrize("side", [28, 112])
+def test_the_gaps_in_a_filled_shape_are_no_digits(side):
+    doubts(coat(side), "filled shape")
+
+
+def test_the_bright_edges_of_a_dim_shape_are_no_digits():
+    picture = Image.new("L", (200, 200))
+    ImageDraw.Draw(picture).rectangle((60, 40, 140, 160), 90)
+    for x in (63, 137):
+        ImageDraw.Draw(picture).line((x, 40, x, 160), 230, 8)
+    doubts(picture, "filled shape")
+
+
+def test_two_discs_are_no_8():
+    picture = Image.new("L", (200, 200), 240)
+    for top in (30, 95):
+        ImageDraw.Draw(picture).ellipse((50, top, 150, top + 75), 30)
+    doubts(picture, "filled shape")
+
+
+def test_a_shadow_over_a_digit_is_no_filled_shape():
+    picture = np.array(page("0"))
+    picture[70:, 70:] = 0.7 * picture[70:, 70:]
+    reads(Image.fromarray(picture).filter(ImageFilter.GaussianBlur(1)), "0")
+
+
+@pytest.mark.parametrize("word", ["lol", "loo"])
+def test_a_word_of_letters_that_look_like_digits_is_doubted(word):
+    assert reading.score(pages.typeset([word]), MODEL)["doubted"] == 100

@@ -1,4 +1,4 @@
-"""From pictures to pen strokes: the skeleton, the choice of paths, their order, and the teaching of both."""
+"""From pictures to pen strokes: the skeleton, the choice of paths, their order, and teaching."""
 
 import networkx as nx
 import numpy as np

@@ -17,7 +17,7 @@ from apn_lab.widgets.upload import FileButton, Uploader
 
 @pytest.fixture
 def colab_upload(monkeypatch):
-    """Stands for `google.colab.files.upload`, which waits for the reader and returns the files by name."""
+    """Stands for `google.colab.files.upload`, which waits and then returns the files by name."""
     upload = Mock(return_value={})
     monkeypatch.setitem(
         sys.modules, "google.colab", SimpleNamespace(files=SimpleNamespace(upload=upload))

@@ -33,7 +33,8 @@ def tint_between_strokes(page: Page, writing: Blot) -> float:
     top = max(writing.top - margin, 0)
     left = max(writing.left - margin, 0)
     surroundings = page.grey[top : writing.bottom + margin, left : writing.right + margin]
-    paper_grey = np.median(border_of(surroundings))
+    # A shadow goes on beyond the writing, so the darker side of the surroundings counts.
+    paper_grey = np.quantile(border_of(surroundings), 0.2)
     contrast = paper_grey - np.median(page.grey[writing.core])
 
     box = np.s_[writing.top : writing.bottom, writing.left : writing.right]
