@@ -19,7 +19,7 @@ ifdef RUN
 export APN_RUN := $(RUN)
 endif
 # These reach the shell as variables, so that a path may hold any character.
-$(foreach name,DATA OUT SET LABEL SCALE MODEL,$(eval override export $(name) := $$(value $(name))))
+$(foreach name,DATA OUT SET LABEL SCALE MODEL STUDY SEEDS DIMS,$(eval override export $(name) := $$(value $(name))))
 
 # Terminals set LINES too, so `make parse` takes it and ENCODING only from make's command line.
 typed_option = $(if $(filter command,$(origin $(1))),--$(2)="$$APN_$(1)")
@@ -64,7 +64,7 @@ audit: ## Score all shipped weights afresh, and compare them with their records
 	@$(call python,training$(comma)kanji) -m apn_lab audit
 
 compare: ## Compare what `make reproduce` wrote under APN_OUTPUT with what is committed
-	@$(call python,training) scripts/compare_outputs.py
+	@$(training) compare
 
 check-device: ## Compare your GPU's outputs and gradients with the CPU's
 	@$(training) check-device
@@ -79,9 +79,10 @@ quick: ## Train small models, and run the lessons on them, into build/quick/
 	@$(lab) quick
 
 retrain: ## Train every run again from nothing, which takes days on a CPU
-	@$(lab) retrain
+	@$(if $(STUDY),$(training),$(lab)) retrain --study="$$STUDY" --seeds="$$SEEDS" --dims="$$DIMS"
+## |STUDY=tables trains only Tables 6.1 and 6.2, and SEEDS=1 DIMS=32 a part of them
 
-##   make STUDY|Train the runs of one study that have no record. The studies:
+##   make NAME|Train the runs of one study that have no record. The studies:
 ## |original grid experiments questions pen english trees kanji
 $(STUDIES):
 	@$(call python,training$(if $(filter pen kanji,$@),$(comma)kanji)$(cluster)) -m apn_lab $@

@@ -1,24 +1,24 @@
-"""The tolerances for records, tables and figures: each passes honest reruns and fails planted faults."""
+"""The tolerances for records, tables and figures: each passes honest reruns and fails planted
+faults.
+"""
 
-import runpy
 import shutil
-import sys
 
 import pytest
-from helpers import finish
 from PIL import Image, ImageChops
 
+from apn_lab.cli import compare
+from apn_lab.cli.main import main
 from apn_lab.runs.store import read_record
 from apn_lab.sweep.audit import figures
 from apn_lab.sweep.tolerances import VANISHING, disagreements
 from apn_lab.system import paths
 
-SCRIPT = paths.ROOT / "scripts" / "compare_outputs.py"
-compare = runpy.run_path(str(SCRIPT))
 IMAGES = 18_000
 TUNED, ORIGINAL = "d32-28x10-none-s2-4236245174", "original-d32-40x28-none-s0-cf6292fe19"
 TREE = "digits-final-d64-24x10-tree-s0-d7b6ca4ff8"
-# Literal L1 has no gradient, so each pair is one training under two roundings, on two kinds of processor.
+# Literal L1 has no gradient, so each pair is one training under two roundings, on two kinds of
+# processor.
 RERUNS = [
     (TUNED, "d32-28x10-sparsity-s2-d0a443c0a3"),
     ("d32-28x10-none-s1-c7caf7a370", "d32-28x10-sparsity-s1-4e99fefe49"),
@@ -148,9 +148,11 @@ def test_a_record_may_lack_only_the_plain_probes_scores_and_is_held_to_those_it_
     ],
 )
 def test_a_table_may_differ_only_by_rounding(tmp_path, suffix, fresh, passes):
-    (old := tmp_path / f"old{suffix}").write_text("mse,3,0.0157,0.1")
-    (new := tmp_path / f"new{suffix}").write_text(fresh)
-    assert (compare["table_fault"](old, new) == "") == passes
+    old = tmp_path / f"old{suffix}"
+    old.write_text("mse,3,0.0157,0.1")
+    new = tmp_path / f"new{suffix}"
+    new.write_text(fresh)
+    assert (compare.table_fault(old, new) == "") == passes
 
 
 def half_blank(picture):
@@ -172,16 +174,29 @@ def half_blank(picture):
 def test_a_figure_may_differ_only_by_rounding(tmp_path, name, change, passes):
     with Image.open(paths.FIGURES / name) as picture:
         change(picture.convert("RGB")).save(tmp_path / name, compress_level=0)
-    assert (compare["figure_fault"](paths.FIGURES / name, tmp_path / name) == "") == passes
+    assert (compare.figure_fault(paths.FIGURES / name, tmp_path / name) == "") == passes
 
 
-def test_the_comparison_names_each_missing_extra_and_blank_output(tmp_path, monkeypatch):
+def test_the_comparison_names_each_missing_extra_and_blank_output(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("APN_OUTPUT", str(tmp_path))
     tables = shutil.copytree(paths.RESULTS / "tables", tmp_path / "full" / "results" / "tables")
     pictures = shutil.copytree(paths.FIGURES, tmp_path / "full" / "figures")
     (tables / "table_6_1.csv").rename(tables / "extra.csv")
     (tables / "table_6_2.md").write_text("")
     (pictures / "fig_6_1.png").unlink()
-    status, output = finish([sys.executable, SCRIPT])  # all the other files pass
-    named = [line.split()[0].rpartition("/")[2] for line in output.splitlines()]
+    status = main(["compare"])  # all the other files pass
+    _, *lines = capsys.readouterr().err.splitlines()
+    named = [line.split()[0].rpartition("/")[2] for line in lines]
     assert status == 1 and named == ["table_6_1.csv", "extra.csv", "table_6_2.md", "fig_6_1.png"]
+
+
+def test_a_file_that_is_written_again_within_tolerance_stays_as_it_was(tmp_path):
+    before = {"near.csv": "mse,0.50000", "far.csv": "mse,0.50000"}
+    written = {"near.csv": "mse,0.50001", "far.csv": "mse,0.60000", "new.csv": "mse,0.70000"}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+    with compare.keeping_what_agrees(tmp_path, compare.table_fault):
+        for name, text in written.items():
+            (tmp_path / name).write_text(text)
+    after = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert after == written | {"near.csv": "mse,0.50000"}

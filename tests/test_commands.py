@@ -84,9 +84,8 @@ def test_verify_sees_through_a_new_checksum_and_trains_every_time(make, store):
 def test_reproduce_trains_only_what_is_missing(make, store, tmp_path):
     store.record_path(RUN.twin).unlink()
     status, output = make("reproduce")
-    assert (
-        status == 0 and "tiny: agrees" in output and output.endswith("2 runs reused, 1 trained\n")
-    )
+    assert status == 0 and "tiny: agrees" in output and "2 runs reused, 1 trained\n" in output
+    assert "of 1 shipped models" in output and "Read from the records of 2 runs" in output
     assert (tmp_path / "build/full/notebooks/01_only.ipynb").exists()
 
 
@@ -142,7 +141,8 @@ def test_audit_scores_in_full_what_reproduce_finds_too_long(make, store, monkeyp
     monkeypatch.setattr(commands, "run_notebooks", lambda *_: None)
     monkeypatch.setattr(commands, "SHORT_SCORING", 0)
     forge(store)
-    assert make("reproduce") == (0, "tiny: agrees with its record (1 compared)\n")
+    status, output = make("reproduce")
+    assert status == 0 and output.startswith("tiny: agrees with its record (1 compared)\n")
     status, output = make("audit")
     assert status == 1 and "but its record says 99.9" in output
 

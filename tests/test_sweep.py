@@ -11,9 +11,9 @@ from helpers import store_in, tiny_run
 
 import apn_core as apn
 from apn_lab.measure import measures
-from apn_lab.sweep import launch, sweep
+from apn_lab.sweep import estimate, launch, sweep
 from apn_lab.sweep.audit import audit
-from apn_lab.sweep.dispatch import SweepError
+from apn_lab.sweep.dispatch import SweepError, announcement
 from apn_lab.sweep.progress import Progress
 from apn_lab.system.files import write_atomically
 
@@ -151,7 +151,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    write_atomically(path := tmp_path / "record", "old")
+    path = tmp_path / "record"
+    write_atomically(path, "old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="could not write .*record: No space"):
         write_atomically(path, "new")
@@ -165,17 +166,22 @@ def test_time_left_counts_only_this_commands_work(store, monkeypatch):
     progress = Progress([run], store, said.append)
     now[0], epochs[0] = 30.0, 6
     progress.tick([run])
-    assert said[1:] == [
+    assert said == [
         f"{run.key}: resumed from its checkpoint after epoch 4",
         "0 of 1 runs finished, 60% of the work, about 60 s left",
     ]
 
 
 def test_progress_counts_the_epochs_in_a_checkpoint_and_none_in_a_damaged_one(store, digits):
-    progress = Progress([RUN], store, print)
+    said = []
+    progress = Progress([RUN], store, said.append)
     assert progress.epochs_done(RUN) == 0
-    apn.train(RUN.config, *digits, checkpoint=store.checkpoint_path(RUN))
+    _, curves = apn.train(RUN.config, *digits, checkpoint=store.checkpoint_path(RUN))
     assert progress.epochs_done(RUN) == 2
+    progress.say_losses([RUN])
+    progress.say_losses([RUN])  # an epoch is told once
+    (line,) = said
+    assert f"epoch 2 of 2: reconstruction {curves[1]['reconstruction']:.4g}" in line
     for content in (b"damaged", store.weights_path(RUN).read_bytes()):
         store.checkpoint_path(RUN).write_bytes(content)
         assert progress.epochs_done(RUN) == 0
@@ -221,3 +227,18 @@ def test_a_bad_worker_count_is_named(monkeypatch, workers):
     monkeypatch.setenv("APN_WORKERS", workers)
     with pytest.raises(ValueError, match="WORKERS"):
         launch.requested_workers()
+
+
+def test_a_long_sweep_first_says_how_long_it_will_take_on_this_machine(monkeypatch):
+    assert estimate.step_seconds() > 0
+    monkeypatch.setattr(estimate, "step_seconds", lambda: 3 * estimate.recorded_step_seconds())
+    assert "about 20 min here, 2 at a time" in estimate.expectation([200] * 4, workers=2)
+    assert "about 10 min here, 1 at a time" in estimate.expectation([200], workers=2)
+    assert announcement([RUN], 2) == "Making 1 runs"
+
+    recorded = estimate.YARDSTICKS[0]
+    longer = recorded.changed(epochs=30)
+    usual, guessed = estimate.usual_seconds([recorded, longer])
+    assert usual == sum(estimate.SHIPPED.record(recorded)["seconds"].values())
+    assert guessed > 3 * usual
+    assert "That should take about" in announcement([longer], 2)

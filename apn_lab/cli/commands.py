@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from apn_lab.cli.compare import figure_fault, keeping_what_agrees, table_fault
+from apn_lab.cli.retrain_tables import retrain_tables
 from apn_lab.data.digits import Data
 from apn_lab.data.mnist import DataError
 from apn_lab.runs import profiles
@@ -21,6 +23,7 @@ from apn_lab.studies.thesis import readings
 from apn_lab.studies.thesis.runs import Plan
 from apn_lab.sweep import audit as checks
 from apn_lab.sweep.dispatch import Summary, sweep
+from apn_lab.sweep.tolerances import Scores
 from apn_lab.system import paths
 from apn_lab.system.console import say_now
 from apn_lab.system.files import write_atomically
@@ -55,7 +58,11 @@ def profile(name: str = "full") -> Plan:
 def run_notebooks(plan: Plan, summary: Summary) -> None:
     from apn_lab.cli import notebooks
 
-    notebooks.execute_all(plan)
+    with (
+        keeping_what_agrees(plan.tables, table_fault),
+        keeping_what_agrees(plan.figures, figure_fault),
+    ):
+        notebooks.execute_all(plan)
     say_now(str(summary))
 
 
@@ -72,8 +79,26 @@ def reproduce() -> None:
     full = profile()
     summary = complete(full)
     reused = [run for run in catalogue.runs(full) if run.key in summary.reused]
-    checks.audit(reused, full.store, say_now, SHORT_SCORING)
+    measured = checks.audit(reused, full.store, say_now, SHORT_SCORING)
     run_notebooks(full, summary)
+    say_now(what_was_measured(measured, summary))
+
+
+def what_was_measured(measured: dict[Run, Scores], summary: Summary) -> str:
+    """Which figures `reproduce` measured, which it only read, and how to check those too."""
+    figures = sum(len(scores) for scores in measured.values())
+    models = sum(bool(scores) for scores in measured.values())
+    lines = [f"Measured again from the weights: {figures} figures of {models} shipped models."]
+    for run, scores in measured.items():
+        if run.study == "original" and "attention_mlp" in scores:
+            accuracy = scores["attention_mlp"]
+            lines.append(f'  In Table 6.1, "{run.keep_as}" scores {accuracy:.1f} on this machine.')
+    lines += [
+        f"Read from the records of {len(summary.reused)} runs: all other scores in the tables.",
+        "To check those: `make audit` scores the shipped weights in full, `make verify` trains one",
+        "run again, and `make retrain STUDY=tables` those of Tables 6.1 and 6.2.",
+    ]
+    return "\n".join(lines)
 
 
 def audit() -> None:
@@ -115,7 +140,19 @@ def ship(name: str, store: Store) -> None:
         say_now(f'"{name}" is seed {run.config.seed}, which has the least held-out code length')
 
 
-def retrain() -> None:
+def retrain(study: str = "", seeds: str = "", dims: str = "") -> None:
+    """Train runs again from nothing: those of the thesis's two tables, or every one."""
+    if study == "tables":
+        retrain_tables(profile().original, seeds, dims)
+    elif study:
+        raise ValueError(f"STUDY must be tables, or left out for every run, not {study!r}")
+    elif seeds or dims:
+        raise ValueError("SEEDS and DIMS choose a part of the tables, so they need STUDY=tables")
+    else:
+        retrain_all()
+
+
+def retrain_all() -> None:
     """Train every run again, replace the records once all are done, and run every notebook."""
     full = profile()
     folder = paths.build() / "retrain"

@@ -7,13 +7,14 @@ from functools import partial
 
 from apn_lab import names
 from apn_lab.cli import commands, device_check
+from apn_lab.cli.compare import compare
 from apn_lab.cli.parse import TREES
 from apn_lab.cli.parse import parse as parse_command
 from apn_lab.cli.train import train as train_command
 from apn_lab.sweep.dispatch import EXPLAINED, SweepError
 from apn_lab.sweep.launch import requested_workers
 
-# The arguments of `train` and of `parse`, each with its help.
+# The arguments of three commands, each with its help.
 TRAIN_ARGUMENTS = {
     "data": "a folder, a .zip, a table, a file of arrays, torchvision:NAME, or sentences",
     "--output": "the folder for the results (default: a new one in ./apn-runs)",
@@ -27,6 +28,11 @@ PARSE_ARGUMENTS = {
     "--model": "a shipped model or a weights file (default: tree, pen or english)",
     "--lines": "True if each line is a sentence, False for running text",
     "--encoding": "that of text which is not Unicode, such as cp1252",
+}
+RETRAIN_ARGUMENTS = {
+    "--study": "tables, for the runs behind Tables 6.1 and 6.2 alone (default: every run)",
+    "--seeds": "how many seeds of those tables (default: 3)",
+    "--dims": "which of their dims, such as 32,64 (default: all)",
 }
 
 
@@ -52,11 +58,12 @@ def argument_parser() -> argparse.ArgumentParser:
     add("train", train_command, TRAIN_ARGUMENTS)
     add("verify", commands.verify)
     add("audit", commands.audit)
+    add("compare", compare)
     add("check-device", device_check.main)
     add("bench", commands.bench)
     add("report", commands.report)
     add("quick", commands.quick)
-    add("retrain", commands.retrain)
+    add("retrain", commands.retrain, RETRAIN_ARGUMENTS)
     studies = {name: entry.about for name, entry in names.STUDIES.items()}
     for name, about in (commands.THESIS_COMMANDS | studies).items():
         add(name, partial(commands.train_study, name), about=f"Train {about}.")

@@ -13,7 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
 from apn_lab.runs.profiles import Profile
-from apn_lab.sweep.launch import requested_workers
+from apn_lab.sweep.launch import count_here
 from apn_lab.system import devices, paths
 from apn_lab.system.console import duration, say_now
 from apn_lab.system.files import write_atomically
@@ -96,8 +96,7 @@ def execute_all(profile: Profile) -> None:
         return f"  {notebook.name}: done in {duration(time.monotonic() - started)}"
 
     say_now(f"Running {len(sources())} notebooks")
-    workers = len(devices.worker_devices(requested_workers()))
-    with ThreadPool(min(workers, MOST_AT_ONCE)) as pool:
+    with ThreadPool(min(count_here(), MOST_AT_ONCE)) as pool:
         for line in pool.imap_unordered(run, reversed(sources())):
             say_now(line)
     say_now(f"Tables: {profile.tables}\nFigures: {profile.figures}\nExecuted notebooks: {folder}")

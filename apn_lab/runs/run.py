@@ -44,6 +44,8 @@ class Study:
     # From a model and a device to scores. The model is None for the control with no network.
     score: Callable[[Any, torch.device], dict[str, float]]
     shipped: str = ""  # the name of a model that is scored in place of one that the run trains
+    # Like `score`, but only what the thesis's tables report. `make reproduce` always measures it.
+    table_scores: Callable[[Any, torch.device], dict[str, float]] | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from apn_lab.data.mnist import DataError
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Record, Store
 from apn_lab.studies import catalogue
-from apn_lab.sweep import launch
+from apn_lab.sweep import estimate, launch
 from apn_lab.sweep.dispatch import sweep
 from apn_lab.sweep.tolerances import Scores, disagreements
 from apn_lab.system import devices, processes, weights
@@ -29,11 +29,13 @@ def figures(record: Record) -> Scores:
 
 
 def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
-    """From the weights in `file`: the end of the validation curve and, `in_full`, every score.
+    """From the weights in `file`: the end of the validation curve, and the scores.
 
+    Unless `in_full`, those are only the study's `table_scores`.
     The text says what data was missing, if any.
     """
-    if not in_full:  # the training images are not needed, and can be slow to make
+    if not in_full and run.study != "original":
+        # No training image is scored then, and some studies are slow to make them.
         run = replace(run, data=replace(run.data, train=32))
     model = weights.load(file)
     device = devices.best_device()
@@ -45,6 +47,8 @@ def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
             measured[f"epoch {run.config.epochs} {name}"] = value
         if in_full:
             measured |= study.score(model.to(device), device)
+        elif study.table_scores:
+            measured |= study.table_scores(model.to(device), device)
     except DataError as error:
         if not run.is_grammar:  # only a grammar's data is optional
             raise
@@ -52,10 +56,12 @@ def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
     return measured, ""
 
 
-def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("inf")) -> None:
-    """Raises `ValueError` if the weights that a run keeps disagree with its record.
+def audit(
+    runs: Iterable[Run], store: Store, say: Say, seconds: float = float("inf")
+) -> dict[Run, Scores]:
+    """Score the weights that runs keep. Raises `ValueError` if they disagree with their records.
 
-    Where scoring took more than `seconds`, only the end of the validation curve is measured again.
+    Where scoring took more than `seconds`, only a part is measured again. Returns what was.
     """
     took = {run: store.record(run)["seconds"]["scoring"] for run in runs if run.keep_as}
     for run in took:
@@ -63,8 +69,13 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
     in_full = {run: took[run] <= seconds for run in took}
     longest_first = sorted(took, key=lambda run: -took[run] if in_full[run] else 0)
 
+    workers = launch.count_here()
+    expected = estimate.expectation([min(took[run], seconds) for run in took], workers)
+    if expected:
+        say(f"Scoring {len(took)} shipped models again. {expected}")
+
     faults = []
-    workers = len(devices.worker_devices(launch.requested_workers()))
+    by_run = {}
     with processes.workers(workers, launch.ENVIRONMENT) as pool:
         futures = {}
         for run in longest_first:
@@ -72,6 +83,7 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
             futures[run] = pool.submit(launch.tuned, job)
         for run, future in futures.items():
             measured, missing_data = future.result()
+            by_run[run] = measured
             lines = disagreements(figures(store.record(run)), measured, run.data.validation)
             if measured:
                 verdict = "DISAGREES" if lines else "agrees"
@@ -81,6 +93,7 @@ def audit(runs: Iterable[Run], store: Store, say: Say, seconds: float = float("i
             faults += [f"{store.weights_file(run).name} ({run.key}): {line}" for line in lines]
     if faults:
         raise ValueError("\n  ".join(["weights disagree with their records:", *faults]))
+    return by_run
 
 
 def verify(run: Run, shipped: Store, fresh: Store, say: Say) -> None:

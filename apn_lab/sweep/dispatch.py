@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from apn_lab.runs.run import Run
 from apn_lab.runs.store import Store
-from apn_lab.sweep import launch
+from apn_lab.sweep import estimate, launch
 from apn_lab.sweep.progress import Progress
 from apn_lab.system import paths, weights
 from apn_lab.system.console import Say, say_now
@@ -53,10 +53,18 @@ def sweep(
         summary = Summary(reused=[run.key for run in ordered if run not in waiting], trained=[])
         if waiting:
             address = None if workers else os.environ.get("APN_SCHEDULER")
+            say(announcement(waiting, None if address else launch.count_here(workers)))
             slots = launch.on_cluster(address) if address else launch.here(workers)
             with slots as submit:
                 make_all(waiting, store, submit, summary, say)
     return summary
+
+
+def announcement(runs: list[Run], workers: int | None) -> str:
+    """What a sweep says first. The speed of a cluster, which has no `workers` here, is unknown."""
+    line = f"Making {len(runs)} runs"
+    expected = estimate.expectation(estimate.usual_seconds(runs), workers) if workers else ""
+    return f"{line}. {expected}" if expected else line
 
 
 def in_order(runs: Iterable[Run]) -> list[Run]:

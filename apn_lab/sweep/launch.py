@@ -67,6 +67,11 @@ def requested_workers() -> int | None:
     return int(workers)
 
 
+def count_here(workers: int | None = None) -> int:
+    """How many runs this machine makes at a time."""
+    return len(devices.worker_devices(workers or requested_workers()))
+
+
 @contextmanager
 def here(workers: int | None = None) -> Iterator[Submit]:
     """A slot for each worker of this machine, on a GPU or a core. Leaving stops what still runs."""

@@ -14,6 +14,7 @@ from apn_lab.runs.store import Store
 from apn_lab.system.console import Say, duration
 
 SECONDS_BETWEEN_LINES = 20
+NOT_LOSSES = ("epoch", "seconds")  # in a row of curves
 
 
 class Progress:
@@ -24,19 +25,35 @@ class Progress:
         self.left_at_start = self.work_left(runs)
         self.started = time.monotonic()
         self.last_line = self.started
-        say(f"Making {len(runs)} runs")
+        self.epochs_told: dict[Run, int] = {}
         for run in runs:
             epochs = self.epochs_done(run)
             if epochs:
                 say(f"{run.key}: resumed from its checkpoint after epoch {epochs}")
 
-    def epochs_done(self, run: Run) -> int:
+    def curves(self, run: Run) -> list[dict[str, float]]:
         """Read from the checkpoint's header alone. The run itself reports a damaged checkpoint."""
         try:
             with safe_open(self.store.checkpoint_path(run), "numpy") as file:
-                return len(json.loads(file.metadata()["notes"])["curves"])
+                return list(json.loads(file.metadata()["notes"])["curves"])
         except (LookupError, OSError, SafetensorError, TypeError, ValueError):
-            return 0
+            return []
+
+    def epochs_done(self, run: Run) -> int:
+        return len(self.curves(run))
+
+    def say_losses(self, runs: Collection[Run]) -> None:
+        """A line for each run that has finished another epoch."""
+        for run in runs:
+            curves = self.curves(run)
+            if len(curves) <= self.epochs_told.get(run, 0):
+                continue
+            self.epochs_told[run] = len(curves)
+            last = curves[-1]
+            losses = [f"{name} {last[name]:.4g}" for name in last if name not in NOT_LOSSES]
+            self.say(
+                f"  {run.key}, epoch {len(curves)} of {run.config.epochs}: {', '.join(losses)}"
+            )
 
     def work_left(self, runs: Collection[Run]) -> float:
         """The work that `runs` still need. Scoring counts as one more epoch."""
@@ -56,3 +73,4 @@ class Progress:
         if done_since_start > 0:
             line += f", about {duration(left * (now - self.started) / done_since_start)} left"
         self.say(line)
+        self.say_losses(unfinished)

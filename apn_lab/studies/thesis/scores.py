@@ -123,7 +123,13 @@ def study_with_probe(run: Run, recipe_probe: Probe) -> Study:
 
 
 def original_study(run: Run) -> Study:
-    return study_with_probe(run, original_probe)
+    """The study whose scores are the cells of Tables 6.1 and 6.2."""
+
+    def table_scores(model: APN, device: torch.device) -> Scores:
+        train, held = run.data.load()
+        return original_probe(model, train, held, run.config, device)
+
+    return replace(study_with_probe(run, original_probe), table_scores=table_scores)
 
 
 def second_study(run: Run) -> Study:

@@ -11,8 +11,10 @@ ink may differ.
 
 import math
 import re
-import sys
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import zip_longest
 from pathlib import Path
@@ -21,6 +23,8 @@ import numpy as np
 from PIL import Image
 
 from apn_lab.system import paths
+from apn_lab.system.console import say_now
+from apn_lab.system.files import write_atomically
 
 NUMBER = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?)")  # a whole number is text, and may not change
 TABLE_TOLERANCE = 1e-3  # of a number
@@ -84,10 +88,28 @@ def faults(committed: Path, fresh: Path, fault: Callable[[Path, Path], str]) -> 
             yield f"{fresh / name} {why}"
 
 
-if __name__ == "__main__":
+def compare() -> None:
+    """Compare the tables and figures under APN_OUTPUT with the committed ones."""
     full = paths.build() / "full"
     lines = list(faults(paths.RESULTS / "tables", full / "results" / "tables", table_fault))
     lines += faults(paths.FIGURES, full / "figures", figure_fault)
     if lines:
-        sys.exit("\n".join(lines))
-    print("The tables and figures agree with the committed ones.")
+        raise ValueError("\n".join(["these differ from what is committed:", *lines]))
+    say_now("The tables and figures agree with the committed ones.")
+
+
+@contextmanager
+def keeping_what_agrees(folder: Path, fault: Callable[[Path, Path], str]) -> Iterator[None]:
+    """Files in `folder` that are written again within tolerance end up as they were before.
+
+    So rounding on another processor leaves no changes in a checkout.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        earlier = [Path(shutil.copy(path, scratch)) for path in folder.glob("[!.]*.*")]
+        try:
+            yield
+        finally:
+            for old in earlier:
+                new = folder / old.name
+                if new.exists() and new.read_bytes() != old.read_bytes() and not fault(old, new):
+                    write_atomically(new, old.read_bytes())
