@@ -13,8 +13,8 @@ from apn_lab.fitting.direction import find_direction
 from apn_lab.fitting.merging import refuse_if_erased
 from apn_lab.studies.sentences import phrases
 from apn_lab.studies.sentences.phrases import Sentence
-from apn_lab.train.grammar_objective import prepare
 from apn_lab.train.hints import edge_penalties
+from apn_lab.train.vocabulary import prepare
 
 NOUNS = ["dog", "cat", "bird", "child", "farmer", "river", "boat", "song", "lamp", "horse", "hill"]
 NOUN_PHRASES = ["the dog", "a cat", "the old bird", "she"]

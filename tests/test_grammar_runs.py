@@ -44,7 +44,8 @@ def toy(monkeypatch, tmp_path, no_processes):
         thesis_scores.STUDIES, "toy", lambda run: Study(SENTENCES, SENTENCES[::3], score)
     )
     monkeypatch.setattr(catalogue, "grammars", lambda: {"toy": study})
-    sweep(study.runs(), store := store_in(tmp_path))
+    store = store_in(tmp_path)
+    sweep(study.runs(), store)
     commands.ship("toy", store)
     return store
 
@@ -52,10 +53,8 @@ def toy(monkeypatch, tmp_path, no_processes):
 def test_an_epoch_has_every_input_once_in_batches_of_one_length():
     batches = CodeLength(apn.Grammar(CONFIG), SENTENCES).batches(torch.Generator())
     assert sorted(torch.cat(batches).tolist()) == list(range(len(SENTENCES)))
-    assert all(
-        len({len(SENTENCES[number]) for number in batch}) == 1 and len(batch) <= 4
-        for batch in batches
-    )
+    for batch in batches:
+        assert len(batch) <= 4 and len({len(SENTENCES[number]) for number in batch}) == 1
 
 
 def test_training_shortens_the_code_and_a_resumed_run_ends_the_same(tmp_path):
@@ -100,10 +99,12 @@ def test_the_seed_with_the_least_held_out_code_length_is_shipped_and_checked(toy
     assert all(Run.from_dict(toy.record(run)) == run for run in SEEDS[0].controls) and toy.model(
         SEEDS[0].twin
     )
-    audit.audit([best], toy, (said := []).append)
+    said = []
+    audit.audit([best], toy, said.append)
     audit.verify(best, toy, store_in(toy.scratch / "again"), said.append)
     assert said[0] == "toy: agrees with its record (2 compared)"
-    (spoilt := toy.model(best)).queries.data.mul_(0.5)
+    spoilt = toy.model(best)
+    spoilt.queries.data.mul_(0.5)
     apn.save(spoilt, toy.weights_path(best))
     with pytest.raises(ValueError, match="validation_bits is"):
         audit.audit([best], toy, said.append)
@@ -112,8 +113,7 @@ def test_the_seed_with_the_least_held_out_code_length_is_shipped_and_checked(toy
 def test_without_its_corpus_a_grammar_is_neither_called_sound_nor_trained_again(toy, monkeypatch):
     monkeypatch.setitem(thesis_scores.STUDIES, "toy", absent)
     monkeypatch.setattr(catalogue.grammars()["toy"], "check_data", absent)
-    audit.audit(toy.best(SEEDS, "toy"), toy, (said := []).append)
-    assert (
-        said == ["toy: NOT scored again: the toy corpus is not here"]
-        and commands.trainable(SEEDS) == []
-    )
+    said = []
+    audit.audit(toy.best(SEEDS, "toy"), toy, said.append)
+    assert said == ["toy: NOT scored again: the toy corpus is not here"]
+    assert commands.trainable(SEEDS) == []

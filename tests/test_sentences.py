@@ -8,11 +8,12 @@ import torch
 
 import apn_core as apn
 from apn_core.grammar.decoding import Branch
+from apn_core.grammar.words import look
 from apn_lab.data.mnist import DataError
 from apn_lab.inputs.text.tokenising import split
 from apn_lab.studies.sentences import corpora, phrases, scores
 from apn_lab.studies.sentences.phrases import Sentence
-from apn_lab.train.grammar_objective import prepare
+from apn_lab.train.vocabulary import prepare
 
 TREE = """(S (`` ``) (NP-SBJ (NP (DT The) (NN cook)) (, ,) (NP (DT a) (NN friend)) (, ,))
     (VP (VBD sang) (NP (-NONE- *)) (PP-LOC (IN at) (NP (NN home)))) (. .))"""
@@ -37,32 +38,33 @@ def test_a_word_is_read_by_its_spelling_or_else_by_its_look():
     common = ["n't", "7", "(", *(f"word{number}" for number in range(44))]
     prepare(model, [*rare, common, common])
     names = list(model.tokens.vocabulary)
-    read = [
-        names[number]
-        for number in model.tokens.encode(["“", "N’T", "3.5", "-LRB-", "Zed", "hopped", "qq", "?"])
-    ]
+    numbers = model.tokens.encode(["“", "N’T", "3.5", "-LRB-", "Zed", "hopped", "qq", "?"])
+    read = [names[number] for number in numbers]
     assert read == ["n't", "<number>", "(", "<Name>", "<…ed>", "<word>"]
+
+
+def test_rare_words_with_one_suffix_of_vowel_signs_have_one_look():
+    assert look("किताबों") == look("लड़कों") != look("किताबें")
 
 
 @torch.no_grad()
 def test_the_sampled_softmax_of_training_is_near_the_exact_one():
-    model, batch = (
-        apn.Grammar(apn.grammar_config(members=2)),
-        torch.arange(0, 5000, 250).view(2, 10),
-    )
+    model = apn.Grammar(apn.grammar_config(members=2))
+    batch = torch.arange(0, 5000, 250).view(2, 10)
     torch.manual_seed(0)
-    sampled, exact = model.train().up(batch), model.eval().up(batch)
+    sampled = model.train().up(batch)
+    exact = model.eval().up(batch)
     assert not torch.equal(sampled, exact) and torch.allclose(sampled, exact, rtol=0.02)
 
 
 def test_a_lean_favours_its_side_at_the_start_and_none_favours_neither():
     def sides(lean):
-        spans = (
-            apn.Grammar(apn.grammar_config(lean=lean)).eval().down(torch.arange(8)[None])[0].sum(-1)
-        )
+        model = apn.Grammar(apn.grammar_config(lean=lean)).eval()
+        spans = model.down(torch.arange(8)[None])[0].sum(-1)
         return float(spans[1, 8] / spans[0, 7])
 
-    assert sides(0) == pytest.approx(1, abs=0.2) and sides(0.3) > 1.5 > 1 / 1.5 > sides(-0.3)
+    assert sides(0) == pytest.approx(1, abs=0.2)
+    assert sides(0.3) > 1.5 and sides(-0.3) < 1 / 1.5
 
 
 def test_true_phrases_are_over_words_alone():
@@ -71,19 +73,13 @@ def test_true_phrases_are_over_words_alone():
 
 def test_a_trees_spans_lose_their_punctuation_before_they_are_scored():
     def tree(start, end):  # right-branching, over the nine tokens that a grammar reads
-        return Branch(
-            start,
-            start,
-            end,
-            (Branch(0, start, start + 1), tree(start + 1, end)) if end - start > 1 else (),
-        )
+        if end - start == 1:
+            return Branch(start, start, end)
+        return Branch(start, start, end, (tree(start, start + 1), tree(start + 1, end)))
 
     found = phrases.phrases_of(tree(0, 9), COOK)
-    assert (
-        found.keys()
-        == phrases.branching(COOK, "right").keys()
-        == {(start, 7) for start in range(1, 6)}
-    )
+    assert found.keys() == {(start, 7) for start in range(1, 6)}
+    assert found.keys() == phrases.branching(COOK, "right").keys()
     assert phrases.f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
     assert phrases.recalls([found], [COOK]) == {"NP": 0, "VP": 1, "PP": 1}
 

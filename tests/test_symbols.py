@@ -5,7 +5,7 @@ import torch
 
 import apn_core as apn
 from apn_core.grammar import spellings
-from apn_lab.train.grammar_objective import prepare
+from apn_lab.train.vocabulary import prepare
 
 SMALL = {"members": 1, "inner": 4, "leaves": 4, "dim": 4, "vocabulary": 40, "epochs": 2}
 NOTES = ["60", "62", "C", "c", "(", "[", ".", "?", "<word>", "<unknown>", "é", "e\u0301"]

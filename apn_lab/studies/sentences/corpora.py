@@ -28,8 +28,8 @@ def corpus(name: str) -> Any:
         getattr(nltk.corpus, name).ensure_loaded()
     except (ImportError, LookupError) as error:
         raise DataError(
-            f"NLTK cannot read the corpus {name}. Install nltk and a plain copy of nltk_data, and "
-            "name the data's folder in NLTK_DATA: see docs/install.md"
+            f"NLTK cannot read the corpus {name}. Install nltk and a plain copy of nltk_data, name "
+            "the data's folder in NLTK_DATA, and run chmod -R go-w on it: see docs/install.md"
         ) from error
     return getattr(nltk.corpus, name)
 
