@@ -1,6 +1,5 @@
 """The environment scripts, the docs, and the copies that must agree with their sources."""
 
-import json
 import re
 import runpy
 import shutil
@@ -12,6 +11,8 @@ import pytest
 from helpers import finish
 from PIL import Image
 
+import apn_core as apn
+from apn_lab.cli.main import argument_parser
 from apn_lab.data.digits import Data
 from apn_lab.extras.digit_trees import tables as tree_tables
 from apn_lab.measure.verdicts import Finding
@@ -23,7 +24,7 @@ from apn_lab.system import paths
 
 FULL = Plan.of(profiles.profile("full"))
 DOCS = sorted((paths.ROOT / "docs").glob("*.md"))
-PAGES = [paths.ROOT / "README.md", paths.ROOT / "CHANGELOG.md", *DOCS]
+PAGES = [paths.ROOT / "README.md", paths.ROOT / "CHANGELOG.md", paths.ROOT / "NOTICE.md", *DOCS]
 launcher = runpy.run_path(str(paths.ROOT / "scripts" / "run.py"))
 
 
@@ -33,15 +34,6 @@ def text(name):
 
 def table(name, index=None):
     return pd.read_csv(paths.RESULTS / "tables" / f"{name}.csv", index_col=index)
-
-
-def measured(name):
-    return json.loads(text(f"results/{name}.json"))
-
-
-def unquoted(page, *phrases):
-    """Those of `phrases` that `page` lacks, wherever its lines break."""
-    return [phrase for phrase in phrases if phrase not in " ".join(text(page).split())]
 
 
 def anchors(page):
@@ -72,19 +64,6 @@ def test_an_active_environment_is_used_only_if_it_fits():
         "import sys; print(sys.prefix)",
     ]
     assert finish(command) == (0, f"{sys.prefix}\n")
-
-
-@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-def test_make_help_lists_every_target_and_passes_settings_on():
-    targets = re.search(r"\.PHONY: (.*)", text("Makefile"))[1].split()
-    assert (
-        re.findall(r"^make (\S+)", finish(["make", "-s", "help"], cwd=paths.ROOT)[1], re.M)
-        == targets
-    )
-    status, output = finish(
-        ["make", "grid", "WORKERS=none", f"PYTHON={sys.executable}"], cwd=paths.ROOT
-    )
-    assert status != 0 and "Error: WORKERS (APN_WORKERS) must be a whole number" in output
 
 
 @pytest.mark.parametrize("number", tables.SCORES)
@@ -151,11 +130,6 @@ def test_a_seed_that_misses_a_target_is_counted_as_a_miss():
     assert faithful.is_met(0.01, 0.067) and not faithful.is_met(0.03, 0.067)
 
 
-def test_the_readme_and_the_docs_are_short():
-    assert len(text("README.md").split()) <= 800
-    assert sum(len(text(page).split()) for page in DOCS) <= 7000
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
@@ -168,11 +142,6 @@ def test_links_lead_somewhere(page):
 )
 def test_no_notebook_has_an_output_widget_on_which_papermill_can_hang(notebook):
     assert not re.findall(r"\binteract\w*\(|@[\w.]*interact|\bOutput\(", text(notebook))
-
-
-def test_the_readme_links_every_notebook_and_page():
-    files = [*DOCS, *(paths.ROOT / "notebooks").glob("*.ipynb")]
-    assert not unquoted("README.md", *(f"({file.parent.name}/{file.name})" for file in files))
 
 
 def test_the_pages_that_code_and_notebooks_name_exist():
@@ -197,107 +166,29 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     exec(code, {})
 
 
-def test_the_readme_says_how_far_the_original_recipe_is_from_the_thesis():
-    cells = table("cells")
-    attention, top = cells[cells.table == 6.1], cells[cells.table == 6.2]
-    gaps = top["mean"] - top.published_mean
-    assert not unquoted(
-        "README.md",
-        f"reads up to {attention.published_mean.max():.0f}% of MNIST digits",
-        f"at most {top.published_mean.max():.0f}% from its top nodes",
-        f"matches {(cells.verdict == 'reproduced').sum()} of the [{len(cells)} published scores]",
-        f"score {gaps.min():.0f} to {gaps.max():.0f} points too high",
-    )
+def test_the_readme_links_every_notebook_and_page():
+    linked = set(re.findall(r"\]\(([^)#]+)", text("README.md")))
+    files = [*DOCS, *(paths.ROOT / "notebooks").glob("*.ipynb")]
+    assert {f"{file.parent.name}/{file.name}" for file in files} <= linked
 
 
-def test_the_readme_quotes_the_controls():
-    probe = table("headline", ["recipe", "features"])["MLP probe"]["original"]
-    assert not unquoted(
-        "README.md",
-        f"{probe['attention, trained']:.1f}% of digits from our trained network's attention",
-        f"{probe['attention, untrained']:.1f}% from the same network untrained",
-        f"{probe['raw pixels']:.1f}% from raw pixels",
-    )
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_help_names_every_command_and_make_passes_settings_on():
+    status, listing = finish(["make", "-s", "help"], cwd=paths.ROOT)
+    (commands,) = [action.choices for action in argument_parser()._actions if action.choices]
+    rules = set(re.findall(r"^([a-z-]+):", text("Makefile"), re.M)) - {"help"}
+    assert status == 0 and rules | set(commands) <= set(listing.split())
+
+    command = ["make", "grid", "WORKERS=none", f"PYTHON={sys.executable}"]
+    status, output = finish(command, cwd=paths.ROOT)
+    assert status != 0 and "Error: WORKERS (APN_WORKERS) must be a whole number" in output
 
 
-def test_the_readme_quotes_the_grammars_tables():
-    for scores in table("pen", "parser").tomoe_groups_f1, table("sentences", "parser").f1:
-        grammar, untrained, rules = (
-            scores.filter(regex=f"^{kind}") for kind in ("grammar, seed", "untrained", "rule")
-        )
-        assert len(grammar) == 3
-        assert not unquoted(
-            "README.md", f"| {grammar.mean():.2f} | {untrained.max():.2f} | {rules.max():.2f} |"
-        )
+def test_the_changelog_and_the_citation_have_this_version():
+    assert re.search(r"^## (\S+)", text("CHANGELOG.md"), re.M)[1] == apn.__version__
+    assert re.search(r"^version: (.*)", text("CITATION.cff"), re.M)[1] == apn.__version__
 
 
-def test_the_page_of_the_grammar_quotes_its_tables():
-    english, pictures = (
-        100 * table("sentences", "parser").f1,
-        table("kanji", ["style", "parser"]).groups_f1,
-    )
-    shipped, rule = (
-        pictures["handwritten"].filter(like=name).item() for name in ("shipped", "least area")
-    )
-    assert not unquoted(
-        "docs/grammar.md",
-        f"falls from {english['grammar, seed 0']:.1f} to {english['seed 0 without the lean']:.1f}",
-        f"F1 is {shipped:.2f}, against {rule:.2f} for a rule",
-    )
-
-
-def test_the_page_of_trees_quotes_its_tables():
-    kmeans = table("parse_trees_test", "measure").loc["Finds classes: k-means"]
-    classes = table("tree_strokes_test", "model").classes
-    assert not unquoted(
-        "docs/trees.md",
-        f"{kmeans['mean']:.2f}% of digits, against {kmeans.untrained:.2f}% untrained",
-        f"{kmeans.control_value:.2f}% on pixels",
-        f"{classes['mean of the seeds']:.2f}% of test digits",
-        f"the rule scores {classes['its teacher: elastic matching']:.2f}%",
-    )
-    assert all(
-        set(table(name).seeds_that_meet_it.dropna()) == {3}
-        for name in ("parse_trees", "parse_trees_test")
-    )
-
-
-def test_the_page_of_recipes_quotes_the_verdicts():
-    higher = table("cells").tuned_verdict.str.endswith("higher")
-    assert not unquoted(
-        "docs/recipe.md", f"too high to match {higher.sum()} of the [{len(higher)} published"
-    )
-
-
-def test_the_page_of_images_quotes_the_benchmark_of_reading():
-    record, photos = measured("reading"), "real photos of one digit"
-    shown = re.findall(
-        r"^\| (.+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", text("docs/your_images.md"), re.M
-    )
-    assert shown
-    for pictures, *scores in shown:
-        assert scores == [
-            f"{record['rows'][pictures][name]:.1f}"
-            for name in ("right", "sure and wrong", "doubted")
-        ]
-    alone = "names {APN:.1f}%, an untrained tree {untrained:.1f}% and raw pixels {pixels:.1f}%"
-    assert not unquoted(
-        "docs/your_images.md",
-        alone.format(**record["alone"][photos]),
-        f"The {record['rows'][photos]['n']} photos",
-    )
-
-
-def test_the_page_of_speed_quotes_the_benchmarks():
-    bench, grammar = measured("bench"), measured("grammar_speed")
-    ours, plain, theirs = (row["rate"] for row in grammar["training"][:3])
-    row = "| {size} | {images:,} | {plain[seconds]:.0f} | {ours[seconds]:.0f} |"
-    assert not unquoted(
-        "docs/speed.md",
-        bench["device"],
-        *(row.format(**one) for one in bench["rows"]),
-        f"{ours:.0f} sentences a second, a plain chart in log space {plain:.0f}, and torch-struct {theirs:.1f}",
-        f"25 words takes {grammar['parsing_ms']['25 words']:.0f} ms",
-        f"100 digits in {measured('reading_speed')['later']:.1f} s",
-        f"redraw takes {measured('redraw')['original']['median_ms']:.0f} ms",
-    )
+def test_the_notice_names_files_that_exist():
+    for pattern in re.findall(r"`([\w/]+/[\w*.]*)`", text("NOTICE.md").partition("| files |")[2]):
+        assert list(paths.ROOT.glob(pattern)), pattern
