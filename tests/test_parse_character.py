@@ -59,9 +59,11 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
-    (draw, paint), rows = WAYS[way], []
+    draw, paint = WAYS[way]
+    rows = []
     for character in CHARACTERS:
-        ink = (layers := draw(character)).max(axis=0)
+        layers = draw(character)
+        ink = layers.max(axis=0)
         root = apn.parse_tree(Image.fromarray(np.uint8(255 * paint(ink))), MODEL).root
         assert root.mask[ink > 0].mean() > 0.99
         leaves = [node for node in root if not node.children]
@@ -121,7 +123,8 @@ def test_a_simple_character_has_strokes_and_no_components():
 
 def test_pictures_and_pen_strokes_are_told_apart(tmp_path):
     picture = Image.fromarray(np.uint8(255 - 255 * layers_of(CHARACTERS[5]).max(axis=0)))
-    picture.save(content := io.BytesIO(), "png")
+    content = io.BytesIO()
+    picture.save(content, "png")
     (tmp_path / "scan").write_bytes(content.getvalue())
     for given in (content.getvalue(), tmp_path / "scan", np.array(picture.convert("RGB"))):
         assert apn.parse_tree(given, MODEL).root.mask.shape == (200, 200)
@@ -132,12 +135,12 @@ def test_pictures_and_pen_strokes_are_told_apart(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:of the files")
 def test_make_parse_and_the_uploader_take_a_picture(tmp_path):
-    Image.fromarray(np.uint8(255 - 255 * layers_of(CHARACTERS[5]).max(axis=0))).save(
-        file := tmp_path / "one.png"
-    )
+    file = tmp_path / "one.png"
+    Image.fromarray(np.uint8(255 - 255 * layers_of(CHARACTERS[5]).max(axis=0))).save(file)
     (tmp_path / "notes.txt").write_text("Written on Monday.")
     parse(str(tmp_path), str(tmp_path / "trees"), "kanji")
-    (written,), uploader = (tmp_path / "trees").glob("*.json"), Uploader("kanji")
+    (written,) = (tmp_path / "trees").glob("*.json")
+    uploader = Uploader("kanji")
     uploader.show(file.read_bytes(), file.name)
     assert json.loads(written.read_text())["reading"] in uploader.status.value
 

@@ -92,7 +92,8 @@ def doubts(picture, cause):
     ],
 )
 def test_the_label_is_the_text_as_written_and_the_tree_holds_all_the_ink(text):
-    tree = reads(picture := page(text), text.replace("\n  ", "\n"))
+    picture = page(text)
+    tree = reads(picture, text.replace("\n  ", "\n"))
     assert tree.root.mask[np.asarray(picture.convert("L")) < 128].all() and not tree.left_out
 
 
@@ -126,7 +127,8 @@ def test_any_other_mark_is_a_question_mark_and_makes_the_tree_unsure(text):
 )
 @pytest.mark.parametrize("squared", [False, True])
 def test_ruling_is_not_ink(colour, width, squared):
-    ruled = Image.new("RGB", (picture := page("2580")).size, PAPER)
+    picture = page("2580")
+    ruled = Image.new("RGB", picture.size, PAPER)
     for y in range(20, 220, 40 if squared else 120):
         ImageDraw.Draw(ruled).line((0, y, 450, y + 9), colour, width)
     for x in range(25, 450, 40 if squared else 450):
@@ -155,7 +157,8 @@ def test_pencil_beside_ink_is_not_dropped():
 
 
 def test_a_speck_is_left_out_and_said_to_be():
-    ImageDraw.Draw(picture := page("47", size=(600, 400))).circle((500, 330), 3, PEN)
+    picture = page("47", size=(600, 400))
+    ImageDraw.Draw(picture).circle((500, 330), 3, PEN)
     tree = reads(picture, "47")
     assert "left out as dirt: 1" in str(tree) and json.loads(tree.to_json())["left_out"] == [
         [497, 327, 504, 334]
@@ -199,7 +202,8 @@ def test_a_blank_page_and_a_picture_of_countless_blots_are_refused():
 
 
 def test_a_short_dash_between_spaces_is_not_taken_for_dirt():
-    ImageDraw.Draw(picture := page("25  36")).line((320, 98, 345, 98), PEN, 5)
+    picture = page("25  36")
+    ImageDraw.Draw(picture).line((320, 98, 345, 98), PEN, 5)
     assert apn.parse_tree(picture, MODEL).root.label == "25 - 36"
 
 

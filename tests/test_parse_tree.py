@@ -52,7 +52,8 @@ def test_children_divide_their_parent_in_the_pictures_own_pixels(size):
 
 
 def test_a_path_a_picture_and_an_array_give_one_tree(tmp_path):
-    (picture := written(SEVEN)).save(tmp_path / "7.png")
+    picture = written(SEVEN)
+    picture.save(tmp_path / "7.png")
     tree = apn.parse_tree(tmp_path / "7.png", apn.load("tree"))
     for same in (picture, np.asarray(picture), np.asarray(picture.convert("RGB")) / 255):
         assert apn.parse_tree(same).to_json() == tree.to_json()
@@ -73,7 +74,8 @@ def test_a_number_has_a_child_a_digit_in_reading_order():
 
 def test_a_scene_model_takes_dark_ink_on_paper(tmp_path):
     model, scene = apn.load("tree-two-shapes"), scenes.two_shapes(1, 0).pixels[0]
-    (paper := ImageOps.invert(Image.fromarray(scene[0].numpy()))).save(tmp_path / "paper.png")
+    paper = ImageOps.invert(Image.fromarray(scene[0].numpy()))
+    paper.save(tmp_path / "paper.png")
     assert (apn.load_images(tmp_path, like=model)[0] - scene / 255).square().mean() < 0.005
     tree = apn.parse_tree(paper, model)
     assert [child.kind for child in tree.root.children] == ["object"] * 2 and tree.confidence > SURE
@@ -104,7 +106,8 @@ def test_the_command_parses_a_folder_and_goes_on_past_a_bad_file(tmp_path, capsy
 def test_each_digit_goes_through_the_network_once(monkeypatch):
     model, picture = apn.load("tree"), written([(50, 100), (50, 310)], SEVEN)
     apn.parse_tree(picture, model)  # which also passes the labelled examples
-    monkeypatch.setattr(model, "up", up := Mock(wraps=model.up))
+    up = Mock(wraps=model.up)
+    monkeypatch.setattr(model, "up", up)
     assert apn.parse_tree(picture, model).root.label == "17"
     assert [len(call.args[0]) for call in up.call_args_list] == [2]
 

@@ -25,7 +25,8 @@ def loaded(folder, name, digits, count):
 
 
 def encoded(picture, kind="PNG"):
-    picture.save(content := io.BytesIO(), kind)
+    content = io.BytesIO()
+    picture.save(content, kind)
     return content.getvalue()
 
 
@@ -132,7 +133,9 @@ def test_bad_arguments_are_named(tmp_path):
 
 def test_a_tiff_on_its_side_is_the_same_by_path_as_by_bytes(tmp_path, digits):
     picture, options = DISGUISES["EXIF rotation.tiff"](digits[1].pixels[0, 0].numpy())
-    (stored := picture.crop((0, 0, 140, 100))).save(path := tmp_path / "turned.tif", **options)
+    stored = picture.crop((0, 0, 140, 100))
+    path = tmp_path / "turned.tif"
+    stored.save(path, **options)
     for file in (path, path.read_bytes()):
         assert np.array_equal(pictures.read(file, ""), stored.transpose(Image.Transpose.ROTATE_270))
 

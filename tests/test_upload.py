@@ -26,7 +26,8 @@ def colab_upload(monkeypatch):
 
 
 def test_colabs_uploader_opens_only_on_a_click_so_that_run_all_goes_on(colab_upload):
-    chooser = FileButton(receive := Mock())
+    receive = Mock()
+    chooser = FileButton(receive)
     assert not colab_upload.called and not isinstance(chooser.button, widgets.FileUpload)
     chooser.button.click()  # and the reader cancels
     assert colab_upload.call_count == 1 and not receive.called
@@ -51,7 +52,8 @@ def test_a_large_photo_is_read_on_colab(colab_upload, digits):
     ids=["ipywidgets 7", "ipywidgets 8"],
 )
 def test_jupyters_uploader_hands_over_bytes_and_a_name(value):
-    chooser = FileButton(receive := Mock())
+    receive = Mock()
+    chooser = FileButton(receive)
     chooser.again.click()
     chooser.controls.children[0].notify_change({"type": "change", "name": "value", "new": value})
     receive.assert_called_once_with(b"a", "a.txt")

@@ -4,7 +4,8 @@ EDITS = [
     Edit(
         'photograph("2", ink="navy", shadow=0.5)',
         'photograph("7", ink="red", shadow=0.8)',
-        proof="assert (seen[0] - validation.images(256)[validation.labels == 7][0]).square().mean() < 0.02",
+        proof="seven = validation.images(256)[validation.labels == 7][0]\n"
+        "assert (seen[0] - seven).square().mean() < 0.02",
     ),
     Edit(
         r'TEXT = "21\n08"',
@@ -18,7 +19,8 @@ EDITS = [
     Edit(
         '18 if profile.name == "full" else 4',
         "5",
-        proof="assert fit.curves[-1]['epoch'] == 5 and fit.model.config.channels == 1 and not fit.probes\n"
+        proof="assert fit.curves[-1]['epoch'] == 5\n"
+        "assert fit.model.config.channels == 1 and not fit.probes\n"
         "again = apn.fit(data, runs=fit.folder.parent, **SETTINGS)\n"
         "assert (again.folder, again.curves) == (fit.folder, fit.curves)",
     ),
