@@ -1,7 +1,7 @@
 # Set-up. It does nothing outside Colab.
-# @markdown Give the project's git address once for all notebooks, as the secret `APN_REPOSITORY` (the key icon).
-# @markdown `REPOSITORY` overrides it. Either may name a wheel or zip, such as `drive/MyDrive/apn.zip`.
-# @markdown With neither, this cell asks you to upload the wheel or zip.
+# @markdown Give the project's git address once for all notebooks, as the secret `APN_REPOSITORY`
+# @markdown (the key icon). `REPOSITORY` overrides it. Either may name a wheel or zip, such as
+# @markdown `drive/MyDrive/apn.zip`. With neither, this cell asks you to upload the wheel or zip.
 import os
 import re
 import shutil
@@ -18,57 +18,53 @@ KEEP_ON_DRIVE = False  # @param {type:"boolean"}
 
 
 def _run(*command: str) -> None:
-    done = subprocess.run(
-        command, capture_output=True, text=True
-    )  # Colab would not show the message
+    done = subprocess.run(command, capture_output=True, text=True)  # Colab would hide the message
     if done.returncode:
         raise ValueError(f"The set-up failed:\n{done.stderr}")
+
+
+def _archive_among(names: list[str]) -> str:
+    return next((name for name in names if name.endswith((".whl", ".zip"))), "")
 
 
 def _source() -> str:
     """The git address, or the path of the wheel or zip."""
     from google.colab import drive, files, userdata
 
-    source = REPOSITORY.strip() or next(
-        (it.name for it in Path().glob("apn*") if it.suffix in (".whl", ".zip")), ""
-    )
-    with suppress(
-        userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException
-    ):
+    source = REPOSITORY.strip() or _archive_among([path.name for path in Path().glob("apn*")])
+    errors = (userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException)
+    with suppress(*errors):
         source = source or userdata.get("APN_REPOSITORY").strip()
     if not source:
-        print(
-            "Upload the project's wheel or zip. Or cancel, and add the secret APN_REPOSITORY with its git address."
-        )
-        source = next((name for name in files.upload() if name.endswith((".whl", ".zip"))), "")
+        print("Upload the project's wheel or zip.")
+        print("Or cancel, and add the secret APN_REPOSITORY with its git address.")
+        source = _archive_among(list(files.upload()))
     if not source:
         raise ValueError(
-            "Set REPOSITORY or the secret APN_REPOSITORY to a git address, or upload a wheel or zip."
+            "Set REPOSITORY or the secret APN_REPOSITORY to a git address, "
+            "or upload a wheel or zip."
         )
     if "drive/MyDrive/" in source:
         drive.mount(os.path.abspath("drive"))
     if source.endswith((".whl", ".zip")) and not zipfile.is_zipfile(source):
         raise ValueError(
-            f"{source} is missing or incomplete. If it is still uploading, wait and run this cell again."
+            f"{source} is missing or incomplete. "
+            "If it is still uploading, wait and run this cell again."
         )
     return source
 
 
 def _install(source: str, scratch: Path) -> None:
-    """Install a wheel. A zip or a git address becomes the folder apn, which is installed in place."""
+    """Install a wheel. A zip or a git address becomes the folder apn, installed in place."""
     wanted = ["-e", "./apn[notebooks,kanji]"]
     if source.endswith(".whl"):  # pip refuses the " (1)" that a browser adds to a name
         wheel = shutil.copy(source, scratch / re.sub(r" ?\(\d+\)", "", Path(source).name))
         wanted = [f"{wheel}[notebooks,kanji]"]
     elif source.endswith(".zip"):
         shutil.unpack_archive(source, scratch / "zip")
-        if not (
-            projects := [
-                it.parent
-                for it in scratch.rglob("pyproject.toml")
-                if (it.parent / "apn_lab").is_dir()
-            ]
-        ):
+        folders = [file.parent for file in scratch.rglob("pyproject.toml")]
+        projects = [folder for folder in folders if (folder / "apn_lab").is_dir()]
+        if not projects:
             raise ValueError(
                 f"{source} is not a zip of this project: it has no pyproject.toml beside apn_lab"
             )
