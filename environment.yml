@@ -19,11 +19,13 @@ dependencies:
   - jinja2>=3.1
   - joblib>=1.3
   - jupyterlab>=4
+  - llvmlite>=0.44
   - matplotlib-base>=3.9
   - myst-nb>=1.1
   - nbstripout>=0.7
   - nbval>=0.11
   - nltk>=3.9
+  - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2.2
   - networkx>=3.0

@@ -5,6 +5,7 @@ The *source* is the layer that is attended to, and the *target* is the layer tha
 A tensor that does not depend on the image, such as a layer of learned queries, has a batch axis of
 1 and is broadcast, so the work on it is done once a batch. Attention is written out, because
 `scaled_dot_product_attention` returns no weights, and on a CPU is no faster for so few tokens.
+fast_attention.py computes the same thing for the original recipe, and a first reading can skip it.
 """
 
 import math
@@ -13,6 +14,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor, nn
 
+from apn_core import fast_attention
 from apn_core.config import Config
 from apn_core.parse import Routing, routed
 
@@ -43,6 +45,7 @@ class Dropout(nn.Dropout):
         return self.training and self.p > 0
 
     def mask(self, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+        """A mask for a tensor of `shape`, with its rows padded to a multiple of 8 entries."""
         *rows, width = shape
         stride = 8 * math.ceil(width / 8)  # the recorded runs took their rows this far apart
         count = math.prod(rows) * stride
@@ -50,10 +53,13 @@ class Dropout(nn.Dropout):
         size = max(BANK, 1 << (starts + count).bit_length())  # a power of 2 that fits any start
         start = int(torch.randint(starts, ()))
         entries = long_mask(self.p, dtype, size, device)[start : start + count]
-        return entries.view(*rows, stride)[..., :width]
+        return entries.view(*rows, stride)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.mask(x.shape, x.dtype, x.device) if self.active else x
+        if not self.active:
+            return x
+        mask = self.mask(x.shape, x.dtype, x.device)
+        return x * mask[..., : x.shape[-1]]
 
 
 class Residual(nn.Module):
@@ -86,6 +92,10 @@ class Residual(nn.Module):
 
         Returns the mixtures of values, and the weights from before any dropout.
         """
+        if routing is None and fast_attention.suits(queries, keys, self.heads):
+            need_weights = isinstance(self, CrossAttention)
+            return fast_attention.attend(queries, keys, values, self.dropout, need_weights)
+
         q = self.by_head(queries)  # (batch or 1, heads, targets, d)
         k = self.by_head(keys)  # (batch, heads, sources, d)
         v = self.by_head(values)  # (batch, heads, sources, d)

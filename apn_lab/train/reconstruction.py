@@ -1,33 +1,34 @@
-"""The thesis's objective (4.4, 4.6): draw each image again from its top layer, under any constraints."""
+"""The thesis's objective (4.4, 4.6): draw each image again from its top layer."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
 
+from apn_core import fast_attention
 from apn_core.losses import training_losses
 from apn_core.model import APN
 from apn_lab.data.digits import as_images
 from apn_lab.data.pixel_file import Pixels
 from apn_lab.system import devices
-from apn_lab.train import fused
 from apn_lab.train.loop import ExtraLoss, Objective, Terms
 
 
 class Reconstruction(Objective):
+    """The error of the drawing, and the constraints that the config asks for."""
+
     def __init__(self, model: APN, pixels: Pixels, extra_loss: ExtraLoss | None = None) -> None:
         super().__init__(model, pixels, extra_loss)
         precision = devices.precision(self.config, self.device)
-        self.plain = bool(
-            self.custom_parts()
-        )  # a user's code gets float32, and torch's own attention
+        # A user's own code gets float32, and attention that is written out.
+        self.plain = bool(self.custom_parts())
         self.in_bfloat16 = precision == "bfloat16" and not self.plain
 
     def forward(self, batch: Tensor, random: torch.Generator = torch.default_generator) -> Terms:
         images = as_images(self.pixels[batch]).to(self.model.embedding)
-        products = (
-            torch.autocast(self.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext()
-        )
-        with products, nullcontext() if self.plain else fused.attention():
+        precision: AbstractContextManager = nullcontext()
+        if self.in_bfloat16:
+            precision = torch.autocast(self.device.type, torch.bfloat16)
+        with precision, fast_attention.allowed(not self.plain):
             parse = self.model(images)
             return training_losses(parse, images, self.config) | self.extra(parse, images)
