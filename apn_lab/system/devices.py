@@ -116,6 +116,7 @@ def precision(config: Config | GrammarConfig, device: torch.device) -> str:
     if chosen != "auto":
         return chosen
     # Narrow networks gain nothing, and nor do the post-norm ones, whose heads are narrow.
+    # Those would also lose the fast attention, which takes only float32.
     gains = config.dim >= 64 and not config.post_norm
     return "bfloat16" if gains and has_fast_bfloat16(device) else "float32"
 

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from apn_core import fast_attention
 from apn_core.config import Config, original_config
 from apn_core.contexts import in_mode, seeded
 from apn_core.model import APN
@@ -22,7 +23,6 @@ from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
 from apn_lab.runs.store import Store
 from apn_lab.studies.thesis import pictures
-from apn_lab.train import fused
 
 Settings = dict[str, Any]
 
@@ -133,7 +133,7 @@ def study(run: Run) -> Study:
 
     def score(model: APN | None, device: torch.device) -> Scores:
         assert model is not None, "a reading has no run on raw pixels"
-        with fused.attention():
+        with fast_attention.allowed():
             scores = scoring.label_free(model, train, held)
             scores |= pictures.scores(model, train, held)
             for name, probe in product(probed_features(run.config), PROBES):

@@ -22,6 +22,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from apn_core import fast_attention
 from apn_core.config import Config
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
@@ -30,7 +31,7 @@ from apn_lab.measure.probe import fit_probe, probe_accuracy
 from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import Run, Study
 from apn_lab.studies.thesis import pictures, readings
-from apn_lab.train import fused
+from apn_lab.system.weights import custom_parts
 
 ORIGINAL_PROBE_EPOCHS = 5
 ORIGINAL_PROBE_RATE = 1e-3  # AdamW's default
@@ -109,7 +110,8 @@ def study_with_probe(run: Run, recipe_probe: Probe) -> Study:
     config = replace(run.config, dim=PIXEL_PROBE_WIDTH) if run.pixels else run.config
 
     def score(model: APN | None, device: torch.device) -> Scores:
-        with fused.attention():
+        is_custom = model is not None and bool(custom_parts(model))
+        with fast_attention.allowed(not is_custom):
             if model is None:
                 scores = scoring.score_pixels(train, held, config.seed, device)
             else:
