@@ -46,12 +46,13 @@ OBJECTIVES = {
 }
 
 # What finds an input's tree, by a grammar's `config.tokens` or an APN's `config.subject`.
+# Each takes the input, the model, and the input's name for messages, which may be "".
 PARSERS = {
-    "words": "parsing.token_parsing:parse_tokens",
-    "symbols": "parsing.token_parsing:parse_tokens",
-    "strokes": "parsing.token_parsing:parse_tokens",
-    "pictures": "parsing.picture_parsing:parse_picture",
-    "shapes": "parsing.picture_parsing:parse_picture",
+    "words": "parsing.sentence_parser:parse_sentence",
+    "symbols": "parsing.sentence_parser:parse_sentence",
+    "strokes": "parsing.stroke_parser:parse_strokes",
+    "pictures": "parsing.picture_parser:parse_picture",
+    "shapes": "parsing.picture_parser:parse_picture",
     "digits": "extras.pages.parser:parse_page",
     "characters": "extras.tracing.parser:parse_by_network",
     "pictured strokes": "extras.tracing.parser:parse_by_grammar",

@@ -114,7 +114,10 @@ def untrained_scores(config: Any, training: list[list[str]], test: list[Sentence
         batch = twin.tokens.encode(sentence.tokens)[None]
         twin.tokens.hints = span_hints(batch, penalties, config.hints)
         hinted.append(phrases.phrases_of(twin.parse(batch)[0], sentence))
-    return {"untrained": phrases.f1(plain, test), "untrained_with_hints": phrases.f1(hinted, test)}
+    return {
+        "untrained": phrases.mean_f1(plain, test),
+        "untrained_with_hints": phrases.mean_f1(hinted, test),
+    }
 
 
 def run_fit(training: list[list[str]], test: list[Sentence], **settings: Any) -> tuple[Record, Any]:
@@ -126,7 +129,7 @@ def run_fit(training: list[list[str]], test: list[Sentence], **settings: Any) ->
         fit = apn.fit(training, apn.grammar_config(**settings), output=folder, say=said.append)
     seconds = time.process_time() - started
     record = {
-        "f1": phrases.f1(phrases.by_grammar(fit.model, test), test),
+        "f1": phrases.mean_f1(phrases.by_grammar(fit.model, test), test),
         "bits": fit.errors["bits"],
         "config": fit.model.config.to_dict(),
         "said": [line for line in said if line.startswith("Leaning")],
@@ -150,7 +153,7 @@ def measure(language: str, keyaki: Path, runs: dict[str, Record], record: Record
     training, test = read_language(language, keyaki)
     entry["sentences"] = {"given": len(training), "scored": len(test)}
     rules = phrases.by_rules(test)
-    entry["rules"] = {name: phrases.f1(guesses, test) for name, guesses in rules.items()}
+    entry["rules"] = {name: phrases.mean_f1(guesses, test) for name, guesses in rules.items()}
     for name in missing:
         entry["runs"][name], config = run_fit(training, test, **runs[name])
         if name == "seed 0":

@@ -113,8 +113,8 @@ def test_fit_beats_both_branching_rules_on_a_head_final_language(tmp_path):
     model = apn.fit(text, config, output=tmp_path, say=said.append).model
     assert "to the left" in said[0]
     test = sentences[:50]
-    best_rule = max(phrases.f1(guesses, test) for guesses in phrases.by_rules(test).values())
-    assert phrases.f1(phrases.by_grammar(model, test), test) > best_rule + 0.05
+    best_rule = max(phrases.mean_f1(guesses, test) for guesses in phrases.by_rules(test).values())
+    assert phrases.mean_f1(phrases.by_grammar(model, test), test) > best_rule + 0.05
 
 
 def test_hints_penalise_words_at_the_edge_where_they_never_stand():

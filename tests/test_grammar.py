@@ -224,7 +224,7 @@ def test_the_best_tree_has_the_largest_sum_of_posteriors():
         binary_trees(0, 6),
         key=lambda shape: sum(posteriors[start, end].sum() for start, _, end in shape),
     )
-    nodes = list(best_tree(posteriors).walk())
+    nodes = list(best_tree(posteriors))
     assert [(node.start, node.children[0].end, node.end) for node in nodes if node.children] == best
     assert all(node.query == posteriors[node.start, node.end].argmax() for node in nodes)
 
@@ -251,7 +251,7 @@ def test_trees_are_drawn_as_often_as_up_says():
 def test_generation_starts_from_the_chosen_query_and_follows_its_seed():
     model = small()
     assert {model.sample([1], seed).query for seed in range(5)} == {1}
-    assert min(node.query for node in model.sample([INNER + LEAVES]).walk()) == INNER + LEAVES
+    assert min(node.query for node in model.sample([INNER + LEAVES])) == INNER + LEAVES
     assert model.generate([1], seed=3) == model.generate([1], seed=3)
     assert len(model.generate([INNER])) == 1
     with pytest.raises(ValueError, match="no node 99"):

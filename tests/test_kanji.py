@@ -9,10 +9,10 @@ import pytest
 import apn_core as apn
 from apn_lab.data import kanji
 from apn_lab.data.digits import Data
-from apn_lab.extras.tracing import study as scoring
+from apn_lab.extras.tracing.rules import straight_cut
+from apn_lab.extras.tracing.study import INK, RULES, Traced, runs, score, score_parse
 from apn_lab.runs.run import Run
 from apn_lab.studies.catalogue import study_of
-from apn_lab.studies.pen import rules
 
 
 def line(x, y, right, down):
@@ -20,11 +20,16 @@ def line(x, y, right, down):
 
 
 def group(*children, **about):
-    return f"<g {' '.join(f'k:{name}={value!r}' for name, value in about.items())}>{''.join(children)}</g>"
+    attributes = " ".join(f"k:{name}={value!r}" for name, value in about.items())
+    return f"<g {attributes}>{''.join(children)}</g>"
 
 
 def character(*children):
     return kanji.from_svg("a", f'<svg xmlns:k="k"><g>{group(*children)}</g></svg>'.encode())
+
+
+def shape(*children):
+    return character(*children).tree.to_tuples()
 
 
 PLUS = group(line(10, 55, 35, 0), line(27, 20, 0, 70))
@@ -33,29 +38,28 @@ PAIR = character(PLUS, BARS)
 
 
 def test_groups_nest_and_an_only_child_stands_for_its_parent():
-    assert PAIR.tree == character(group(group(PLUS), BARS)).tree == ((0, 1), ((2, 3), 4))
+    assert shape(PLUS, BARS) == shape(group(group(PLUS), BARS)) == ((0, 1), ((2, 3), 4))
     assert PAIR.components == [{0, 1}, {2, 3, 4}]
-    assert kanji.groups_under(PAIR.tree) == set(map(frozenset, [(0, 1), (2, 3), (2, 3, 4)]))
+    assert sorted(sorted(strokes) for strokes in PAIR.groups) == [[0, 1], [2, 3], [2, 3, 4]]
 
 
 def test_the_pieces_of_a_split_group_are_joined_but_two_like_groups_are_not():
     def piece(part, **more):
         return group(line(0, 0, 9, 9), element="box", part=part, **more)
 
-    assert character(piece("1"), PLUS, piece("2")).tree == ((0, 3), (1, 2))
-    assert character(piece("1"), piece("2"), piece("1"), piece("2")).tree == ((0, 1), (2, 3))
-    crossed = character(*(piece(part, number=number) for part in "12" for number in "12"))
-    assert crossed.tree == ((0, 2), (1, 3))
-    assert character(group(PLUS, element="box"), group(PLUS, element="box")).tree == (
-        (0, 1),
-        (2, 3),
-    )
+    assert shape(piece("1"), PLUS, piece("2")) == ((0, 3), (1, 2))
+    assert shape(piece("1"), piece("2"), piece("1"), piece("2")) == ((0, 1), (2, 3))
+    crossed = [piece(part, number=number) for part in "12" for number in "12"]
+    assert shape(*crossed) == ((0, 2), (1, 3))
+    whole_box = group(PLUS, element="box")
+    assert shape(whole_box, whole_box) == ((0, 1), (2, 3))
 
 
 def test_only_two_to_four_components_that_are_not_all_strokes_are_scored():
     stroke = line(0, 0, 9, 9)
     others = [character(stroke), character(stroke, stroke), character(PLUS, *[stroke] * 4)]
-    assert PAIR.is_scored and not any(one.is_scored for one in others)
+    assert PAIR.is_scored
+    assert not any(other.is_scored for other in others)
 
 
 def test_a_curve_passes_through_its_middle_and_its_end():
@@ -73,26 +77,27 @@ def test_each_style_and_seed_has_a_drawing_of_its_own():
 
 
 def test_the_true_tree_scores_one_and_a_stick_scores_nothing():
-    strokes = (layers := PAIR.draw()).argmax(axis=0)
-    truth = [labels[strokes] for labels in scoring.levels_of(PAIR.tree)]
-    assert set(scoring.judged(truth, PAIR, layers).values()) == {1}
-    assert set(scoring.judged([0 * strokes], PAIR, layers).values()) == {0}
-    assert scoring.judged(truth[::2], PAIR, layers)["groups_f1"] == pytest.approx(4 / 5)
+    layers = PAIR.draw()
+    strokes = layers.argmax(axis=0)
+    truth = [labels[strokes] for labels in kanji.levels_of(PAIR.tree)]
+    assert set(score_parse(truth, PAIR, layers).values()) == {1}
+    assert set(score_parse([0 * strokes], PAIR, layers).values()) == {0}
+    assert score_parse(truth[::2], PAIR, layers)["groups_f1"] == pytest.approx(4 / 5)
 
 
 def test_each_rule_finds_what_it_is_for():
-    one = scoring.Traced.of(PAIR)
-    scores = {name: scoring.score([rule(one)], [one]) for name, rule in scoring.RULES.items()}
+    example = Traced.of(PAIR)
+    scores = {name: score([rule(example)], [example]) for name, rule in RULES.items()}
     assert scores["cut"]["components_ari"] == scores["area"]["components_ari"] == 1
     assert scores["skeleton"]["strokes_ari"] > 0.9 and scores["skeleton"]["right_strokes"]
-    ink = one.picture > scoring.INK
-    assert np.array_equal(rules.straight_cut(ink.T), rules.straight_cut(ink).T)
+    ink = example.picture > INK
+    assert np.array_equal(straight_cut(ink.T), straight_cut(ink).T)
 
 
 def test_the_splits_share_nothing_and_the_test_set_is_every_fifth_code_point():
     splits = {name: set(kanji.files(name)) for name in kanji.SPLITS}
     everything = set().union(*splits.values())
-    assert len(everything) == sum(map(len, splits.values())) == 6413
+    assert len(everything) == sum(len(texts) for texts in splits.values()) == 6413
     assert splits["test"] == {text for text in everything if ord(text) % 5 == 0}
 
 
@@ -100,7 +105,7 @@ def test_a_box_that_is_closed_last_is_one_component_and_its_last_stroke_stays_la
     country = kanji.find("国")
     assert country.components == [{0, 1, 7}, {2, 3, 4, 5, 6}]
     in_file = re.findall(r'\sd="([^"]*)"', kanji.files("train")["国"].read_text("utf-8"))
-    np.testing.assert_equal(country.strokes, tuple(map(kanji.points_of, in_file)))
+    np.testing.assert_equal(country.strokes, [kanji.points_of(path) for path in in_file])
 
 
 def test_what_kanjivg_lacks_is_refused():
@@ -124,10 +129,9 @@ def test_components_keep_their_names_and_the_outer_name_wins():
 
 
 def test_the_study_trains_on_what_pen_does_and_scores_each_control():
-    study, pen = (
-        study_of(Run(scoring.runs()[0].config, Data(512, 32), study=name))
-        for name in ("kanji", "pen")
-    )
+    config = runs()[0].config
+    study = study_of(Run(config, Data(512, 32), study="kanji"))
+    pen = study_of(Run(config, Data(512, 32), study="pen"))
     for ours, theirs in zip(study.pixels, pen.pixels, strict=True):
         assert np.array_equal(np.vstack(ours), np.vstack(theirs))
     scores = study.score(None, "cpu") | study.score(apn.load("kanji"), "cpu")

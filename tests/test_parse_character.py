@@ -67,7 +67,8 @@ def test_components_and_strokes_are_found_however_the_character_is_drawn(way):
         root = apn.parse_tree(Image.fromarray(np.uint8(255 * paint(ink))), MODEL).root
         assert root.mask[ink > 0].mean() > 0.99
         leaves = [node for node in root if not node.children]
-        rows.append(scoring.judged([labels(root.children), labels(leaves)], character, layers))
+        levels = [labels(root.children), labels(leaves)]
+        rows.append(scoring.score_parse(levels, character, layers))
     scores = pd.DataFrame(rows).mean()
     assert scores.components_ari > 0.8 and scores.strokes_ari > 0.9
     if way != "marker":  # a marker's share is near that, and needs more characters

@@ -6,27 +6,36 @@ import numpy as np
 import pytest
 
 import apn_core as apn
+from apn_core.node import Node
 from apn_lab.data import kanji, tomoe
-from apn_lab.measure.grouping import query_agreement
-from apn_lab.studies.pen import study as pen
+from apn_lab.measure.grouping import f1, query_agreement
 from apn_lab.studies.pen.rules import least_area, right_branching, without_chains
-from apn_lab.train.grammar_objective import parsed
+from apn_lab.studies.pen.scores import score_character
+from apn_lab.studies.pen.study import finals, stroke_study
+from apn_lab.train.batching import parsed
 
 
 def test_the_rules_give_the_trees_that_they_describe():
     lines = [np.array([[x, 0], [x + 1, 5]]) for x in (0, 1, 10, 11, 14)]
-    assert right_branching(lines) == (0, (1, (2, (3, 4))))
-    assert least_area(lines) == ((0, 1), ((2, 3), 4))
-    assert without_chains(least_area(lines)) == ((0, 1), (2, 3, 4)) and without_chains(
-        (0, (1, 2))
-    ) == (0, (1, 2))
+    assert right_branching(lines).to_tuples() == (0, (1, (2, (3, 4))))
+    assert least_area(lines).to_tuples() == ((0, 1), ((2, 3), 4))
+    assert without_chains(least_area(lines)).to_tuples() == ((0, 1), (2, 3, 4))
+    assert without_chains(Node.from_tuples((0, (1, 2)))).to_tuples() == (0, (1, 2))
+
+
+def test_f1_weighs_what_is_missed_and_what_is_made_up_alike():
+    assert f1({1, 2}, {1, 2}) == 1
+    assert f1({1}, {1, 2, 3}) == f1({1, 2, 3}, {1}) == 0.5
+    assert f1({1}, {2}) == f1(set(), set()) == 0
 
 
 def test_only_the_true_tree_gets_full_marks():
     rest = kanji.find("休")
-    found = pen.judged(rest, {"": rest.tree, "wrong_": (0, (1, (2, 3, 4, 5)))})
-    assert found["groups_f1"] == found["components_ari"] == 1
-    assert found["wrong_groups_f1"] == 0.5 and found["wrong_components_ari"] < 0.6
+    wrong = Node.from_tuples((0, (1, (2, 3, 4, 5))))
+    scores = score_character(rest, {"": rest.tree, "wrong_": wrong})
+    assert scores["groups_f1"] == scores["components_ari"] == 1
+    assert scores["wrong_groups_f1"] == 0.5
+    assert scores["wrong_components_ari"] < 0.6
 
 
 def test_a_node_is_not_named_by_itself():
@@ -34,33 +43,38 @@ def test_a_node_is_not_named_by_itself():
 
 
 def test_training_gets_only_the_strokes_of_training_characters():
-    run = pen.finals()[0]
-    seen = pen.of_strokes(replace(run, data=replace(run.data, train=32))).pixels
-    np.testing.assert_equal(seen, [one.lines for one in kanji.load("train", 32)])
+    run = finals()[0]
+    seen = stroke_study(replace(run, data=replace(run.data, train=32))).pixels
+    np.testing.assert_equal(seen, [character.lines for character in kanji.load("train", 32)])
 
 
 def test_handwriting_is_unseen_and_takes_a_tree_only_where_its_strokes_agree():
-    written = {
-        one.text: (one, in_order) for one, in_order in reversed(tomoe.load())
-    }  # a few occur twice
-    assert len(written) > 500 and not set(written) & set(kanji.files("train"))
-    (water, in_order), true = written["水"], kanji.find("水")
-    assert (
-        in_order
-        and water.tree == true.tree
-        and not tomoe.in_order(water.strokes[::-1], true.strokes)
-    )
+    written = {}
+    for character, in_order in tomoe.load():
+        written.setdefault(character.text, (character, in_order))  # a few occur twice
+    assert len(written) > 500
+    assert not set(written) & set(kanji.files("train"))
+
+    water, in_order = written["水"]
+    standard = kanji.find("水")
+    assert in_order
+    assert water.tree.to_tuples() == standard.tree.to_tuples()
+    assert not tomoe.in_order(water.strokes[::-1], standard.strokes)
     assert water.lines[2] * tomoe.CANVAS == pytest.approx(np.array([[271, 60], [182, 133]]))
 
 
 def test_users_get_the_trees_that_are_scored():
-    model, some = apn.load("pen"), kanji.load("validation")[::40]
-    for one, scored in zip(some, parsed(model, [one.lines for one in some]), strict=True):
-        found = {tuple(node.tokens): node.query for node in apn.parse_tree(one.lines, model).root}
-        assert found == {tuple(range(node.start, node.end)): node.query for node in scored.walk()}
+    def queries(root):
+        return {tuple(node.tokens): node.query for node in root}
+
+    model = apn.load("pen")
+    inputs = [character.lines for character in kanji.load("validation")[::40]]
+    for strokes, scored in zip(inputs, parsed(model, inputs), strict=True):
+        assert queries(apn.parse_tree(strokes, model).root) == queries(scored)
 
 
 @pytest.mark.parametrize("text", "休明語")
 def test_the_shipped_grammar_finds_plain_components(text):
-    found = apn.parse_tree((one := kanji.find(text)).lines, "pen").root.children
-    assert [set(child.tokens) for child in found] == one.components
+    character = kanji.find(text)
+    children = apn.parse_tree(character.lines, "pen").root.children
+    assert [set(child.tokens) for child in children] == character.components

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import apn_core as apn
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.words import look
+from apn_core.node import Node
 from apn_lab.data.mnist import DataError
 from apn_lab.inputs.text.tokenising import split
 from apn_lab.studies.sentences import corpora, phrases, scores
@@ -74,13 +74,13 @@ def test_true_phrases_are_over_words_alone():
 def test_a_trees_spans_lose_their_punctuation_before_they_are_scored():
     def tree(start, end):  # right-branching, over the nine tokens that a grammar reads
         if end - start == 1:
-            return Branch(start, start, end)
-        return Branch(start, start, end, (tree(start, start + 1), tree(start + 1, end)))
+            return Node.leaf(start, query=start)
+        return Node.join([tree(start, start + 1), tree(start + 1, end)], query=start)
 
     found = phrases.phrases_of(tree(0, 9), COOK)
     assert found.keys() == {(start, 7) for start in range(1, 6)}
     assert found.keys() == phrases.branching(COOK, "right").keys()
-    assert phrases.f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
+    assert phrases.mean_f1([found, COOK.phrases], [COOK, COOK]) == pytest.approx((0.4 + 1) / 2)
     assert phrases.recalls([found], [COOK]) == {"NP": 0, "VP": 1, "PP": 1}
 
 

@@ -12,9 +12,8 @@ from torch.distributions import Normal
 
 import apn_core as apn
 from apn_core.grammar import strokes
-from apn_core.grammar.decoding import best_tree
+from apn_core.grammar.decoding import best_tree, without_fragments
 from apn_core.grammar.variety import sibling_entropy
-from apn_lab.data.kanji import nested
 from apn_lab.system import paths
 from apn_lab.train.grammar_objective import augment, code_length
 
@@ -111,9 +110,8 @@ def test_odd_characters_have_a_tree_even_under_the_narrowest_gaussians(character
     batch = model.tokens.encode(character)[None]
     assert math.isfinite(model.up(batch).item())
     assert model.down(batch).sum().item() == pytest.approx(2 * len(character) - 1, rel=1e-3)
-    assert [node.start for node in model.parse(batch)[0].walk() if not node.children] == list(
-        range(len(character))
-    )
+    leaves = [node.start for node in model.parse(batch)[0] if not node.children]
+    assert leaves == list(range(len(character)))
 
 
 @pytest.mark.parametrize(
@@ -175,6 +173,7 @@ def test_a_query_with_one_sibling_is_no_part_and_one_with_many_is():
     ]:
         posteriors[start, end, query] = 1
     tree = best_tree(posteriors, variety)
-    assert nested(tree) == (((0, 1), 2), 3) and nested(tree.flat()) == ((0, 1, 2), 3)
+    assert tree.to_tuples() == (((0, 1), 2), 3)
+    assert without_fragments(tree).to_tuples() == ((0, 1, 2), 3)
     posteriors[0, 3] /= 2  # a doubtful span is no part, however varied its query
-    assert nested(best_tree(posteriors, variety).flat()) == (0, 1, 2, 3)
+    assert without_fragments(best_tree(posteriors, variety)).to_tuples() == (0, 1, 2, 3)

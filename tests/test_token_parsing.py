@@ -88,8 +88,8 @@ def test_the_tree_is_the_grammars_and_skipped_marks_hang_where_they_stood(englis
     (wanted,) = english.parse(english.tokens.encode(read)[None])
     nodes = [node for node in tree.root if node.kind != "mark"]
     sizes = [sum(tree.tokens[place].isalpha() for place in node.tokens) for node in nodes]
-    assert [node.query for node in nodes] == [node.query for node in wanted.walk()]
-    assert sizes == [node.end - node.start for node in wanted.walk()]
+    assert [node.query for node in nodes] == [node.query for node in wanted]
+    assert sizes == [node.end - node.start for node in wanted]
     assert [node.label for node in tree.root if node.kind == "mark"] == ['"', "‘", "’", ".", '"']
     assert "yak" in [tree.tokens[place] for place in tree.unknown]
 

@@ -4,7 +4,7 @@ To follow how a sentence is parsed, start at `Grammar.parse` and read these in o
 
     model.py      the queries, whose attention for each other is the grammar's rules
     chart.py      the sum over all trees, and each span's posterior (the inside-outside algorithm)
-    decoding.py   one tree from those posteriors
+    decoding.py   one tree from those posteriors, made of the nodes of ../node.py
 
 The other files serve them:
 

@@ -4,10 +4,11 @@ This is minimum Bayes risk decoding. It can choose a tree that is not the likeli
 since a span's posterior adds up all queries and all members.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torch import Tensor
+
+from apn_core.node import Node
 
 # Posteriors within this share of each other are equal, so that rounding does not choose a query.
 TIE = 1e-4
@@ -16,60 +17,46 @@ TIE = 1e-4
 DOUBT = 3.0
 
 
-@dataclass(frozen=True)
-class Branch:
-    """A query that covers tokens[start:end]. A leaf has no children."""
-
-    query: int
-    start: int
-    end: int
-    children: tuple["Branch", ...] = ()
-    posterior: float = 1.0  # that some query covers this span
-    is_part: bool = True  # False for a mere fragment of its parent
-
-    def walk(self) -> Iterator["Branch"]:
-        """Yield this node and all below it, each parent before its children."""
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-    def flat(self) -> "Branch":
-        """Keep only the real parts. Any other node hands its children to its parent."""
-        children: list[Branch] = []
-        for child in self.children:
-            flat_child = child.flat()
-            if flat_child.is_part:
-                children.append(flat_child)
-            else:
-                children.extend(flat_child.children)
-        return replace(self, children=tuple(children))
-
-
-def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Branch:
+def best_tree(posteriors: Tensor, variety: Tensor | None = None) -> Node:
     """Find the binary tree with the largest sum of span posteriors.
 
-    `posteriors` are those of one input: (start, end, queries). Given each query's `variety`,
-    a node is marked as a part only if its siblings are varied and its span is sure.
+    `posteriors` are those of one input: (start, end, queries). Given each query's `variety`, a
+    node is a "part" only if its siblings are varied and its span is sure. If not, it is a mere
+    "fragment" of its parent.
     """
     span_posteriors = posteriors.sum(-1).tolist()  # [start][end]
+    length = len(span_posteriors)
     splits = best_splits(span_posteriors)
 
-    def branch(start: int, end: int) -> Branch:
+    def node_over(start: int, end: int) -> Node:
         by_query = posteriors[start, end]  # (queries,)
         query = likeliest_query(by_query)
         posterior = min(span_posteriors[start][end], 1.0)  # rounding can take it past 1
         if end - start == 1:
-            return Branch(query, start, end, posterior=posterior)
+            return Node("leaf", [start], query=query, confidence=posterior)
 
         split = splits[start, end]
-        children = (branch(start, split), branch(split, end))
+        children = [node_over(start, split), node_over(split, end)]
         is_part = True
-        if variety is not None:
+        if variety is not None and end - start < length:
             # Both sides are weighted by the span's posterior, which may be 0.
             is_part = float(by_query @ variety) > posterior * DOUBT * (1 - posterior)
-        return Branch(query, start, end, children, posterior, is_part)
+        kind = "part" if is_part else "fragment"
+        return Node(kind, list(range(start, end)), children, query, confidence=posterior)
 
-    return branch(0, len(span_posteriors))
+    return node_over(0, length)
+
+
+def without_fragments(node: Node) -> Node:
+    """Keep only the real parts of a tree. A fragment hands its children to its parent."""
+    children = []
+    for child in node.children:
+        flat_child = without_fragments(child)
+        if flat_child.kind == "fragment":
+            children.extend(flat_child.children)
+        else:
+            children.append(flat_child)
+    return replace(node, children=children)
 
 
 def best_splits(scores: list[list[float]]) -> dict[tuple[int, int], int]:

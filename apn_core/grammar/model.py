@@ -19,11 +19,12 @@ from apn_core.checks import Nodes, instance, node_indices, whole
 from apn_core.contexts import seeded
 from apn_core.grammar import chart
 from apn_core.grammar.config import LONGEST, GrammarConfig
-from apn_core.grammar.decoding import Branch, best_tree
+from apn_core.grammar.decoding import best_tree, without_fragments
 from apn_core.grammar.members import Linear
 from apn_core.grammar.sampling import sample_tree
 from apn_core.grammar.tokens import PLUGINS
 from apn_core.grammar.variety import sibling_entropy
+from apn_core.node import Node
 
 FLOOR = 1e-12  # added to every rule, so that no product in the chart underflows
 
@@ -171,7 +172,7 @@ class Grammar(nn.Module):
             spans[:, :, queries] = by_start.permute(2, 0, 3, 1)
         return posteriors.flatten(3)
 
-    def parse(self, batch: Tensor, binary: bool = False) -> list[Branch]:
+    def parse(self, batch: Tensor, binary: bool = False) -> list[Node]:
         """Find each input's tree with the largest sum of span posteriors.
 
         Unless `binary`, a tree of strokes keeps only the nodes that are real parts.
@@ -180,12 +181,12 @@ class Grammar(nn.Module):
         trees = [best_tree(posteriors, variety) for posteriors in self.down(batch)]
         if binary:
             return trees
-        return [tree.flat() for tree in trees]
+        return [without_fragments(tree) for tree in trees]
 
     # ---- Generating ----
 
     @torch.no_grad()
-    def sample(self, top: Nodes = None, seed: int = 0) -> Branch:
+    def sample(self, top: Nodes = None, seed: int = 0) -> Node:
         """Draw a tree downwards from one of the queries `top`, or from any if it is None.
 
         The root's attention decides among them.

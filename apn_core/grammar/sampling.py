@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from apn_core.grammar.config import LONGEST
-from apn_core.grammar.decoding import Branch
+from apn_core.node import Node
 
 TRIES = 200  # at drawing a tree of at most LONGEST tokens
 
 
-def sample_tree(root: Tensor, rules: Tensor, tops: list[int], random: torch.Generator) -> Branch:
+def sample_tree(root: Tensor, rules: Tensor, tops: list[int], random: torch.Generator) -> Node:
     """Draw a tree whose top is one of the queries `tops`, which are numbered across members.
 
     `root` is (members, queries) and `rules` is (2, members, inner, queries), both on the CPU.
@@ -19,11 +19,11 @@ def sample_tree(root: Tensor, rules: Tensor, tops: list[int], random: torch.Gene
     def pick(weights: Tensor) -> int:
         return int(torch.multinomial(weights, 1, generator=random))
 
-    def grow(query: int, start: int, room: int) -> Branch | None:
+    def grow(query: int, start: int, room: int) -> Node | None:
         """Draw the tree under a query, or give None if it needs more than `room` tokens."""
         member, parent = divmod(query, queries_each)
         if parent >= inner:
-            return Branch(query, start, start + 1)
+            return Node.leaf(start, query)
 
         left_query = member * queries_each + pick(rules[0, member, parent])
         right_query = member * queries_each + pick(rules[1, member, parent])
@@ -32,10 +32,10 @@ def sample_tree(root: Tensor, rules: Tensor, tops: list[int], random: torch.Gene
         left = grow(left_query, start, room - 1)
         if left is None:
             return None
-        right = grow(right_query, left.end, room - (left.end - start))
+        right = grow(right_query, left.end, room - len(left.tokens))
         if right is None:
             return None
-        return Branch(query, start, right.end, (left, right))
+        return Node.join([left, right], query)
 
     top_weights = root.flatten()[tops]
     for _ in range(TRIES):

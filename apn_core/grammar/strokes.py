@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from apn_core.grammar.config import GrammarConfig
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.gaussians import Gaussians, moments
+from apn_core.node import Node
 
 POINTS = 13  # of each stroke. Its box is that of all of them
 STEP = 3  # its shape is the directions between every third
@@ -141,7 +141,7 @@ class Strokes(nn.Module):
             layouts.append(densities.unflatten(2, (starts, batch)))
         return layouts
 
-    def draw(self, tree: Branch, queries: Tensor, random: torch.Generator) -> list[np.ndarray]:
+    def draw(self, tree: Node, queries: Tensor, random: torch.Generator) -> list[np.ndarray]:
         """Draw a tree's strokes. A parent shares out its box, and a stroke stretches to fill one.
 
         The tree is laid out in all `FRAMES` at once. The frame that is kept is the one that changes
@@ -154,7 +154,7 @@ class Strokes(nn.Module):
         lines = []  # each (frames, points, 2)
         errors = torch.zeros(len(FRAMES))
 
-        def fill(node: Branch, boxes: Tensor) -> None:
+        def fill(node: Node, boxes: Tensor) -> None:
             """Draw a node in its box in each frame: (frames, 1, 4)."""
             query = node.query % queries_each
             if node.children:

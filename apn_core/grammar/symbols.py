@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from apn_core.grammar import spellings
 from apn_core.grammar.config import GrammarConfig
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.members import Linear
+from apn_core.node import Node
 
 SAMPLES = 600  # about how many symbols stand for the whole vocabulary in a training step
 
@@ -134,14 +134,14 @@ class Symbols(nn.Module):
             raise ValueError("this grammar has no vocabulary to draw from: train it first")
         return self.vocabulary
 
-    def draw(self, tree: Branch, queries: Tensor, random: torch.Generator) -> list[str]:
+    def draw(self, tree: Node, queries: Tensor, random: torch.Generator) -> list[str]:
         """A symbol of the vocabulary for each leaf of `tree`."""
         drawable = self.drawable()
         names = list(drawable)
         numbers = torch.tensor(list(drawable.values()), device=queries.device)
         table = self.attention(queries, numbers).exp().cpu()  # (names, members, leaves)
         weights = []
-        for node in tree.walk():
+        for node in tree:
             if not node.children:
                 member, query = divmod(node.query, queries.shape[1])
                 weights.append(table[:, member, query - self.inner])

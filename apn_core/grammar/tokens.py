@@ -18,10 +18,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.strokes import Strokes
 from apn_core.grammar.symbols import Symbols
 from apn_core.grammar.words import Words
+from apn_core.node import Node
 
 
 class Tokens(Protocol):
@@ -41,7 +41,7 @@ class Tokens(Protocol):
         2 up. An axis of size 1 stands for all.
         """
 
-    def draw(self, tree: Branch, queries: Tensor, random: torch.Generator, /) -> Sequence[Any]:
+    def draw(self, tree: Node, queries: Tensor, random: torch.Generator, /) -> Sequence[Any]:
         """A token for each leaf of `tree`, drawn from that leaf's query."""
 
 

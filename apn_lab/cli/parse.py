@@ -36,7 +36,6 @@ def parse(data: str, output: str | None, model: str, lines: str = "", encoding: 
     """Parse a picture, strokes or sentences, or each file in a folder, and write the trees."""
     from apn_lab.inputs.images.pictures import TREE_SUFFIX
     from apn_lab.parsing.parse_tree import parse_tree
-    from apn_lab.parsing.token_trees import TokenTree
 
     if not data:
         raise ValueError("say which pictures to parse: make parse DATA=path")
@@ -61,7 +60,7 @@ def parse(data: str, output: str | None, model: str, lines: str = "", encoding: 
                 continue
             write_atomically(folder / f"{name}{TREE_SUFFIX}.json", f"{tree.to_json()}\n")
             write_atomically(folder / f"{name}{TREE_SUFFIX}.png", tree.to_png())
-            say_now(f"{name}: {tree.summary() if isinstance(tree, TokenTree) else tree}")
+            say_now(f"{name}: {tree.summary()}")
 
     count = len(inputs.by_name) + len(inputs.refused)
     if failures < count:
@@ -114,7 +113,7 @@ def read_data(data: str, model: str, lines: bool | None, encoding: str | None) -
 
 def tokens_of(model: str) -> str | None:
     """The kind of token that `model` reads, or None if it is not a grammar of tokens."""
-    from apn_lab.parsing.token_parsing import grammar_of
+    from apn_lab.parsing.models import grammar_of
 
     if model == "kanji":  # the grammar of strokes, under its name for pictures
         return None
@@ -140,7 +139,7 @@ def is_typed(data: str, tokens: str) -> bool:
 
 def read_typed(data: str, tokens: str, lines: bool | None) -> Inputs:
     """The strokes, or each of the sentences, that were typed on the command line."""
-    from apn_lab.parsing.token_parsing import typed_text
+    from apn_lab.parsing.sentence_parser import typed_text
 
     typed: list[Any] = [data] if tokens == "strokes" else typed_text(data, tokens, "DATA", lines)
     if len(typed) == 1:

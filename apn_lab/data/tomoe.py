@@ -1,4 +1,7 @@
-"""Kanji written by hand, from tomoe_data (Hiroyuki Komatsu, CC BY 4.0), with KanjiVG's trees. For measuring only."""
+"""Kanji written by hand, with KanjiVG's trees. They serve only for measuring.
+
+They come from tomoe_data (Hiroyuki Komatsu, CC BY 4.0).
+"""
 
 import re
 from dataclasses import replace
@@ -11,32 +14,48 @@ from apn_lab.data.mnist import DataError
 from apn_lab.system import paths
 
 FILE = paths.TOMOE
-CANVAS = 320
+CANVAS = 320  # its side in the file's own units
+POINT = re.compile(r"\((\S+) (\S+)\)")  # (x y)
 
 
 def load() -> list[tuple[kanji.Character, bool]]:
-    """The entries that have as many strokes as KanjiVG's character, each with its tree, and whether `in_order`."""
+    """The held-out characters that were written with as many strokes as KanjiVG gives them.
+
+    Each has KanjiVG's tree, and comes with whether its strokes are `in_order`.
+    """
     if not FILE.exists():
         raise DataError(
             f"{FILE} is missing: the handwriting comes with a checkout, and not with the wheel"
         )
-    files, found = kanji.files("validation") | kanji.files("test"), []
+    files = kanji.files("validation") | kanji.files("test")
+    characters = []
     for entry in FILE.read_text("utf-8").strip().split("\n\n"):
-        text, _, *lines = entry.splitlines()
-        strokes = tuple(
-            np.array(re.findall(r"\((\S+) (\S+)\)", line), float) @ [1, 1j] / CANVAS
-            for line in lines
-        )
-        if text in files and len(
-            (true := kanji.from_svg(text, files[text].read_bytes())).strokes
-        ) == len(strokes):
-            found.append((replace(true, strokes=strokes), in_order(strokes, true.strokes)))
-    return found
+        text, _, *lines = entry.splitlines()  # the second line counts the strokes
+        if text not in files:
+            continue
+        strokes = tuple(read_stroke(line) for line in lines)
+        standard = kanji.from_svg(text, files[text].read_bytes())
+        if len(strokes) == len(standard.strokes):
+            written = replace(standard, strokes=strokes)
+            characters.append((written, in_order(strokes, standard.strokes)))
+    return characters
 
 
-def in_order(written: tuple[np.ndarray, ...], true: tuple[np.ndarray, ...]) -> bool:
+def read_stroke(line: str) -> np.ndarray:
+    """The points x + iy in a line of the file, on a canvas of side 1."""
+    points = np.array(POINT.findall(line), float)  # (points, 2)
+    return points @ [1, 1j] / CANVAS
+
+
+def stroke_ends(strokes: tuple[np.ndarray, ...]) -> np.ndarray:
+    """(strokes, 2): where each starts and stops, once the character is centred and scaled."""
+    ends = np.array([stroke[[0, -1]] for stroke in strokes])
+    return (ends - ends.mean()) / ends.std()
+
+
+def in_order(written: tuple[np.ndarray, ...], standard: tuple[np.ndarray, ...]) -> bool:
     """Whether the closest pairing of two drawings' strokes, by their ends, keeps their order."""
-    ends = (np.array([stroke[[0, -1]] for stroke in strokes]) for strokes in (written, true))
-    ours, theirs = ((points - points.mean()) / points.std() for points in ends)
-    pairs = linear_sum_assignment((np.abs(ours[:, None] - theirs) ** 2).sum(-1))[1].tolist()
-    return pairs == sorted(pairs)
+    gaps = stroke_ends(written)[:, None] - stroke_ends(standard)  # (written, standard, 2)
+    costs = (np.abs(gaps) ** 2).sum(-1)
+    _, partners = linear_sum_assignment(costs)
+    return partners.tolist() == sorted(partners)

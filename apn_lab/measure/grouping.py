@@ -1,6 +1,7 @@
 """Scoring a grouping against the true one, and three ways to group pixels that learn nothing."""
 
 from collections import Counter, defaultdict
+from collections.abc import Set
 
 import numpy as np
 import torch
@@ -13,6 +14,15 @@ from apn_core.config import Config
 
 FOREGROUND = 0.25  # the brightness above which a pixel belongs to something
 NOBODY = -1  # the owner of the background, and of pixels that two things share
+
+
+def f1(guessed: Set, true: Set) -> float:
+    """The harmonic mean of precision and recall: 1 for equal sets, and 0 if they share nothing.
+
+    Two empty sets share nothing, so they score 0.
+    """
+    shared = len(guessed & true)
+    return 2 * shared / max(len(guessed) + len(true), 1)
 
 
 def owners(layers: np.ndarray) -> np.ndarray:

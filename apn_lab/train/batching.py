@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from apn_core.grammar.config import LONGEST, GrammarConfig
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
+from apn_core.node import Node
 
 Inputs = Sequence[Sequence[Any]]  # each is a list of strings, or of (points, 2) arrays
 PARSED_AT_ONCE = 8  # few, since parsing keeps a posterior for every span and query
@@ -59,10 +59,10 @@ def code_length(model: Grammar, inputs: Inputs) -> float:
     return nats / math.log(2) / sum(len(tokens) for tokens in encoded)
 
 
-def parsed(model: Grammar, inputs: Inputs, binary: bool = False) -> list[Branch]:
+def parsed(model: Grammar, inputs: Inputs, binary: bool = False) -> list[Node]:
     """`model.parse` for inputs of any lengths."""
     encoded = [model.tokens.encode(tokens) for tokens in inputs]
-    trees: dict[int, Branch] = {}
+    trees: dict[int, Node] = {}
     for batch in by_length(encoded, range(len(encoded)), PARSED_AT_ONCE):
         batch_trees = model.parse(stack(encoded, batch), binary)
         trees.update(zip(batch.tolist(), batch_trees, strict=True))

@@ -12,8 +12,11 @@ from PIL import Image
 
 from apn_core.grammar.model import Grammar
 from apn_lab.inputs.ink import pen_files
-from apn_lab.parsing.token_parsing import grammar_of, parse_tokens, typed_text
-from apn_lab.parsing.token_trees import TokenTree, in_unit_square
+from apn_lab.parsing.models import grammar_of
+from apn_lab.parsing.parse_tree import parse_tree
+from apn_lab.parsing.sentence_parser import parse_sentence, typed_text
+from apn_lab.parsing.token_figures import in_unit_square
+from apn_lab.parsing.trees import TokenTree
 from apn_lab.widgets.image_widgets import one_thread
 
 PICTURE = {"max_width": "100%", "align_self": "flex-start", "object_fit": "contain"}
@@ -45,7 +48,7 @@ class LiveTree:
         return self.trees[0] if self.trees else None
 
     def parse(self, entry: Any) -> list[TokenTree]:
-        return [parse_tokens(entry, self.model)]
+        return [parse_tree(entry, self.model)]
 
     @one_thread()
     def show(self, entry: Any) -> None:
@@ -125,4 +128,4 @@ class SentenceBox(LiveTree):
             raise ValueError(
                 f"the text holds {len(sentences)} sentences: type at most {MOST_SENTENCES}"
             )
-        return [parse_tokens(sentence, self.model, "the sentence") for sentence in sentences]
+        return [parse_sentence(sentence, self.model, "the sentence") for sentence in sentences]

@@ -10,8 +10,8 @@ import torch
 from apn_core.grammar.model import Grammar
 from apn_core.model import APN
 from apn_lab.inputs.photos.loading import load_image
-from apn_lab.parsing.parse_tree import model_of, parse_tree
-from apn_lab.parsing.token_parsing import grammar_of
+from apn_lab.parsing.models import grammar_of, model_of
+from apn_lab.parsing.parse_tree import parse_tree
 from apn_lab.system import weights
 from apn_lab.widgets.image_widgets import png, screen
 

@@ -16,11 +16,11 @@ EDITS = [
     Edit(
         "PenPad(model,", "PenPad(small,", proof='assert PenPad(small, kanji.find("休").lines).tree'
     ),
-    Edit("screens.live(", "screens.live(", EVERY_CONTROL_REDRAWS),
+    Edit(".live(draw_from", ".live(draw_from", EVERY_CONTROL_REDRAWS),
 ]
 WRONG = {
     "count_trees": "return 1 if n == 1 else sum(count_trees(k) for k in range(1, n))",
-    "groups": "return {kanji.strokes_under(child) for child in tree if isinstance(child, tuple)}",
+    "groups": "return {frozenset(child.tokens) for child in tree.children if child.children}",
     "mirrored": "return [stroke[::-1] for stroke in strokes]",
 }
-ONCE = ["seen = [one.lines", "watched = ["]
+ONCE = ["seen = [example.lines", "watched = ["]

@@ -7,7 +7,7 @@ import numpy as np
 from apn_lab.extras.pages.proofreader import CLASSES, SIGN
 from apn_lab.inputs.photos.blots import Blot
 from apn_lab.inputs.photos.framing import ModelImage
-from apn_lab.parsing.picture_parsing import Parents
+from apn_lab.parsing.picture_nodes import Parents
 
 
 @dataclass(eq=False)

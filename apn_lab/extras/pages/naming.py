@@ -14,7 +14,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from apn_core.model import APN
 from apn_lab.extras.pages.glyph import Glyph
 from apn_lab.extras.pages.proofreader import SIGN
-from apn_lab.parsing.picture_parsing import features_and_parents
+from apn_lab.parsing.picture_nodes import features_and_parents
 from apn_lab.system.weights import digest
 
 EXAMPLES = Path(__file__).with_name("examples.npz")  # written by teach.py

@@ -1,20 +1,22 @@
 """The tree of a page of handwritten numbers."""
 
 import math
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from apn_core.model import APN
+from apn_core.node import Node
 from apn_lab.extras.pages.glyph import Glyph
 from apn_lab.extras.pages.naming import namer_of
 from apn_lab.extras.pages.proofreader import kanji_chance
 from apn_lab.extras.pages.reading import glyphs_on, read_page
 from apn_lab.inputs.photos.blots import merge
 from apn_lab.inputs.photos.ink import Sheet, find_ink
-from apn_lab.parsing.picture_parsing import attention_roots, parent_node, parse_picture
-from apn_lab.parsing.trees import SURE, Node, ParseTree
+from apn_lab.inputs.photos.opening import open_picture, picture_name
+from apn_lab.parsing.picture_nodes import attention_roots, ink_node, parent_node
+from apn_lab.parsing.picture_parser import parse_picture
+from apn_lab.parsing.trees import SURE, PictureTree
 
 SKILL = 0.9  # of a tree that knows digits. One trained on other things, or not at all, has less
 
@@ -24,11 +26,14 @@ def glyph_node(glyph: Glyph, model: APN, sheet: Sheet) -> Node:
     pixels = np.array(glyph.blot.core)
     confidence = round(glyph.confidence, 3)
     if not (glyph.seen and glyph.text.isdigit()):
-        return Node("mark", sheet, pixels, label=glyph.text, confidence=confidence)
+        return ink_node("mark", pixels, sheet, label=glyph.text, confidence=confidence)
     roots = attention_roots(model, glyph.seen, pixels, sheet, glyph.parents)  # nearly always one
     main_root = max(roots, key=lambda root: root.pixels.size)
     parts = [part for root in roots for part in root.children]
-    return Node("digit", sheet, pixels, parts, int(glyph.text), confidence, main_root.index)
+    digit = ink_node("digit", pixels, sheet, children=parts, query=main_root.query)
+    digit.label = int(glyph.text)
+    digit.confidence = confidence
+    return digit
 
 
 def text_node(kind: str, separator: str, children: list[Node]) -> Node:
@@ -37,7 +42,7 @@ def text_node(kind: str, separator: str, children: list[Node]) -> Node:
         return children[0]
     confidence = round(math.prod(child.confidence or 0 for child in children), 3)
     label = separator.join(str(child.label) for child in children)
-    return replace(parent_node(kind, children), label=label, confidence=confidence)
+    return parent_node(kind, children, label=label, confidence=confidence)
 
 
 def main_weakness(glyphs: list[Glyph]) -> str:
@@ -49,10 +54,12 @@ def main_weakness(glyphs: list[Glyph]) -> str:
     return min(factor_by_cause, key=lambda cause: factor_by_cause[cause])
 
 
-def parse_page(picture: Image.Image, model: APN, name: str) -> ParseTree:
+def parse_page(given: Any, model: APN, name: str) -> PictureTree:
     """Lines, numbers, digits and marks, parts and tiles. A tree must first show it knows digits."""
     if model.config.network == "tree" and namer_of(model).skill <= SKILL:
-        return parse_picture(picture, model, name)
+        return parse_picture(given, model, name)
+    name = name or picture_name(given)
+    picture = open_picture(given, name)
     ink = find_ink(picture, name)
     page, dirt = read_page(ink, model)
 
@@ -65,8 +72,8 @@ def parse_page(picture: Image.Image, model: APN, name: str) -> ParseTree:
         line_nodes.append(text_node("line", " ", number_nodes))
     root = text_node("page", "\n", line_nodes)
 
-    left_out = [Node("dirt", ink.sheet, np.array(blot.core)) for blot in dirt]
-    tree = ParseTree(root, picture, left_out, weakness=main_weakness(glyphs_on(page)))
+    left_out = [ink_node("dirt", np.array(blot.core), ink.sheet) for blot in dirt]
+    tree = PictureTree(root, picture, left_out, weakness=main_weakness(glyphs_on(page)))
     if tree.doubt and kanji_chance(merge(ink.blots)) * ink.plainness > SURE:
         tree.hint = 'It looks like a kanji: try the model "kanji".'
     return tree

@@ -6,36 +6,36 @@ import numpy as np
 import torch
 
 from apn_core.grammar.decoding import best_tree
-from apn_lab.data.kanji import Node, nested
+from apn_core.node import Node
 
 
 def right_branching(lines: Sequence[np.ndarray]) -> Node:
-    tree: Node = len(lines) - 1
+    """The tree that peels off one stroke at a time, in writing order."""
+    tree = Node.leaf(len(lines) - 1)
     for stroke in reversed(range(len(lines) - 1)):
-        tree = (stroke, tree)
+        tree = Node.join([Node.leaf(stroke), tree])
     return tree
 
 
 def least_area(lines: Sequence[np.ndarray]) -> Node:
     """The binary tree over the writing order whose nodes' boxes have the least area in all."""
-    areas = np.zeros((len(lines), len(lines) + 1, 1))
-    lows, highs = (
-        np.array([line.min(axis=0) for line in lines]),
-        np.array([line.max(axis=0) for line in lines]),
-    )
+    lows = np.array([line.min(axis=0) for line in lines])  # (strokes, 2)
+    highs = np.array([line.max(axis=0) for line in lines])
+    areas = np.zeros((len(lines), len(lines) + 1, 1))  # (start, end, one query)
     for start in range(len(lines)):
         sizes = np.maximum.accumulate(highs[start:]) - np.minimum.accumulate(lows[start:])
         areas[start, start + 1 :, 0] = sizes.prod(axis=1)
-    return nested(best_tree(torch.tensor(-areas)))
+    # The grammar's decoder finds the largest sum. Its queries and confidences mean nothing here.
+    decoded = best_tree(torch.tensor(-areas))
+    return Node.from_tuples(decoded.to_tuples())
 
 
 def without_chains(node: Node, is_root: bool = True) -> Node:
-    """A rule that we wrote to flatten a binary tree: below the root, drop a group whose sibling is one stroke."""
-    if isinstance(node, int):
+    """Flatten a binary tree by a rule: below the root, drop a group whose sibling is one stroke."""
+    if not node.children:
         return node
-    children = tuple(without_chains(child, False) for child in node)
-    if is_root or not any(isinstance(child, int) for child in children):
-        return children
-    return tuple(
-        below for child in children for below in ((child,) if isinstance(child, int) else child)
-    )
+    children = [without_chains(child, is_root=False) for child in node.children]
+    has_lone_stroke = any(not child.children for child in children)
+    if has_lone_stroke and not is_root:
+        children = [below for child in children for below in child.children or [child]]
+    return Node.join(children)

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from apn_core.grammar import words
-from apn_core.grammar.decoding import Branch
 from apn_core.grammar.model import Grammar
+from apn_core.node import Node
+from apn_lab.measure.grouping import f1
 from apn_lab.train.batching import parsed
 
 SCORED = range(3, 41)  # words in a scored sentence
@@ -72,12 +73,12 @@ class Sentence:
         return [0, *accumulate(self.is_word)]
 
 
-def phrases_of(tree: Branch, sentence: Sentence) -> Phrases:
+def phrases_of(tree: Node, sentence: Sentence) -> Phrases:
     """The phrases of a tree that is over the tokens which a grammar reads."""
     before = sentence.words_before()
     edges = [before[place] for place, token in enumerate(sentence.tokens) if words.spelling(token)]
     edges.append(sentence.word_count)
-    spans = {(edges[node.start], edges[node.end]): node.query for node in tree.walk()}
+    spans = {(edges[node.start], edges[node.end]): node.query for node in tree}
     return {span: query for span, query in spans.items() if is_phrase(span, sentence.word_count)}
 
 
@@ -125,13 +126,10 @@ def by_rules(sentences: Sequence[Sentence]) -> dict[str, list[Phrases]]:
     return rules
 
 
-def f1(guesses: Sequence[Phrases], sentences: Sequence[Sentence]) -> float:
+def mean_f1(guesses: Sequence[Phrases], sentences: Sequence[Sentence]) -> float:
     """Unlabelled F1 for each sentence, averaged."""
-    scores = []
-    for guess, sentence in zip(guesses, sentences, strict=True):
-        shared = len(guess.keys() & sentence.phrases)
-        scores.append(2 * shared / max(len(guess) + len(sentence.phrases), 1))
-    return float(np.mean(scores))
+    pairs = zip(guesses, sentences, strict=True)
+    return float(np.mean([f1(guess.keys(), sentence.phrases.keys()) for guess, sentence in pairs]))
 
 
 def recalls(guesses: Sequence[Phrases], sentences: Sequence[Sentence]) -> dict[str, float]:

@@ -47,7 +47,7 @@ def scores_of(model: Grammar | None) -> dict[str, float]:
                 scores |= agreement(parsers[part], sentences)
 
         for name, guesses in parsers.items():
-            scores[f"{name}_f1"] = phrases.f1(guesses, sentences)
+            scores[f"{name}_f1"] = phrases.mean_f1(guesses, sentences)
             if part == "test":
                 recalls = phrases.recalls(guesses, sentences)
                 scores |= {f"{name}_recall_{label}": recalls[label] for label in LABELS}
