@@ -14,6 +14,8 @@ PUBLIC = {
     "save": "system.weights:save",
     "train": "train.train:train",
     "fit": "fitting.fit:fit",
+    "Run": "runs.run:Run",
+    "compare": "sweep.comparison:compare",
     "Features": "fitting.features:Features",
     "fit_probe": "measure.probe:fit_probe",
     "make_probe": "measure.probe:make_probe",

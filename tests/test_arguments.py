@@ -117,6 +117,17 @@ CALLS = {
             "checkpoint": None,
             "progress": str,
             "extra_loss": None,
+            "say": None,
+        },
+    ),
+    "Run": (
+        apn.Run,
+        {
+            "config": CONFIG,
+            "data": apn.Data(),
+            "routing": None,
+            "model_class": None,
+            "extra_loss": None,
         },
     ),
     "TreeObjective": (apn.TreeObjective, {"model": TREE, "pixels": PIXELS.repeat(4, 1, 1, 1)}),
@@ -160,10 +171,11 @@ def folder(tmp_path, monkeypatch):
 def faults_of(function, sound):
     faults = []
     for argument in sound:
-        called = argument in (
-            "extra_loss",
-            "progress",
-        )  # the errors of a user's function are the user's
+        # The errors of a user's function are the user's.
+        called = argument in ("extra_loss", "progress") or (function, argument) == (
+            apn.train,
+            "say",
+        )
         for value in (it for it in ODD if not (called and callable(it))):
             try:
                 with suppress(ValueError):

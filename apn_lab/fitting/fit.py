@@ -1,16 +1,20 @@
 """Training on your own data: `apn.fit`, and `make train`."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from apn_core.checks import function
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
+from apn_core.parse import Routing
 from apn_lab.fitting.grammars import fit_grammar, grammar_settings
 from apn_lab.fitting.images import fit_images, image_settings
 from apn_lab.fitting.job import Fit, Job
+from apn_lab.runs.variant import Variant
 from apn_lab.system.console import Say, say_now
 from apn_lab.system.files import as_path
+from apn_lab.train.loop import ExtraLoss
 
 
 def fit(
@@ -24,6 +28,9 @@ def fit(
     scale: Any = None,
     lines: bool | None = None,
     encoding: str | None = None,
+    routing: Routing | None = None,
+    model_class: Callable[..., Any] | None = None,
+    extra_loss: ExtraLoss | None = None,
     **settings: Any,
 ) -> Fit:
     """Read `data`, train a model on it, score the model and write the results.
@@ -35,6 +42,8 @@ def fit(
     files, or a list of sentences, of characters or of such files: see docs/grammar.md. `lines` and
     `encoding` are those of `read_sentences`.
 
+    `routing`, `model_class` and `extra_loss` are a researcher's own: see docs/library.md.
+
     `settings` are fields of the config. They, and the fields that `config` was given, are used as
     they are. The others, such as sizes and epochs, follow from the data. Results go to `output`,
     or to a folder of their own in `runs`. The same call again resumes.
@@ -42,13 +51,14 @@ def fit(
     if config is not None and not isinstance(config, Config | GrammarConfig):
         raise ValueError(
             f"config must be a Config, not {type(config).__name__}; "
-            "a folder for results goes in output="
+            "a folder for results goes in output=, and a class of your own in model_class="
         )
     function("say", say)
     place = as_path("runs", runs) if output in (None, "") else as_path("output", output)
     if place.exists() and not place.is_dir():
         raise ValueError(f"output must be a folder, but {place} is a file")
-    job = Job(place, bool(output), say)
+    code = {"routing": routing, "model_class": model_class, "extra_loss": extra_loss}
+    job = Job(place, bool(output), say, Variant.from_code(code, config or Config()))
 
     if isinstance(config, GrammarConfig):
         if label is not None or scale is not None:

@@ -13,7 +13,7 @@ import torch
 
 from apn_core.config import FROM_DATA, Config, original_config
 from apn_core.model import APN
-from apn_lab.data.pixel_file import PixelFile
+from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.fitting import outputs
 from apn_lab.fitting.job import Fit, Job, divided
 from apn_lab.inputs.images import pictures, sources
@@ -55,9 +55,7 @@ def fit_images(data: Any, label: Any, scale: Any, settings: dict[str, Any], job:
         is_held_out = rows.index.isin(held_out_rows.numpy())
         rows["split"] = np.where(is_held_out, "held out", "training")
 
-        measured = settings_from_pixels(config, seen)
-        unset = {name: value for name, value in measured.items() if name not in settings}
-        config = replace(config, **unset)
+        config = suited_to_pixels(config, seen, settings)
 
         listed = rows.to_csv().encode(errors="backslashreplace")
         digests = {"images": fingerprint(pixels), "names": hashlib.sha256(listed).hexdigest()}
@@ -124,7 +122,14 @@ def choose_config(shape: pictures.Shape, settings: dict[str, Any]) -> Config:
     return kind.from_dict(chosen | settings)
 
 
-def settings_from_pixels(config: Config, pixels: PixelFile) -> dict[str, Any]:
+def suited_to_pixels(config: Config, pixels: Pixels, settings: dict[str, Any]) -> Config:
+    """Give `config` those of `settings_from_pixels` that the caller's `settings` leave open."""
+    measured = settings_from_pixels(config, pixels)
+    unset = {name: value for name, value in measured.items() if name not in settings}
+    return replace(config, **unset)
+
+
+def settings_from_pixels(config: Config, pixels: Pixels) -> dict[str, Any]:
     """Give the pixels' own mean and deviation, and enough epochs for their number."""
     counts = np.zeros(256, np.int64)  # of each level of grey
     for batch in pixels.split(measures.BATCH):

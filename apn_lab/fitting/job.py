@@ -3,8 +3,7 @@
 import hashlib
 import json
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +17,7 @@ import torch
 from apn_lab.data.pixel_file import PixelFile
 from apn_lab.fitting import outputs
 from apn_lab.inputs.images import pictures
+from apn_lab.runs.variant import Variant
 from apn_lab.system import weights
 from apn_lab.system.console import Say
 from apn_lab.system.files import write_atomically
@@ -26,7 +26,6 @@ from apn_lab.train.loop import Curves, DivergedError
 from apn_lab.train.train import train
 
 HELD_OUT = 0.2  # the share of the inputs, where the data names none
-QUIET_SECONDS = 15  # between two lines of progress
 
 
 @dataclass(frozen=True)
@@ -96,11 +95,12 @@ def claimed(folder: Path, identity: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Job:
-    """Where one call of `fit` writes, and how it tells of its progress."""
+    """Where one call of `fit` writes, how it tells of its progress, and the user's own code."""
 
     place: Path
     is_output: bool  # or else the fit gets a folder of its own in `place`
     say: Say
+    variant: Variant = Variant()
 
     def folder(self, name: str, identity: str) -> Path:
         """Where the results go, for data of this name."""
@@ -110,28 +110,19 @@ class Job:
         digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
         return self.place / f"{safe_name}-{digest}"
 
-    def progress(self, epochs: int) -> Callable[[float], None]:
-        """A function that hears how many epochs are done, and now and then says so."""
-        last_said = time.monotonic()
-
-        def tell(done: float) -> None:
-            nonlocal last_said
-            if time.monotonic() - last_said > QUIET_SECONDS:
-                last_said = time.monotonic()
-                self.say(f"  {done:.1f} of {epochs} epochs")
-
-        return tell
-
     @contextmanager
     def trained(
         self, config: Any, training: Any, held_out: Any, name: str, **digests: str
     ) -> Iterator[tuple[Fit, Any]]:
         """Train and save a model, and give it with its untrained twin to be scored.
 
-        The tables are written when the block ends. The config and the data's `digests` tell one
-        fit from another.
+        The tables are written when the block ends. The config, the variant and the data's `digests`
+        tell one fit from another.
         """
-        identity = json.dumps({"config": to_stored(config), **digests}, indent=1)
+        about = {"config": to_stored(config), **digests}
+        if self.variant:
+            about["variant"] = self.variant.to_dict()
+        identity = json.dumps(about, indent=1)
         folder = self.folder(name, identity)
         checkpoint = folder / "checkpoint.safetensors"
         what = "inputs"
@@ -143,10 +134,15 @@ class Job:
                 f"Training on {len(training)} {what} for {config.epochs} epochs; "
                 f"{len(held_out)} more are held out"
             )
-            progress = self.progress(config.epochs)
+            model, extra_loss = self.variant.build(config)
             try:
                 model, curves = train(
-                    config, training, held_out, checkpoint=checkpoint, progress=progress
+                    model,
+                    training,
+                    held_out,
+                    checkpoint=checkpoint,
+                    extra_loss=extra_loss,
+                    say=self.say,
                 )
             except DivergedError:
                 # It can never be finished, and must not stand in the way of other settings.
@@ -154,7 +150,8 @@ class Job:
                 raise
             weights.save(model, folder / "weights.safetensors")
             result = Fit(model, folder, curves)
-            twin, _ = train(replace(config, epochs=0), training, held_out)
+            untrained = self.variant.network(replace(config, epochs=0))
+            twin, _ = train(untrained, training, held_out)
             yield result, twin
             outputs.write_tables(
                 folder, errors=[result.errors], curves=curves, probes=result.probes

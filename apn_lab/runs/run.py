@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +12,14 @@ import torch
 
 from apn_core.config import Config
 from apn_core.grammar.config import GrammarConfig
+from apn_core.parse import Routing
 from apn_lab import names
 from apn_lab.data.digits import Data
+from apn_lab.runs import own_data
+from apn_lab.runs.own_data import OwnData
+from apn_lab.runs.variant import ROLES, Variant
 from apn_lab.system.stored_configs import from_stored, to_stored
+from apn_lab.train.loop import ExtraLoss
 
 # Raise this when the same config would train or score differently: see tests/test_recipe.py.
 RECIPE_VERSION = 1
@@ -33,6 +39,14 @@ TRAINING_ONLY = (
     "weight_decay",
     "gradient_clip",
 )
+BATCHED_LIKE_THE_RUN = ("original", "second")  # the studies whose probe takes a run's batch size
+READER = "fitting.run_data:prepare"  # of a user's images. It lies in a higher layer
+
+
+def recipe_study(config: Config | GrammarConfig) -> str:
+    """The study whose probe goes with a config's recipe."""
+    is_original = isinstance(config, Config) and config.post_norm
+    return "original" if is_original else ""
 
 
 @dataclass(frozen=True)
@@ -50,37 +64,104 @@ class Study:
 
 @dataclass(frozen=True)
 class Run:
-    """One model to train and score, or one control to score."""
+    """One model to train and score, or one control to score.
+
+    `data` is a part of MNIST, or labelled images: whatever `read_images` takes or gives. What the
+    config leaves open then follows from them, as in `fit`. `routing`, `model_class` and
+    `extra_loss` are a researcher's own: see docs/sweeps.md.
+    """
 
     config: Any  # a `Config` or a `GrammarConfig`
-    data: Data = field(default_factory=Data)
+    data: Any = field(default_factory=Data)  # once the run is made, a `Data` or an `OwnData`
     pixels: bool = False  # a control with no network: probes on raw pixels, or a study's rules
     keep_as: str | None = field(default=None, compare=False)  # ship the weights under this name
     study: str = ""  # for other inputs or scores than the thesis's: a key of a study's `STUDIES`
+    _: KW_ONLY
+    routing: Routing | None = field(default=None, compare=False)
+    model_class: Callable[..., Any] | None = field(default=None, compare=False)
+    extra_loss: ExtraLoss | None = field(default=None, compare=False)
+    # Those three as they were when they were given. It stands for them in the key and in workers.
+    variant: Variant = field(default=Variant(), repr=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.config, Config | GrammarConfig):
+            raise ValueError(
+                f"config must be a Config, not {type(self.config).__name__}; "
+                "a class of your own goes in model_class="
+            )
+        code = {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+        if code != self.variant.originals:
+            object.__setattr__(self, "variant", Variant.from_code(code, self.config))
+        if self.variant and self.pixels:
+            raise ValueError(f"the control with no network has no use for {self.variant}")
+        if not isinstance(self.data, Data):
+            self.take_own_data()
+        if self.keep_as and (self.variant or isinstance(self.data, OwnData)):
+            raise ValueError(
+                "weights kept by name cannot be told from those of other code or data: "
+                "leave keep_as out, and use apn.save(store.model(run), path)"
+            )
         if not self.study:
-            object.__setattr__(self, "study", names.DEFAULT_STUDIES.get(self.config.network, ""))
+            object.__setattr__(self, "study", self.usual_study())
+
+    def take_own_data(self) -> None:
+        """Read a user's images, unless that is done, and check that the run can use them."""
+        if self.is_grammar:
+            raise ValueError("a grammar's run takes only its study's data: for yours, use apn.fit")
+        if self.study not in ("", own_data.STUDY):
+            raise ValueError(f"the study {self.study!r} has its own images: leave study out")
+        if not isinstance(self.data, OwnData):
+            config, data = names.find(READER)(self.config, self.data)
+            object.__setattr__(self, "config", config)
+            object.__setattr__(self, "data", data)
+        if self.data.splits and not self.pixels:
+            shape = tuple(self.data.splits[0].pixels.shape[1:])
+            if shape != (self.config.channels, *self.config.image_size):
+                raise ValueError(
+                    f"this config does not take images of shape {shape}: "
+                    "give Run the images themselves, and it will scale them"
+                )
+
+    def usual_study(self) -> str:
+        """The study of a run that names none."""
+        if isinstance(self.data, OwnData):
+            return own_data.STUDY
+        if self.config.network in names.DEFAULT_STUDIES:
+            return names.DEFAULT_STUDIES[self.config.network]
+        # A plain run of any recipe has the tuned probe, as its key and its records say.
+        return recipe_study(self.config) if self.variant else ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the user's code through `variant` alone."""
+        return vars(self) | dict.fromkeys(ROLES)
 
     @property
     def is_grammar(self) -> bool:
         return isinstance(self.config, GrammarConfig)
 
     @classmethod
-    def on_pixels(cls, data: Data, seed: int = 0, study: str = "") -> "Run":
+    def on_pixels(cls, data: Data | OwnData, seed: int = 0, study: str = "") -> "Run":
         """The control that scores raw pixels."""
         return cls(Config(seed=seed, epochs=0), data, pixels=True, study=study)
 
     def changed(self, **changes: Any) -> "Run":
         """This run with other config fields. Its weights are not kept."""
-        return Run(replace(self.config, **changes), self.data, study=self.study)
+        return replace(self, config=replace(self.config, **changes), pixels=False, keep_as=None)
 
     @property
     def twin(self) -> "Run":
         """The same network at the same start, untrained. Runs that differ in training share one."""
         kind = type(self.config)
         defaults = {name: getattr(kind, name) for name in TRAINING_ONLY if hasattr(kind, name)}
-        return self.changed(epochs=0, **defaults)
+        untrained = self.changed(epochs=0, **defaults | self.probe_settings)
+        return replace(untrained, extra_loss=None, variant=self.variant.without_loss())
+
+    @property
+    def probe_settings(self) -> dict[str, int]:
+        """The settings of training that this run's probe follows, and so its controls must too."""
+        if self.study in BATCHED_LIKE_THE_RUN:
+            return {"batch_size": self.config.batch_size}
+        return {}
 
     @property
     def controls(self) -> "tuple[Run, Run]":
@@ -88,7 +169,8 @@ class Run:
         if self.is_grammar:
             bare = GrammarConfig(self.config.tokens, seed=self.config.seed, epochs=0)
             return self.twin, Run(bare, self.data, pixels=True, study=self.study)
-        return self.twin, Run.on_pixels(self.data, self.config.seed, self.study)
+        no_network = Config.from_dict({"seed": self.config.seed, "epochs": 0} | self.probe_settings)
+        return self.twin, Run(no_network, self.data, pixels=True, study=self.study)
 
     @property
     def model_name(self) -> str:
@@ -103,6 +185,11 @@ class Run:
             return f"{size}-{config.constraints}"
         return f"{size}-{config.network}"
 
+    @property
+    def data_fields(self) -> dict[str, Any]:
+        """What a key and a record hold of the data, which is never the images themselves."""
+        return {each.name: getattr(self.data, each.name) for each in fields(self.data) if each.repr}
+
     @cached_property
     def key(self) -> str:
         """A readable name, and a digest of all that decides the result.
@@ -111,8 +198,13 @@ class Run:
         """
         changes = self.config.changes()
         changes.pop("ink", None)  # it decides no result
-        identity = [RECIPE_VERSION, changes, asdict(self.data), self.pixels]
-        name = f"{self.model_name}-s{self.config.seed}"
+        identity = [RECIPE_VERSION, changes, self.data_fields, self.pixels]
+        name = self.model_name
+        if self.variant:
+            identity.append(self.variant.to_dict())
+            for part in self.variant.parts:
+                name += "-" + re.sub(r"[^A-Za-z0-9_]", "", part.name)[:20]
+        name += f"-s{self.config.seed}"
         if self.study:
             identity.append(self.study)
             name = f"{self.study}-{name}"
@@ -137,18 +229,23 @@ class Run:
         values = {
             "key": self.key,
             "config": to_stored(self.config),
-            "data": asdict(self.data),
+            "data": self.data_fields,
             "pixels": self.pixels,
         }
         if self.study:
             values["study"] = self.study
+        if self.variant:
+            values["variant"] = self.variant.to_dict()
         return values
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Run":
         """The run that a record describes. Its key must be the one that this code gives it."""
         config = from_stored(values["config"])
-        run = cls(config, Data(**values["data"]), values["pixels"], study=values.get("study", ""))
+        data_class = OwnData if "sha256" in values["data"] else Data
+        data = data_class(**values["data"])
+        variant = Variant.from_dict(values.get("variant", {}))
+        run = cls(config, data, values["pixels"], study=values.get("study", ""), variant=variant)
         if run.key != values["key"]:
             raise ValueError(
                 f"the key {values['key']} does not fit its settings, which give {run.key} here"

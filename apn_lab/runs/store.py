@@ -110,9 +110,10 @@ class Store:
         """The network that `run` produced."""
         # An untrained APN follows from its seed. An untrained grammar depends on its data too.
         if run.config.epochs == 0 and not run.is_grammar:
-            return weights.new(run.config).eval()
+            return run.variant.network(run.config).eval()
         path = self.weights_file(run)
-        model = weights.load(path)
+        own_network = run.variant.network(run.config) if run.variant else None
+        model = weights.load(path, into=own_network)
         if model.config != run.config:
             raise ValueError(
                 f"{path} holds another config than {run.key}: delete it to train it again"

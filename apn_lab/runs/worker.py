@@ -55,11 +55,14 @@ def execute(run: Run, study: Study, train: Callable) -> Outcome:
     if run.pixels:
         model = None
     elif study.shipped:
+        if run.variant:
+            raise ValueError(f"the study {run.study!r} trains nothing, so cannot use {run.variant}")
         model = weights.load(study.shipped).to(device)
         if model.config != config:
             raise ValueError(f"{study.shipped} has another config than {run.key}")
     else:
-        model, curves = train(config, study.pixels, study.validation, device)
+        model, extra_loss = run.variant.build(config)
+        model, curves = train(model, study.pixels, study.validation, device, extra_loss=extra_loss)
 
     started = time.perf_counter()
     content = b"" if model is None else weights.to_bytes(model)
@@ -79,7 +82,7 @@ def execute(run: Run, study: Study, train: Callable) -> Outcome:
         "hardware": {
             "device": devices.describe(device),
             "threads": torch.get_num_threads(),
-            "precision": devices.precision(config, device),
+            "precision": "float32" if run.variant else devices.precision(config, device),
             "peak_megabytes": peak_megabytes(),
         },
         "versions": {

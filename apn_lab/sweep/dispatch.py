@@ -97,7 +97,9 @@ def is_done(run: Run, store: Store, say: Say) -> bool:
         if store.find(run) is None:
             return False
         if store.weights_file(run).exists():
-            weights.load(store.weights_file(run))
+            # A variant's weights are checked without its code, whose errors are no sign of damage.
+            check = weights.read if run.variant else weights.load
+            check(store.weights_file(run))
         return True
     except weights.LaterFormatError:
         raise

@@ -25,6 +25,7 @@ from apn_lab.measure.measures import reconstruction_error
 from apn_lab.system import weights
 from apn_lab.system.stored_configs import to_stored
 from apn_lab.train import checkpoints
+from apn_lab.train.reporting import Reporter
 
 CURVE_IMAGES = 1000  # validation images behind each point of the curve
 CHECK_EVERY = 25  # steps between looks at the loss, each of which makes a GPU wait
@@ -145,19 +146,27 @@ def train_epoch(
     random: torch.Generator,
     epoch: int,
     progress: Callable[[float], None],
+    reporter: Reporter | None = None,
 ) -> dict[str, float]:
     """One step on each batch. Returns the mean of each loss term."""
     objective.model.train()
     sums = Terms()
+    inputs = 0
+
+    def means() -> dict[str, float]:
+        return {name: total.item() / inputs for name, total in sums.items()}
+
     for done, batch in enumerate(batches, start=1):
         terms = step(objective, optimisers, batch, random)
         for name, term in terms.items():
             sums[name] = sums.get(name, 0) + term * len(batch)
+        inputs += len(batch)
         if done % CHECK_EVERY == 0 or done == len(batches):
             check_finite(sums, f"by step {done} of epoch {epoch + 1}")
             progress(epoch + done / len(batches))
-    inputs = sum(len(batch) for batch in batches)
-    return {name: total.item() / inputs for name, total in sums.items()}
+        if reporter:
+            reporter(epoch + done / len(batches), means)
+    return means()
 
 
 def minimise(
@@ -165,6 +174,7 @@ def minimise(
     validation: Any,
     checkpoint: Path | None,
     progress: Callable[[float], None],
+    reporter: Reporter | None = None,
 ) -> Curves:
     """Train the objective's model in place, from `checkpoint` on if that exists."""
     config = objective.config
@@ -182,7 +192,7 @@ def minimise(
         batches = objective.batches(random)
         # Each epoch has a seed of its own, so that dropout draws the same masks after a resume.
         with seeded(1000 * config.seed + epoch, objective.device):
-            losses = train_epoch(objective, optimisers, batches, random, epoch, progress)
+            losses = train_epoch(objective, optimisers, batches, random, epoch, progress, reporter)
             point = objective.validate(objective.model.eval(), validation)
         total = torch.tensor(sum(point.values()))
         check_finite({"validation": total}, f"at the end of epoch {epoch + 1}")

@@ -16,10 +16,12 @@ from apn_lab import names
 from apn_lab.data.digits import Digits
 from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.system import weights
+from apn_lab.system.console import Say
 from apn_lab.system.devices import best_device
 from apn_lab.system.files import as_path
 from apn_lab.train.grammar_objective import CodeLength, Inputs, inputs_of, prepare
 from apn_lab.train.loop import Curves, ExtraLoss, Objective, enough_memory, minimise
+from apn_lab.train.reporting import Reporter
 
 
 def objective_of(config: Config) -> type[Objective]:
@@ -65,6 +67,7 @@ def train(
     progress: Callable[[float], None] = lambda epochs: None,
     *,
     extra_loss: ExtraLoss | None = None,
+    say: Say | None = None,
 ) -> tuple[Any, Curves]:
     """Train a new model of a config, or a given model in place.
 
@@ -75,6 +78,7 @@ def train(
     checkpoint: a path. The state is saved there after each epoch, and the next call resumes it.
     progress: is told how many epochs are done.
     extra_loss: a function of (parse, images), which is added to the config's losses.
+    say: a function such as `print`. It gets lines with the losses and the time left.
     """
     if not isinstance(config, Config | APN | GrammarConfig | Grammar):
         raise ValueError(
@@ -82,6 +86,8 @@ def train(
         )
     if extra_loss is not None:
         function("extra_loss", extra_loss)
+    if say is not None:
+        function("say", say)
     function("progress", progress)
     device = checked_device(device)
     path = None if checkpoint in (None, "") else as_path("checkpoint", checkpoint)
@@ -105,5 +111,6 @@ def train(
     model.to(device)
     if not model.config.epochs:  # an untrained control
         return model.eval(), []
-    curves = minimise(make_objective(*arguments), held_out, path, progress)
+    reporter = Reporter(model.config.epochs, say) if say else None
+    curves = minimise(make_objective(*arguments), held_out, path, progress, reporter)
     return model.eval(), curves
