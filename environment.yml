@@ -8,6 +8,7 @@ dependencies:
   - pytorch>=2.11
   - torchvision>=0.26
   - anywidget>=0.9
+  - cloudpickle>=3.0
   - cssselect2>=0.7
   - distributed>=2025.1
   - filelock>=3.12

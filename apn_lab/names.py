@@ -96,6 +96,9 @@ STUDIES = {
     ),
 }
 
+# The module that reads and scores a user's own images in a run.
+OWN_IMAGES = "fitting.run_data"
+
 # The study that scores a run which names none, by `config.network`. The thesis's has no name.
 DEFAULT_STUDIES = {"tree": "digits"}
 

@@ -133,6 +133,9 @@ def test_the_benchmarks_of_speed():
     for row in record("bench")["rows"]:
         assert quotes(page, row["images"], row["plain"]["seconds"], row["ours"]["seconds"])
 
+    for row in record("step_speed")["rows"]:
+        assert quotes(page, *row["step_ms"].values(), *row["scoring_ms"].values())
+
     grammar = record("grammar_speed")
     for ours, plain in zip(grammar["training"][::2], grammar["training"][1::2], strict=True):
         assert quotes(page, ours["rate"], plain["rate"], ours["megabytes"], plain["megabytes"])

@@ -29,6 +29,12 @@ CURVES = {  # for each measure: the title of its axis, that axis's scale, and th
 HALF_FLOAT = "<f2"  # the type of the stored attention
 
 
+def probe_epochs(images: int) -> int:
+    """How long to train a probe. A small set gets more epochs, or it would have few steps."""
+    steps_an_epoch = max(1, images // probe.BATCH_SIZE)
+    return max(probe.EPOCHS, LEAST_STEPS // steps_an_epoch)
+
+
 def probe_table(
     model: APN, twin: APN, seen: PixelFile, held_out: PixelFile, labels: pd.Series, say: Say
 ) -> list[dict[str, Any]]:
@@ -50,8 +56,7 @@ def probe_table(
         return []
 
     say(f"Probing {int(classes.max()) + 1} classes")
-    steps_an_epoch = max(1, len(train) // probe.BATCH_SIZE)
-    epochs = max(probe.EPOCHS, LEAST_STEPS // steps_an_epoch)
+    epochs = probe_epochs(len(train))
     sizes = {"training_images": len(train), "held_out_images": len(validation)}
 
     def line(name: str, features: Tensor) -> dict[str, Any]:

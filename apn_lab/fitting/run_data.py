@@ -13,7 +13,7 @@ from apn_lab.fitting import outputs
 from apn_lab.fitting.images import choose_config, image_settings, suited_to_pixels
 from apn_lab.fitting.job import divided
 from apn_lab.inputs.images import sources
-from apn_lab.measure import measures, probe, scoring
+from apn_lab.measure import measures, scoring
 from apn_lab.runs import own_data
 from apn_lab.runs.own_data import NO_LABEL, OwnData
 from apn_lab.runs.run import Run, Study
@@ -50,9 +50,7 @@ def own_study(run: Run) -> Study:
     train, held = run.data.load()
     seen = labelled(train)
     unseen = labelled(held)
-    # The probes of the thesis's recipes would have only a few steps on a small set.
-    steps_an_epoch = max(1, len(seen) // probe.BATCH_SIZE)
-    epochs = max(probe.EPOCHS, outputs.LEAST_STEPS // steps_an_epoch)
+    epochs = outputs.probe_epochs(len(seen))
 
     def score(model: APN | None, device: torch.device) -> scoring.Scores:
         pixels = torch.cat([seen.pixels, unseen.pixels])

@@ -40,7 +40,6 @@ TRAINING_ONLY = (
     "gradient_clip",
 )
 BATCHED_LIKE_THE_RUN = ("original", "second")  # the studies whose probe takes a run's batch size
-READER = "fitting.run_data:prepare"  # of a user's images. It lies in a higher layer
 
 
 def recipe_study(config: Config | GrammarConfig) -> str:
@@ -111,7 +110,7 @@ class Run:
         if self.study not in ("", own_data.STUDY):
             raise ValueError(f"the study {self.study!r} has its own images: leave study out")
         if not isinstance(self.data, OwnData):
-            config, data = names.find(READER)(self.config, self.data)
+            config, data = names.find(names.OWN_IMAGES).prepare(self.config, self.data)
             object.__setattr__(self, "config", config)
             object.__setattr__(self, "data", data)
         if self.data.splits and not self.pixels:

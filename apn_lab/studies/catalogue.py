@@ -13,7 +13,7 @@ from apn_lab.studies.thesis.runs import Plan
 def scoring_tables() -> Iterator[dict[str, Callable[[Run], Study]]]:
     """Each study's `STUDIES`, the thesis's first. A study is imported only when it is reached."""
     yield thesis_scores.STUDIES
-    yield names.find("fitting.run_data").STUDIES  # for a user's own images
+    yield names.find(names.OWN_IMAGES).STUDIES
     for entry in names.STUDIES.values():
         yield names.find(entry.scores).STUDIES
 
