@@ -5,7 +5,8 @@ The *source* is the layer that is attended to, and the *target* is the layer tha
 A tensor that does not depend on the image, such as a layer of learned queries, has a batch axis of
 1 and is broadcast, so the work on it is done once a batch. Attention is written out, because
 `scaled_dot_product_attention` returns no weights, and on a CPU is no faster for so few tokens.
-fast_attention.py computes the same thing for the original recipe, and a first reading can skip it.
+fast_attention/ computes the same thing sooner. Only our own training and scoring of the original
+recipe switch it on, and a first reading can skip it.
 """
 
 import math

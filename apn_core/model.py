@@ -54,7 +54,7 @@ class ThesisLayers(nn.Module):
         self.output_bias = nn.Parameter(torch.zeros(values))
 
     def start_as_tutorial(self) -> None:
-        """Xavier's initialisation for every matrix, as in the tutorial that the thesis credits."""
+        """Xavier's initialisation for every matrix, as in Ben Trevett's transformer tutorial."""
         for parameter in self.parameters():
             if parameter.ndim > 1:
                 nn.init.xavier_uniform_(parameter)
@@ -91,7 +91,7 @@ class ThesisLayers(nn.Module):
         config = self.config
         patches = patchify(images, config)  # (batch, patches, values)
         patches = (patches - config.pixel_mean) / config.pixel_std
-        if config.start == "tutorial":
+        if config.start == "tutorial":  # the transformer tutorial that the thesis credits does so
             patches = patches * config.dim**0.5
 
         positions, *layers = self.learned()
@@ -175,7 +175,7 @@ class APN(nn.Module):
         self.config = instance("config", config, Config)
         if routing is not None:
             function("routing", routing)
-        make_layers = config.own_layers or ThesisLayers
+        make_layers = config.own_layers or ThesisLayers  # only a subclass of Config has its own
         with seeded(config.seed):
             self.layers: Any = make_layers(config, routing)
 

@@ -13,6 +13,8 @@ ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})  # as the Penn Treebank wr
 class Node:
     """A node and, through its children, the tree under it. `for node in root` visits them all.
 
+    A node equals only itself. To compare two trees, compare their `str` or their `to_dict()`.
+
     The kinds, from the root down:
 
         a sentence             sentence, phrase, word or mark

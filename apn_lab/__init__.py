@@ -1,1 +1,1 @@
-"""What experiments and users need around `apn_core`. pyproject.toml lists the layers, whose imports point one way."""
+"""All that experiments and users need around the two networks. docs/code.md is a map of it."""

@@ -25,6 +25,11 @@ USED_BY = {
 }
 
 
+def kind_of_token(name: str, value: Any) -> str:
+    """Check that `RECIPES` has this kind of token."""
+    return one_of(*RECIPES)(name, value)
+
+
 @dataclass(frozen=True)
 class GrammarConfig(Settings):
     """A grammar and its training recipe.
@@ -32,7 +37,7 @@ class GrammarConfig(Settings):
     A bad value raises `ValueError`, as does one that this kind of token would not use.
     """
 
-    tokens: Annotated[str, one_of(*RECIPES)] = "words"
+    tokens: Annotated[str, kind_of_token] = "words"
     # Grammars that learn side by side, each with its own queries. Their posteriors are averaged.
     members: Count = 1
     inner: Count = 128  # a member's queries that have two children (nonterminals)

@@ -3,13 +3,19 @@
 The chart knows nothing of words or strokes. A plug-in tells it how well each leaf query explains
 each token. A new kind of token takes three steps:
 
-1. Write an `nn.Module` with the methods of `Tokens`, in a file beside this one. The simplest to
-   copy is symbols.py.
+1. Write an `nn.Module` with the methods of `Tokens`, in a file beside this one. docs/code.md has a
+   whole one, for vectors.
 2. Name it in `PLUGINS` below.
-3. Give it a line in `RECIPES`, in config.py, so that `grammar_config(tokens=...)` accepts it.
+3. In config.py, give it a line in `RECIPES`. Add it to `USED_BY` for each setting there that it
+   needs; one that uses "vocabulary" has strings for tokens.
 
-`Grammar` and `apn.train` then work on lists of such tokens. For `parse_tree` to draw their trees,
-add a line to `PARSERS` in apn_lab/names.py.
+An input is then a Python list of such tokens, and this trains on some and parses one:
+
+    model, _ = apn.train(apn.grammar_config(tokens="vectors"), inputs, held_out)
+    (root,) = model.parse(model.tokens.encode(inputs[0])[None])
+
+`fit` and `parse_tree` know only the three kinds here. For `parse_tree` to take yours, write a
+parser like apn_lab/parsing/stroke_parser.py, and name it in `PARSERS` in apn_lab/names.py.
 """
 
 from collections.abc import Sequence

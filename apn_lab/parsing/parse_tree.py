@@ -22,5 +22,7 @@ def parse_tree(picture: Any, model: Any = "tree", *, name: str | None = None) ->
     """
     model = model_of(model)
     kind = model.config.tokens if isinstance(model, Grammar) else model.config.subject
+    if kind not in names.PARSERS:
+        raise ValueError(f"there is no parser of {kind} in apn_lab/names.py: use model.parse")
     parser = names.find(names.PARSERS[kind])
     return parser(picture, model, name if isinstance(name, str) else "")

@@ -1,1 +1,1 @@
-"""One package a study, with its runs, objective, scores and tables. Only `catalogue` names them all."""
+"""One package for each study, with its runs, scores and tables. None imports another."""

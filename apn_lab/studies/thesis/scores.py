@@ -125,7 +125,10 @@ def study_with_probe(run: Run, recipe_probe: Probe) -> Study:
 
 
 def original_study(run: Run) -> Study:
-    """The study whose scores are the cells of Tables 6.1 and 6.2."""
+    """The study whose scores are the cells of Tables 6.1 and 6.2.
+
+    Its `score` fills the record. `table_scores` is the part that `make reproduce` measures again.
+    """
 
     def table_scores(model: APN, device: torch.device) -> Scores:
         train, held = run.data.load()
