@@ -67,6 +67,11 @@ def test_words_stay_whole_in_any_script(tokens):
         "बारिश हो रही है।| हम घर पर हैं।",
         "هل تمطر؟| نحن في البيت.",
         "雨 が 降る 。| 家 に いる 。",
+        "Il a dit : « Je reste. »| Nous partons.",
+        "— Ты идёшь? — спросил он.| Мы ушли.",
+        "Θέλεις τσάι;| Έβρεξε πολύ.",
+        "prices rose N points .| then I left .| nobody knew .",
+        "<s> We won . </s>| <s> They left . </s>",
     ],
     ids=lambda sentences: ascii(sentences)[:20],
 )
@@ -106,6 +111,56 @@ def test_lines_without_full_stops_are_sentences(read):
 def test_an_unknown_abbreviation_does_not_cut_a_list_of_sentences(read):
     lines = [*9 * ["Wir gehen heute nach Hause."], "Sie kam am 3. Mai an."]
     assert len(read("\n".join(lines))) == 10
+
+
+ABBREVIATED = {
+    "German": [
+        "Wir kamen am 3. Mai nach Hause.",
+        "Große Städte, z. B. Berlin, sind für die Leute teuer.",
+        "Hunde bzw. Katzen gibt es in Haus 12.",
+        "Die Miete steigt.",
+    ],
+    "Spanish": ["La Sra. López vive en EE. UU. desde ayer.", "La Dra. Ruiz no lo sabía."],
+    "Russian": ["А. С. Орлов живёт в г. Туле.", "Дом стоит на ул. Мира.", "Мы не знали."],
+    "Greek": ["Ο κ. Νίκος μένει εδώ.", "Θέλεις τσάι;", "Έβρεξε πολύ."],
+    "Arabic": ["قال د. أحمد إن الجو جميل.", "نام الطفل."],
+    "short English": ["John turned 30.", "Mary left long ago.", "Nobody knew."],
+}
+
+
+@pytest.mark.parametrize("language", ABBREVIATED)
+def test_abbreviations_and_ordinals_end_no_sentence(read, language):
+    sentences = ABBREVIATED[language]
+    expected = [split(sentence) for sentence in sentences]
+    assert read(" ".join(sentences)) == expected
+    assert read("\n".join(sentences)) == expected
+    assert list(read_corpus(sentences).inputs.values()) == expected
+
+
+def test_lines_that_an_unknown_abbreviation_would_cut_get_a_question(read):
+    with pytest.raises(ValueError, match="lines=True"):
+        read("Ieri il Sig. Rossi ha comprato una casa in campagna.\nPiove.\n")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["It cost 1,200.50 dollars.", "We paid 3,000,000 in all."],
+        ["# 1 is the best seat.", "We took it."],
+        ["<s> We won . </s>", "<s> They left . </s>"],
+    ],
+    ids=["money", "number sign", "sentence tags"],
+)
+def test_prose_with_a_few_symbols_is_plain_text(read, lines):
+    assert read("\n".join(lines)) == [split(line) for line in lines]
+
+
+def test_fit_reads_the_tokens_that_parse_tree_reads():
+    sentence = "She said ‘feed the dogs’ and took the cats’ bowl"
+    (tokens,) = read_corpus([sentence]).inputs.values()
+    assert " ".join(tokens) == "She said feed the dogs and took the cats ’ bowl"
+    tree = apn.parse_tree(sentence, "english")
+    assert sorted(tokens) == sorted(node.label for node in tree.root if node.kind == "word")
 
 
 def test_a_file_with_two_readings_gets_a_question_and_either_answer(read):

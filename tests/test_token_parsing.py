@@ -159,6 +159,8 @@ def test_ordinary_english_is_sure(english, sentence):
         ("asdf qwer zxcv uiop", "another language"),
         ("for i in range(10): print(i)", "code"),
         (["The", "dog", "ran", ".", "The", "cat", "sat", "."], "two sentences"),
+        (["I", "saw", "it", ".", "We", "left", "."], "two sentences"),
+        (["We", "met", "John", ".", "He", "smiled", "."], "two sentences"),
     ],
     ids=lambda value: ascii(value)[:12],
 )

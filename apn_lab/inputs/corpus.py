@@ -9,7 +9,8 @@ from typing import Any
 from apn_lab.inputs.images import pictures
 from apn_lab.inputs.ink import pen_files
 from apn_lab.inputs.stated_splits import stated_splits
-from apn_lab.inputs.text import plain_text, sentences
+from apn_lab.inputs.text import plain_text, sentences, tokenising
+from apn_lab.inputs.text.abbreviations import Usage, usage_of
 from apn_lab.system.files import as_path
 
 
@@ -20,9 +21,7 @@ class Corpus:
     tokens: str  # "words", "symbols" or "strokes"
     inputs: dict[str, list[Any]] = field(default_factory=dict)  # each one's tokens or strokes
     left_out: dict[str, str] = field(default_factory=dict)  # why, for bad files and sentences
-    splits: dict[str, str] = field(
-        default_factory=dict
-    )  # of each input: "training", "held out", ""
+    splits: dict[str, str] = field(default_factory=dict)  # "training", "held out" or ""
     notes: list[str] = field(default_factory=list)  # what the user should be told
     bad_files: dict[str, ValueError] = field(default_factory=dict)  # these are in `left_out` too
 
@@ -56,7 +55,7 @@ class Corpus:
         for number, sentence in numbered.items():
             self.add_sentence(f"{name}-{number}", sentence, split)
 
-    def add_item(self, name: str, item: Any, lines: bool | None) -> None:
+    def add_item(self, name: str, item: Any, lines: bool | None, usage: Usage | None) -> None:
         """Add an item of a list: strokes, a list of tokens, or a string of sentences."""
         if self.tokens == "strokes":
             try:
@@ -67,7 +66,7 @@ class Corpus:
         elif not isinstance(item, str):
             self.add_sentence(name, sentences.listed_tokens(item, self.tokens, name))
         else:
-            parts = sentences.typed_sentences(item, self.tokens, lines) or [[]]
+            parts = sentences.typed_sentences(item, self.tokens, lines, usage) or [[]]
             for number, sentence in enumerate(parts, start=1):
                 self.add_sentence(f"{name}-{number}" if len(parts) > 1 else name, sentence)
 
@@ -80,10 +79,19 @@ def read_corpus(
     `tokens` is "words", "symbols" or "strokes". Without it the data says which, and text is words.
     `lines` and `encoding` are those of `read_sentences`. A bad file among good ones is left out.
     If nothing can be read, or most of the data needs `lines` or `encoding`, that is raised.
+
+    Single quotation marks are left out of words, as `parse_tree` leaves them unread. Only their
+    sentence tells them from apostrophes, so a grammar cannot skip them by their spelling.
     """
     files, items, notes = find_inputs(data, tokens)
     corpus = read_inputs(files, items, tokens, lines, encoding)
     corpus.notes[:0] = notes
+    if corpus.tokens == "words":
+        for name, sentence in corpus.inputs.items():
+            quotes = tokenising.single_quotes(sentence)
+            corpus.inputs[name] = [
+                token for place, token in enumerate(sentence) if place not in quotes
+            ]
 
     if corpus.bad_files and not corpus.inputs:
         raise next(iter(corpus.bad_files.values()))
@@ -112,15 +120,17 @@ def read_inputs(
         sentences.check_options(corpus.tokens, lines, encoding)
     elif lines is not None or encoding is not None:
         raise ValueError("lines and encoding are for text, and these are strokes: leave them out")
+    usage = None
     if corpus.tokens == "words":
-        texts = [item for item in items.values() if isinstance(item, str)]
-        plain_text.refuse_spaceless("\n".join(texts), "the text")
+        text = "\n".join(item for item in items.values() if isinstance(item, str))
+        plain_text.refuse_spaceless(text, "the text")
+        usage = usage_of(text)
 
     splits = stated_splits(list(files))
     for name, file in files.items():
         corpus.add_file(name, file, splits[name], lines, encoding)
     for name, item in items.items():
-        corpus.add_item(name, item, lines)
+        corpus.add_item(name, item, lines, usage)
     return corpus
 
 

@@ -19,6 +19,8 @@ from scipy.special import expit
 
 from apn_core.grammar import words
 from apn_core.grammar.model import Grammar
+from apn_lab.inputs.text.abbreviations import usage_of
+from apn_lab.inputs.text.boundaries import cut
 from apn_lab.parsing.spelling_model import CONTEXT, SpellingModel, spelling_model
 from apn_lab.parsing.trees import SURE
 
@@ -141,11 +143,20 @@ def judge_count(tokens: list[str]) -> Verdict:
     """Doubt a line or a list of words in which one sentence ends and another goes on."""
     for place in range(2, len(tokens) - 2):
         before, mark, after = tokens[place - 1 : place + 2]
-        is_abbreviation = len(before) < 3 or before[0].isupper() or before == "etc"
         is_stop = mark == "." or (bool(FULL_STOP.fullmatch(mark)) and not after.islower())
-        if is_stop and after[0].isalpha() and not is_abbreviation:
+        if is_stop and after[0].isalpha() and ends_sentence(before, mark, after):
             return CLEARLY_NOT, "it seems to be two sentences, which should be parsed apart"
     return 1.0, ""
+
+
+def ends_sentence(before: str, mark: str, after: str) -> bool:
+    """Whether a stop between two words ends a sentence, and no abbreviation, initial or ordinal."""
+    if len(before) > 2 and not before[0].isupper():
+        return before != "etc"
+    if mark != "." or len(before) == 1 or not before.isalpha():
+        return False
+    text = f"{before}. {after}"
+    return len(cut(text, usage_of(text))) > 1
 
 
 def judge_words(tokens: list[str], knowledge: Knowledge, rule: Rule = RULE) -> Verdict:

@@ -7,7 +7,7 @@ import torch
 from apn_core.grammar.model import Grammar
 from apn_lab.inputs.corpus import names_a_file
 from apn_lab.inputs.ink import pen_files
-from apn_lab.inputs.text import plain_text, sentences, tokenising
+from apn_lab.inputs.text import plain_text, sentences
 from apn_lab.parsing.sentence_doubt import judge_sentence
 from apn_lab.parsing.token_nodes import name_nodes
 from apn_lab.parsing.trees import TokenTree
@@ -37,9 +37,9 @@ def parse_sentence(given: Any, model: Grammar, name: str) -> TokenTree:
 
 def read_places(tokens: list[str], model: Grammar) -> list[int]:
     """The places of the tokens that the grammar reads. The others are marks."""
-    places = [place for place, token in enumerate(tokens) if model.tokens.spelling(token)]
-    quotes = tokenising.single_quotes(tokens) if model.config.tokens == "words" else set()
-    return [place for place in places if place not in quotes] or places
+    if model.config.tokens == "words":
+        return sentences.word_places(tokens)
+    return [place for place, token in enumerate(tokens) if model.tokens.spelling(token)]
 
 
 def typed_text(text: str, kind: str, name: str, lines: bool | None = None) -> list[list[str]]:

@@ -16,12 +16,14 @@ from statistics import fmean
 
 import regex
 
-from apn_lab.inputs.text.boundaries import cut, ends_with_stop
+from apn_lab.inputs.text.abbreviations import Usage
+from apn_lab.inputs.text.boundaries import cut, ends_with_stop, start_with_capitals
 from apn_lab.inputs.text.plain_text import QuestionError
 
 WRAPPED_WIDTHS = range(40, 133)  # in characters: where people and programs wrap text
 FULL = 0.75  # of the width. Text that was wrapped by eye or in a proportional font is ragged
-LONG_WORD_AT_END = regex.compile(r"(?r)[\p{L}\p{M}]{4}\W+")  # matched backwards from the end
+# A long word, or a stop that no abbreviation has. It is matched backwards from the end.
+PLAIN_END = regex.compile(r"(?r)[\p{L}\p{M}]{4}\W+|[^.\P{Sentence_Terminal}]\W*")
 
 # Shares of a file's lines, breaks or characters.
 RARE = 0.04
@@ -48,17 +50,12 @@ def width_of(lines: dict[int, str]) -> int:
     return lengths[int(0.95 * len(lengths))]
 
 
-def first_letter(line: str) -> str:
-    return next((character for character in line if character.isalpha()), "")
-
-
 def find_breaks(lines: dict[int, str]) -> list[Break]:
     """Each break between the `lines`, which are given by number and without the blank ones."""
     width = width_of(lines)
     texts = list(lines.values())
     starts = [texts[0]] + [after for before, after in pairwise(texts) if ends_with_stop(before)]
-    capitals = sum(first_letter(line).isupper() for line in starts)
-    has_capitals = capitals > MANY * len(starts)
+    has_capitals = start_with_capitals(starts)
 
     breaks = []
     for (number, before), (next_number, after) in pairwise(lines.items()):
@@ -89,22 +86,24 @@ def paragraphs(lines: dict[int, str]) -> list[str]:
     return "".join(parts).split("\n")
 
 
-def layout_of(lines: dict[int, str], name: str) -> str:
+def layout_of(lines: dict[int, str], usage: Usage | None, name: str) -> str:
     """Whether the lines are "wrapped", "sentences" or "paragraphs". Raises if that is unclear."""
-    pieces = {number: cut(line) for number, line in lines.items()}
+    pieces = {number: cut(line, usage) for number, line in lines.items()}
     crowded = [number for number in lines if len(pieces[number]) > 1]
-    with_stops = {*crowded, *(number for number in lines if ends_with_stop(lines[number]))}
+    # In a list of sentences, most cuts within a line are mistakes at an abbreviation.
+    plainly_crowded = [number for number in crowded if has_plain_end(pieces[number])]
+    with_stops = {*plainly_crowded, *(number for number in lines if ends_with_stop(lines[number]))}
     if is_wrapped(lines, len(with_stops) > RARE * len(lines), name):
         return "wrapped"
 
-    # In a list of sentences, most cuts within a line are mistakes at an abbreviation.
-    plainly_crowded = [number for number in crowded if has_plain_end(pieces[number])]
-    crowded_length = sum(len(lines[number]) for number in crowded)
+    crowded_length = sum(len(lines[number]) for number in plainly_crowded)
     length = sum(len(line) for line in lines.values())
     if len(plainly_crowded) > RARE * len(lines) or crowded_length > MANY * length:
         return "paragraphs"
     if len(crowded) <= FEW * len(lines):
         return "sentences"
+    if len(lines) == 1:  # which is no list of sentences
+        return "paragraphs"
     raise question(name, f"line {crowded[0]} seems to hold more than one sentence")
 
 
@@ -132,9 +131,9 @@ def is_wrapped(lines: dict[int, str], has_stops: bool, name: str) -> bool:
 
 
 def has_plain_end(sentences: list[str]) -> bool:
-    """Whether any cut between these follows a word that is too long for an abbreviation."""
+    """Whether any cut between these is at a stop that cannot be an abbreviation's."""
     for sentence, following in pairwise(sentences):
-        if LONG_WORD_AT_END.match(sentence) and not following[0].islower():
+        if PLAIN_END.match(sentence) and not following[0].islower():
             return True
     return False
 

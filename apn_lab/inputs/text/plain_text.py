@@ -28,6 +28,7 @@ class Format(NamedTuple):
     patterns: list[str]
 
 
+NUMERIC_CELLS = r"^\S*\d,\d+[,.]"  # at the start of a line, unlike a sum of money in prose
 FORMATS = [
     Format("a web page or XML", 0.05, 1, [r"</(?!s>)\w+>", r"<\w+ [\w:-]+=", r"<(br ?/?|p|P)>"]),
     Format("RTF or LaTeX", 0.05, 1, [r"^\s*\{?\\[a-z]{2,}[\d{\[\\]", r"\\par\s*$"]),
@@ -42,8 +43,8 @@ FORMATS = [
     Format("tagged text", 0.5, 2, [r"\w[/_][A-Z][A-Z$|+-]*(\s|$)", r"^(\S+ ){1,4}([BI]-\w+|O)$"]),
     Format("JSON", 0.3, 1, [r'^\s*[\[{]+\s*"[^"]*"\s*[:,\]]', r'^\s*"[^"]*"\s*:\s*["\d\[{]']),
     Format("a table or CoNLL", 0.5, 1, [r"\S\t+\S", r"^\d+( +\S+){2,} +_ "]),
-    Format("a table", 0.9, 2, [r"""[^\d\s][,;][^\s'’”"]""", r'\d[,;][\p{L}"]|","', r"\d,\d+[,.]"]),
-    Format("Markdown", 0.05, 1, [r"^#{1,6} \w", r"^```", r"\]\(\S+\)", r"\*\*\w.*\w\*\*"]),
+    Format("a table", 0.9, 2, [r"""[^\d\s][,;][^\s'’”"]""", r'\d[,;][\p{L}"]|","', NUMERIC_CELLS]),
+    Format("Markdown", 0.05, 1, [r"^#{1,6} \p{L}", r"^```", r"\]\(\S+\)", r"\*\*\w.*\w\*\*"]),
     Format("wiki markup or a table", 0.05, 1, [r"\[\[\w.*\]\]", r"\{\{\w", r"^\|.*\|$"]),
 ]
 SAMPLED_LINES = 2000  # spread over the file, of which only the first characters are looked at

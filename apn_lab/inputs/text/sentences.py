@@ -10,8 +10,9 @@ from apn_core.grammar import words
 from apn_core.grammar.config import LONGEST
 from apn_lab.inputs.ink.pen_files import LengthError, too_long
 from apn_lab.inputs.text import line_breaks, plain_text
+from apn_lab.inputs.text.abbreviations import Usage, usage_of
 from apn_lab.inputs.text.boundaries import cut, ends_with_stop
-from apn_lab.inputs.text.tokenising import BLANKS, split
+from apn_lab.inputs.text.tokenising import BLANKS, single_quotes, split
 from apn_lab.system.files import as_path
 
 KINDS = ("words", "symbols")
@@ -70,22 +71,32 @@ def numbered_sentences(
     plain_text.refuse_spaceless("\n".join(raw_lines), str(file))
     tidy_lines = [BLANKS.sub(" ", line).strip() for line in raw_lines]
     filled = {number: line for number, line in enumerate(tidy_lines, start=1) if line}
+    usage = usage_of("\n".join(tidy_lines))
     if lines or not filled:
         layout = "sentences"
     elif lines is None:
-        layout = line_breaks.layout_of(filled, str(file))
+        layout = line_breaks.layout_of(filled, usage, str(file))
     else:
         layout = "wrapped"
 
     if layout == "sentences":
         return {number: split(line) for number, line in filled.items()}, True
     paragraphs = line_breaks.paragraphs(filled) if layout == "wrapped" else filled.values()
-    sentences = [split(sentence) for paragraph in paragraphs for sentence in cut(paragraph)]
-    return dict(enumerate(sentences, start=1)), False
+    return dict(enumerate(sentences_of(paragraphs, usage), start=1)), False
 
 
-def typed_sentences(text: str, tokens: str, lines: bool | None = None) -> list[list[str]]:
-    """The sentences of a string. Unless `lines` is True, its line breaks are only wrapping."""
+def sentences_of(paragraphs: Iterable[str], usage: Usage | None) -> list[list[str]]:
+    """The tokens of each sentence in some paragraphs of running text."""
+    return [split(sentence) for paragraph in paragraphs for sentence in cut(paragraph, usage)]
+
+
+def typed_sentences(
+    text: str, tokens: str, lines: bool | None = None, usage: Usage | None = None
+) -> list[list[str]]:
+    """The sentences of a string. Unless `lines` is True, its line breaks are only wrapping.
+
+    `usage` is that of a longer text, of which this is a part.
+    """
     raw_lines = plain_text.LINE_BREAK.split(text)
     if tokens == "symbols":
         return [line.split() for line in raw_lines if line.strip()]
@@ -93,7 +104,7 @@ def typed_sentences(text: str, tokens: str, lines: bool | None = None) -> list[l
     if lines:
         return [split(line) for line in tidy_lines if line]
     paragraphs = "\n".join(tidy_lines).split("\n\n")
-    return [split(sentence) for paragraph in paragraphs for sentence in cut(paragraph)]
+    return sentences_of(paragraphs, usage or usage_of(text))
 
 
 def listed_tokens(given: Any, tokens: str, name: str) -> list[str]:
@@ -132,11 +143,18 @@ def are_sentences(items: list[Any], tokens: str) -> bool:
     return {*phrases, *exclamations} == set(texts) and (len(texts) > 1 or bool(phrases))
 
 
+def word_places(sentence: list[str]) -> list[int]:
+    """The places of the tokens that a grammar of words reads. The others are marks."""
+    quotes = single_quotes(sentence)
+    places = [place for place, token in enumerate(sentence) if words.spelling(token)]
+    return [place for place in places if place not in quotes]
+
+
 def check_length(sentence: list[str], tokens: str, name: str) -> None:
     """Raise `LengthError` if a grammar would read none of the sentence's tokens, or too many."""
     count = len(sentence)
     if tokens == "words" and count <= MOST_TOKENS:
-        count = sum(bool(words.spelling(token)) for token in sentence)
+        count = len(word_places(sentence))
     if count == 0:
         raise LengthError(f"there is no word in {name}")
     if count > LONGEST:
