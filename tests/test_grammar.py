@@ -11,7 +11,7 @@ from apn_core.grammar.config import LONGEST, GrammarConfig, grammar_config
 from apn_core.grammar.decoding import best_tree
 from apn_core.grammar.model import Grammar
 from apn_core.grammar.splits import LEFT, LOWER, RIGHT, UPPER, table_of_splits
-from apn_lab.train.grammar_objective import prepare
+from apn_lab.train.vocabulary import prepare
 
 MEMBERS, INNER, LEAVES, BATCH = 2, 3, 2, 2
 

@@ -14,7 +14,8 @@ from apn_lab.runs.run import Run, Study
 from apn_lab.studies import catalogue
 from apn_lab.studies.thesis import scores as thesis_scores
 from apn_lab.sweep import audit, sweep
-from apn_lab.train.grammar_objective import CodeLength, code_length
+from apn_lab.train.batching import code_length
+from apn_lab.train.grammar_objective import CodeLength
 
 PHRASES = [["the", "dog"], ["a", "cat"], ["the", "old", "bird"], ["she"]]
 SENTENCES = [

@@ -84,6 +84,15 @@ def test_english_without_its_lean_and_pictures_of_kanji():
     assert quotes("docs/grammar.md", shipped, rule, decimals=2)
 
 
+def test_fit_beats_both_branching_rules_in_each_language():
+    for language, entry in record("languages").items():
+        seeds = [run["f1"] for run in entry["runs"].values()]
+        rules = [entry["rules"]["left"], entry["rules"]["right"]]
+        row = [*seeds, *entry["controls"].values(), *rules]
+        assert quotes("docs/grammar.md", *(100 * f1 for f1 in row), decimals=1), language
+        assert min(seeds) > max(rules), language
+
+
 def test_the_trees_of_digits():
     kmeans = table("parse_trees_test", "measure").loc["Finds classes: k-means"]
     assert quotes("docs/trees.md", *kmeans[["mean", "untrained", "control_value"]], decimals=2)

@@ -15,7 +15,8 @@ from apn_core.grammar import strokes
 from apn_core.grammar.decoding import best_tree, without_fragments
 from apn_core.grammar.variety import sibling_entropy
 from apn_lab.system import paths
-from apn_lab.train.grammar_objective import augment, code_length
+from apn_lab.train.batching import code_length
+from apn_lab.train.grammar_objective import augment
 
 SMALL = apn.grammar_config(tokens="strokes", members=2, inner=6, leaves=4, dim=8, epochs=0)
 CROSS = [np.array([[0, 5], [10, 5]]), np.array([[5, 0], [5, 10]])]

@@ -28,6 +28,7 @@ FEWEST_QUERIES = 16  # of each kind, in a member
 # For words and symbols. Chosen on the validation trees of benchmarks/languages.py.
 # Where an epoch has fewer than STEPS updates, these replace the values of the shipped "english".
 FEW_SENTENCES = {"lean": 0.2, "hints": 1.0, "learning_rate": 0.012}
+TOO_FEW = 1000  # sentences, below which real text does not show a grammar its phrases
 FEW_WORDS = 200  # a vocabulary of up to this size also keeps words that occur only once
 
 
@@ -156,5 +157,10 @@ def fit_grammar(
             f"Held-out code length {bits:.2f} bits a token; untrained it is {untrained_bits:.2f}"
         )
         outputs.write_curves(result.folder, result.curves, "bits", untrained_bits)
+        if corpus.tokens == "words" and len(training) < TOO_FEW:
+            job.say(
+                f"Unsure: {len(training)} sentences are enough only for a toy language. "
+                "Real text needs a few thousand before its trees beat a fixed rule"
+            )
         write_fates(result.folder, fates)
     return result

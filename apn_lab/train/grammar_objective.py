@@ -9,12 +9,9 @@ from torch.optim import Adam, Optimizer
 
 from apn_core.grammar.model import Grammar
 from apn_lab.system import weights
-from apn_lab.train.batching import Inputs, by_length, code_length, inputs_of, parsed, stack
+from apn_lab.train.batching import Inputs, by_length, code_length, stack
 from apn_lab.train.hints import edge_penalties, span_hints
 from apn_lab.train.loop import BaseObjective, Terms
-from apn_lab.train.vocabulary import prepare
-
-__all__ = ["CodeLength", "Inputs", "by_length", "code_length", "inputs_of", "parsed", "prepare"]
 
 WARM_UP = 30  # steps
 COOLING = 0.5  # the last share of training, over which the learning rates fall to zero

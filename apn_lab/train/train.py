@@ -19,9 +19,11 @@ from apn_lab.system import weights
 from apn_lab.system.console import Say
 from apn_lab.system.devices import best_device
 from apn_lab.system.files import as_path
-from apn_lab.train.grammar_objective import CodeLength, Inputs, inputs_of, prepare
+from apn_lab.train.batching import Inputs, inputs_of
+from apn_lab.train.grammar_objective import CodeLength
 from apn_lab.train.loop import Curves, ExtraLoss, Objective, enough_memory, minimise
 from apn_lab.train.reporting import Reporter
+from apn_lab.train.vocabulary import prepare
 
 
 def objective_of(config: Config) -> type[Objective]:

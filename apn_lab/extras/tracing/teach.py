@@ -31,7 +31,7 @@ from apn_lab.extras.tracing.tracer import (
     points_on,
     views,
 )
-from apn_lab.train.grammar_objective import by_length
+from apn_lab.train.batching import by_length
 
 Strokes = Sequence[np.ndarray]  # each a row of points x + iy, on a canvas of side 1
 LEARNING_RATE = 5e-3
