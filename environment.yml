@@ -38,7 +38,7 @@ dependencies:
   - regex>=2024.11.6
   - safetensors>=0.4
   - scikit-image>=0.25
-  - scikit-learn>=1.6
+  - scikit-learn>=1.6.1
   - scipy>=1.15
   - seaborn>=0.13
   - sphinx>=7.3

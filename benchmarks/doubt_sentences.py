@@ -35,7 +35,7 @@ SHORT = 6  # tokens
 CHARACTERS = 300_000  # that are read of a corpus
 MOST_DOUBTED = 0.03  # of any English set that chooses the rule, which leaves room under 5%
 CANDIDATES = {
-    "start": (0.5, 1.0, 1.5, 2.0, 2.5, 3.0),
+    "start": (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0),
     "known": (0.5, 1.0, 1.5, 2.0, 3.0),
     "spelling": (0.0, 0.5, 1.0, 1.5, 2.0),
 }
@@ -64,6 +64,14 @@ def turns(name: str, file: str) -> Sentences:
 def debate(language: str) -> Sentences:
     reader = getattr(europarl_raw, language)
     return sample(split(line) for line in reader.raw(reader.fileids()[0]).splitlines())
+
+
+def debate_lines(language: str) -> list[str]:
+    return getattr(europarl_raw, language).raw().splitlines()
+
+
+def is_short_sentence(line: str) -> bool:
+    return line.endswith(".") and 4 <= len(line.split()) <= SHORT + 1
 
 
 def tokenised(name: str, files: Any, count: int = 3000) -> Sentences:
@@ -102,7 +110,11 @@ def choosing_sets() -> tuple[dict[str, Sentences], dict[str, Sentences]]:
     english["children's stories (Bryant)"] = running_text("gutenberg", "bryant-stories.txt")
     english["short"] = short_ones(english)
     languages = ("german", "french", "spanish", "dutch")
-    return english, {f"{name.title()} (Europarl)": debate(name) for name in languages}
+    others = {f"{name.title()} (Europarl)": debate(name) for name in languages}
+    # What people type is short, and a debate's sentences are mostly long.
+    lines = itertools.chain.from_iterable(debate_lines(name) for name in languages)
+    others["short, not English"] = sample(split(line) for line in lines if is_short_sentence(line))
+    return english, others
 
 
 def measuring_sets() -> tuple[dict[str, Sentences], dict[str, Sentences]]:

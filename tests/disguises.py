@@ -91,8 +91,9 @@ DISGUISES = {
     "EXIF rotation.jpg": turned,
     "EXIF rotation.tiff": turned,
     "numéro écrit.WebP": on_paper,
-    "phone.avif": on_paper,
 }
+if ".avif" in Image.registered_extensions():  # an older Pillow needs a plug-in
+    DISGUISES["phone.avif"] = on_paper
 
 
 def write(folder, name, digits):

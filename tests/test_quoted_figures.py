@@ -124,6 +124,8 @@ def test_how_often_sentences_and_strokes_are_doubted():
     sentences = record("doubt_sentences")
     for name, row in (sentences["english"] | sentences["not_english"]).items():
         assert quotes("docs/text.md", row["doubted"], decimals=1), name
+    for name, rows in sentences["own_grammars"].items():
+        assert quotes("docs/text.md", *(row["doubted"] for row in rows.values()), decimals=1), name
     for name, row in record("doubt_strokes")["rows"].items():
         assert quotes("docs/strokes.md", row["n"], row["doubted"]), name
 

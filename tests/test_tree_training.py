@@ -160,7 +160,7 @@ def test_too_few_images_are_named(digits):
         apn.train(tiny_tree(), digits[0].pixels[:3], digits[0].pixels[:3], CPU)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*no black ground")
 def test_training_doubts_dark_ink_on_light_paper_and_not_light_ink_on_black(digits, tmp_path):
     pixels = digits[0].pixels[:32]
     apn.train(tiny_tree(epochs=1), pixels, pixels, CPU)

@@ -53,7 +53,9 @@ def unpack_images(table: pd.DataFrame) -> pd.DataFrame:
         return table
     for title, column in table.items():
         lines = []
-        for cell in column.astype(object).fillna(""):  # it holds text, a list or an array
+        for cell in column.astype(object).where(
+            column.notna(), ""
+        ):  # it holds text, a list or an array
             lines.append(" ".join(str(value) for value in np.ravel(cell)))
         packed = [line for line in lines[:HEAD] if PACKED.fullmatch(line)]
         if len(packed) > column[:HEAD].count() / 2:
