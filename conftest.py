@@ -6,9 +6,8 @@ import tempfile
 # One thread, as in a worker: the tuned path is the one that is tested, and a busy machine does not
 # stall it.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault(
-    "OMP_WAIT_POLICY", "PASSIVE"
-)  # where a test asks for two, the idle one must not spin
+# Where a test asks for two, the idle one must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from apn_lab.system import paths  # noqa: E402
 

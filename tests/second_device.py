@@ -14,9 +14,8 @@ from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-_setup_privateuseone_for_python_backend(
-    "away"
-)  # it becomes a method of every module, so no layer may have this name
+# It becomes a method of every module, so no layer may have this name.
+_setup_privateuseone_for_python_backend("away")
 DEVICE, CPU, aten = torch.device("away", 0), torch.device("cpu"), torch.ops.aten
 INDEXING = (
     aten.index.Tensor,

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from unittest.mock import patch
 
 from helpers import store_in
 
@@ -10,6 +11,7 @@ from apn_lab.cli.main import main
 from apn_lab.runs.run import Run
 from apn_lab.sweep import sweep
 
-store, runs = store_in(sys.argv[1]), [Run.from_dict(run) for run in json.loads(sys.argv[2])]
-commands.train_missing = lambda _: print(sweep(runs, store))
-sys.exit(main(["grid"]))
+store = store_in(sys.argv[1])
+runs = [Run.from_dict(run) for run in json.loads(sys.argv[2])]
+with patch.object(commands, "train_study", lambda _: print(sweep(runs, store))):
+    sys.exit(main(["grid"]))

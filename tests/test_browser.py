@@ -34,9 +34,8 @@ def wait_for_picture(view, image, which=0, side=280):
         except Exception as error:
             assert "Failed to fetch" in str(error)  # the picture changed while it was being read
             return False
-        return (
-            content and np.abs(pixels(content) - pixels(png(image, side))).max() <= 2
-        )  # empty until the first is drawn
+        # Empty until the first is drawn.
+        return content and np.abs(pixels(content) - pixels(png(image, side))).max() <= 2
 
     wait_for(shown, "the right picture", seconds=60)
 

@@ -164,9 +164,8 @@ def test_each_lesson_holds_when_it_runs_from_a_wheel_and_upgrades_nothing(
 def test_a_secret_gives_the_git_address_and_then_make_trains(bare, repository, tmp_path):
     output = succeed(bare, "-c", 2 * set_up(secret=f"{repository}\n") + WHERE, cwd=tmp_path)
     assert output.splitlines() == [str(tmp_path / "apn/results"), str(tmp_path / "apn/build")]
-    (tmp_path / "papermill.py").write_text(
-        "raise ImportError"
-    )  # only this test's front end brings it
+    # Only this test's front end brings it.
+    (tmp_path / "papermill.py").write_text("raise ImportError")
     np.save(tmp_path / "images.npy", np.random.RandomState(0).rand(40, 8, 8))
     command = [
         "make",
@@ -215,9 +214,8 @@ def test_the_form_overrides_the_secret_and_may_name_a_zip_on_drive(bare, reposit
 
 @slow
 def test_the_widgets_work_in_ipywidgets_7(bare, repository, tmp_path):
-    address = repository.replace(
-        "file://", "file://localhost"
-    )  # pip 23 refuses a URL that has no host
+    # pip 23 refuses a URL that has no host.
+    address = repository.replace("file://", "file://localhost")
     pip(bare, "install", f"apn-core[notebooks] @ git+{address}")
     assert "ipywidgets-7.7.1.dist-info" in installed(bare)
     with widgets_page(tmp_path, bare) as page:

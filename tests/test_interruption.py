@@ -27,9 +27,8 @@ from apn_lab.system.files import write_atomically
 from apn_lab.train import checkpoints
 
 pytestmark = pytest.mark.slow
-RUN = tiny_run(
-    train=1024, epochs=25, constraints="all"
-)  # enough epochs to be interrupted again and again
+# It has enough epochs to be interrupted again and again.
+RUN = tiny_run(train=1024, epochs=25, constraints="all")
 
 
 def ctrl_c(process):

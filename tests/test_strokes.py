@@ -152,9 +152,8 @@ def test_a_grammar_learns_to_draw_what_it_saw():
 
 
 def test_a_query_with_one_sibling_is_no_part_and_one_with_many_is():
-    rules = torch.full(
-        (2, 3, 12), 1e-9
-    )  # 0 is 1 beside any leaf; 1 is 2 beside leaf 3; 2 is two of leaf 4
+    # 0 is 1 beside any leaf; 1 is 2 beside leaf 3; 2 is two of leaf 4.
+    rules = torch.full((2, 3, 12), 1e-9)
     rules[0, 0, 1] = rules[0, 1, 2] = rules[1, 1, 3] = rules[:, 2, 4] = 1
     rules[1, 0, 3:] = 1 / 9
     variety = sibling_entropy(torch.eye(12)[0], rules)

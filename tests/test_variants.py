@@ -292,9 +292,8 @@ def test_fit_takes_a_grammars_subclass(tmp_path):
 
 
 def test_fit_soon_says_the_time_left_and_then_the_losses(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        reporting, "time", SimpleNamespace(monotonic=count().__next__)
-    )  # 1 s a step
+    # 1 s a step.
+    monkeypatch.setattr(reporting, "time", SimpleNamespace(monotonic=count().__next__))
     said = []
     config = apn.Config(dim=16, layers=(6, 4), patch=4, batch_size=4, epochs=2)
     fit = apn.fit(bars()[0], config, runs=tmp_path, say=said.append)
