@@ -286,3 +286,16 @@ def test_a_grid_of_ten_by_ten_has_posteriors_that_sum_as_a_binary_tree_must():
     posteriors = chart.posteriors(chart.Scores(root.float(), rules.float(), leaves.float()))
     nodes = sum(by_place.sum((1, 2, 4)) for by_place in posteriors.values())
     torch.testing.assert_close(nodes, torch.full((MEMBERS, BATCH), 199.0), rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("changed", ["queries", "tokens.keys", "tokens.shares", "root.weight"])
+def test_a_parse_follows_a_change_to_any_weight(changed):
+    model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9)).eval()
+    batch = torch.arange(5)[None]
+    with torch.inference_mode():
+        before = model.up(batch)
+    with torch.no_grad():
+        model.state_dict()[changed].flatten()[::2] *= 3
+        after = model.up(batch)
+    assert not torch.allclose(after, before)
+    torch.testing.assert_close(after, model.up(batch).detach())  # with gradients, nothing is kept

@@ -20,6 +20,7 @@ from apn_core.contexts import seeded
 from apn_core.grammar import chart
 from apn_core.grammar.config import LONGEST, GrammarConfig
 from apn_core.grammar.decoding import best_tree, without_fragments
+from apn_core.grammar.last_result import LastResult
 from apn_core.grammar.members import Linear
 from apn_core.grammar.sampling import sample_tree
 from apn_core.grammar.tokens import PLUGINS
@@ -73,7 +74,7 @@ class Grammar(nn.Module):
             self.roles = nn.ModuleList(Linear(members, dim, dim) for _ in range(3))
             self.tokens = PLUGINS[config.tokens](config)
         self.offsets = nn.Buffer(lean_offsets(config), persistent=False)
-        self.cache: tuple[Tensor, Tables] | None = None  # the weights that `tables` saw last
+        self.last_tables: LastResult[Tables] = LastResult()
 
     @property
     def device(self) -> torch.device:
@@ -101,19 +102,12 @@ class Grammar(nn.Module):
     @torch.no_grad()
     def tables(self) -> Tables:
         """Give `attention` and `variety`, which are computed again only if the weights changed."""
-        weights = nn.utils.parameters_to_vector(self.parameters())
-        if self.cache is not None:
-            seen, tables = self.cache
-            if (
-                seen.device == weights.device
-                and seen.dtype == weights.dtype
-                and seen.equal(weights)
-            ):
-                return tables
-        root, rules = self.attention()
-        tables = Tables(root, rules, sibling_entropy(root, rules))
-        self.cache = (weights, tables)
-        return tables
+
+        def compute() -> Tables:
+            root, rules = self.attention()
+            return Tables(root, rules, sibling_entropy(root, rules))
+
+        return self.last_tables.get(self.parameters(), compute)
 
     def variety(self) -> Tensor:
         """Give a number for each query: above 0 if it has more kinds of sibling than most."""

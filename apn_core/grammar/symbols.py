@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from apn_core.grammar import spellings
 from apn_core.grammar.config import GrammarConfig
+from apn_core.grammar.last_result import LastResult
 from apn_core.grammar.members import Linear
 from apn_core.node import Node
 
@@ -39,6 +40,7 @@ class Symbols(nn.Module):
         layers = [Linear(config.members, config.dim, config.dim) for _ in range(5)]
         self.layers = nn.ModuleList(layers)
         self.hints: list[Tensor] = []  # log factors of a batch's spans, which training may set
+        self.last_table: LastResult[Tensor] = LastResult()
         self.last_unpacked = b""
         self.last_vocabulary: dict[str, int] = {}
 
@@ -109,6 +111,13 @@ class Symbols(nn.Module):
         scores = torch.addmm(prior, keys, hidden.flatten(0, 1).T)  # (symbols, members * leaves)
         return scores.log_softmax(0).unflatten(1, hidden.shape[:2])
 
+    def whole_table(self, queries: Tensor) -> Tensor:
+        """`attention` over the whole vocabulary. Without gradients, the last one may serve."""
+        if torch.is_grad_enabled():
+            return self.attention(queries, slice(None))
+        weights = [queries, self.shares, *self.parameters()]
+        return self.last_table.get(weights, lambda: self.attention(queries, slice(None)))
+
     def scores(self, batch: Tensor, queries: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Each token's log probability under each leaf query: (members, tokens, batch, leaves).
 
@@ -122,7 +131,7 @@ class Symbols(nn.Module):
             table = self.attention(queries, sample, chances)
             rows = torch.searchsorted(sample, batch)
         else:
-            table = self.attention(queries, slice(None))
+            table = self.whole_table(queries)
             rows = batch
         leaves = nn.functional.embedding(rows.T, table.flatten(1))
         leaves = leaves.unflatten(2, table.shape[1:])  # (tokens, batch, members, leaves)
