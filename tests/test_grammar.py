@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 import torch
 
+import apn_core as apn
 from apn_core.grammar import chart
 from apn_core.grammar.config import LONGEST, GrammarConfig, grammar_config
 from apn_core.grammar.decoding import best_tree
