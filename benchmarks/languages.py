@@ -16,6 +16,7 @@ import time
 import zlib
 from collections.abc import Iterable
 from contextlib import redirect_stderr
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ NLTK_TREEBANKS = {
     "chinese": "sinica_treebank",
     "catalan": "cess_cat",
 }
-LANGUAGES = ("japanese", *NLTK_TREEBANKS, "english")
+LANGUAGES = ("japanese", "japanese-unpunctuated", *NLTK_TREEBANKS, "english")
 BRACKETS = {"-Fpa-": "(", "-Fpt-": ")"}  # as the Spanish and Catalan treebanks spell them
 MOST_SCORED = 600  # test sentences
 
@@ -69,6 +70,12 @@ def read_treebank(language: str, keyaki: Path) -> list[Sentence]:
     for sentence in sentences:
         sentence.tokens[:] = [BRACKETS.get(token, token) for token in sentence.tokens]
     return sentences
+
+
+def without_marks(sentence: Sentence) -> Sentence:
+    pairs = zip(sentence.tokens, sentence.is_word, strict=True)
+    words = [token for token, is_word in pairs if is_word]
+    return replace(sentence, tokens=words, is_word=[True] * len(words))
 
 
 def divide(sentences: list[Sentence]) -> tuple[list[list[str]], list[Sentence]]:
@@ -99,6 +106,8 @@ def read_language(language: str, keyaki: Path) -> tuple[list[list[str]], list[Se
     """English has the text and the test sentences of the shipped grammar."""
     if language == "english":
         return corpora.text()[0], scores.scored_sentences("test")
+    if language == "japanese-unpunctuated":
+        return divide([without_marks(sentence) for sentence in read_treebank("japanese", keyaki)])
     return divide(read_treebank(language, keyaki))
 
 
@@ -108,7 +117,8 @@ def untrained_scores(config: Any, training: list[list[str]], test: list[Sentence
     prepare(twin, training)
     plain = phrases.by_grammar(twin, test)
 
-    penalties = edge_penalties(twin.tokens, [twin.tokens.encode(tokens) for tokens in training])
+    encoded = [twin.tokens.encode(tokens) for tokens in training]
+    penalties = edge_penalties(twin.tokens, encoded, config.lean)
     hinted = []
     for sentence in test:
         batch = twin.tokens.encode(sentence.tokens)[None]

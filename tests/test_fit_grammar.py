@@ -121,9 +121,16 @@ def test_hints_penalise_words_at_the_edge_where_they_never_stand():
     model = apn.Grammar(apn.grammar_config(**TINY, vocabulary=40))
     text = [[*tokens, ",", "the", "end"] for tokens in RIGHTWARD]
     prepare(model, text)
-    penalties = edge_penalties(model.tokens, [model.tokens.encode(tokens) for tokens in text])
-    is_penalised = penalties[:, model.tokens.encode(["the", "dog", ","])] < 0
-    assert is_penalised.T.tolist() == [[False, True], [True, False], [False, False]]
+    encoded = [model.tokens.encode(tokens) for tokens in text]
+
+    def penalised(lean):
+        """For "the", "dog" and ",": whether it is so as a span's first word, and as its last."""
+        penalties = edge_penalties(model.tokens, encoded, lean)
+        return (penalties[:, model.tokens.encode(["the", "dog", ","])] < 0).T.tolist()
+
+    assert penalised(0) == [[False, True], [True, False], [False, False]]
+    assert penalised(0.2) == [[False, True], [False, False], [False, False]]
+    assert penalised(-0.2) == [[False, False], [True, False], [False, False]]
 
 
 def test_hints_change_training_and_leave_a_plain_grammar(tmp_path):

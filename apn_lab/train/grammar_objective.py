@@ -64,7 +64,8 @@ class CodeLength(BaseObjective):
         self.total = self.config.epochs * len(self.batches(torch.Generator()))  # steps
         self.register_buffer("steps", torch.tensor(0))
         if self.config.hints:
-            self.penalties = edge_penalties(model.tokens, self.encoded).to(self.device)
+            penalties = edge_penalties(model.tokens, self.encoded, self.config.lean)
+            self.penalties = penalties.to(self.device)
 
     def batches(self, random: torch.Generator) -> list[Tensor]:
         order = torch.randperm(len(self.encoded), generator=random).tolist()

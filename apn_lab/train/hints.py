@@ -29,10 +29,13 @@ EDGE_WEIGHT = 0.5
 PAIR_BONUS = 0.7
 
 
-def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor]) -> Tensor:
+def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor], lean: float) -> Tensor:
     """(2, vocabulary): each word's log factor as a span's first word, and as its last. At most 0.
 
     A word counts as being at an edge beside a mark too. Marks themselves have no penalty.
+
+    The edge at which the language puts its heads has none either. A sentence shows only its own
+    kind of head there: a Japanese one ends in a verb, though most of its phrases end in particles.
     """
     size = len(plugin.keys)
     is_word = torch.ones(size + 1, dtype=torch.bool)
@@ -50,7 +53,12 @@ def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor]) -> Tensor:
         expected = counts * (at_edge.sum() / in_text.sum().clamp(min=1))
         surprise = ((observed + 1) / (expected + 1)).log()  # adding 1 keeps rare words near 0
         penalties.append((surprise.clamp(min=-WORST) + TOLERATED).clamp(max=0))
-    return EDGE_WEIGHT * torch.stack(penalties)
+    as_first, as_last = penalties
+    if lean > 0:  # heads come first
+        as_first.zero_()
+    if lean < 0:
+        as_last.zero_()
+    return EDGE_WEIGHT * torch.stack([as_first, as_last])
 
 
 def span_hints(batch: Tensor, penalties: Tensor, strength: float) -> list[Tensor]:
