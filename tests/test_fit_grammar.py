@@ -128,6 +128,11 @@ def test_hints_penalise_words_at_the_edge_where_they_never_stand():
         penalties = edge_penalties(model.tokens, encoded, lean)
         return (penalties[:, model.tokens.encode(["the", "dog", ","])] < 0).T.tolist()
 
+    for lean in (-0.2, 0, 0.2):
+        assert penalised(lean) == [[False, True], [True, False], [False, False]]
+
+    # Without punctuation, the edge that has the heads shows too little to be penalised.
+    encoded = [model.tokens.encode(tokens) for tokens in RIGHTWARD]
     assert penalised(0) == [[False, True], [True, False], [False, False]]
     assert penalised(0.2) == [[False, True], [False, False], [False, False]]
     assert penalised(-0.2) == [[False, False], [True, False], [False, False]]

@@ -28,14 +28,17 @@ WORST = 3.0  # and beyond this its penalty grows no more
 EDGE_WEIGHT = 0.5
 PAIR_BONUS = 0.7
 
+PUNCTUATED = 0.25  # marks inside the average sentence, from which they show where phrases end
+
 
 def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor], lean: float) -> Tensor:
     """(2, vocabulary): each word's log factor as a span's first word, and as its last. At most 0.
 
     A word counts as being at an edge beside a mark too. Marks themselves have no penalty.
 
-    The edge at which the language puts its heads has none either. A sentence shows only its own
-    kind of head there: a Japanese one ends in a verb, though most of its phrases end in particles.
+    At the edge where a language puts its heads, only punctuation shows how phrases are bounded: a
+    Japanese sentence ends in a verb, though most of its phrases end in particles. So in text with
+    few marks inside its sentences, that edge has no penalty.
     """
     size = len(plugin.keys)
     is_word = torch.ones(size + 1, dtype=torch.bool)
@@ -54,9 +57,11 @@ def edge_penalties(plugin: Symbols, encoded: Sequence[Tensor], lean: float) -> T
         surprise = ((observed + 1) / (expected + 1)).log()  # adding 1 keeps rare words near 0
         penalties.append((surprise.clamp(min=-WORST) + TOLERATED).clamp(max=0))
     as_first, as_last = penalties
-    if lean > 0:  # heads come first
+    inner_marks = sum(int((~is_word[tokens[1:-1]]).sum()) for tokens in encoded)
+    is_punctuated = inner_marks >= PUNCTUATED * len(encoded)
+    if lean > 0 and not is_punctuated:  # heads come first
         as_first.zero_()
-    if lean < 0:
+    if lean < 0 and not is_punctuated:
         as_last.zero_()
     return EDGE_WEIGHT * torch.stack([as_first, as_last])
 
