@@ -46,13 +46,13 @@ def comparison(new_runs: pd.DataFrame, stored_runs: pd.DataFrame, table: str) ->
     stored = tables.beside_published(stored_runs, table, tables.SCORES[table])
 
     shown = new[tables.ROW].copy()
-    for title, cells in (("new", new), ("stored", stored)):
-        scores = cells[["mean", "std", "collapsed"]].itertuples(index=False)
-        shown[title] = [tables.score_text(*score) for score in scores]
+    columns = tables.recipe_columns(new)
+    shown["new"] = columns["ours"]
+    shown["stored"] = tables.recipe_columns(stored)["ours"]
     published = new[["published_mean", "published_std"]].itertuples(index=False)
     shown["published"] = [plus_minus(*cell) for cell in published]
-    shown["new, untrained"] = new.untrained_mean.map(plus_minus)
-    shown["new, raw pixels"] = new.pixels_mean.map(plus_minus)
+    shown["new, untrained"] = columns["untrained"]
+    shown["new, raw pixels"] = columns["raw pixels"]
     shown["seeds"] = new.n
     return shown[new.n > 0]
 
@@ -69,8 +69,9 @@ def retrain_tables(stored: Plan, seeds: str, dims: str) -> None:
 
     new_runs = tables.scores(fresh)
     new_runs = new_runs[new_runs.key.isin([run.key for run in runs])]
+    stored_runs = tables.scores(stored)
     for table in tables.SCORES:
-        shown = comparison(new_runs, tables.scores(stored), table)
+        shown = comparison(new_runs, stored_runs, table)
         name = f"table_{table.replace('.', '_')}.csv"
         write_atomically(folder / name, shown.to_csv(index=False, lineterminator="\n"))
         say_now(f"\nTable {table}, under the original recipe\n{shown.to_string(index=False)}")

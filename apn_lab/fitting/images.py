@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from apn_core.config import FROM_DATA, Config, original_config
+from apn_core.config import FROM_DATA, Config
 from apn_core.model import APN
 from apn_lab.data.pixel_file import PixelFile, Pixels
 from apn_lab.fitting import outputs
@@ -19,7 +19,7 @@ from apn_lab.fitting.job import Fit, Job, divided
 from apn_lab.inputs.images import pictures, sources
 from apn_lab.measure import measures
 from apn_lab.system.console import Say
-from apn_lab.system.stored_configs import config_class
+from apn_lab.system.stored_configs import config_class, has_recipe_scale
 from apn_lab.train.loop import enough_memory, fingerprint
 
 LONGEST_SIDE = 128  # larger pictures are scaled down to this, unless image_size is given
@@ -84,12 +84,8 @@ def image_settings(config: Config) -> dict[str, Any]:
     given = config.given() | {"layers": config.layers}
 
     # A recipe or a copied config spells out MNIST's pixel scale, which the caller never chose.
-    scale = (config.pixel_mean, config.pixel_std)
-    original = original_config()
-    has_original_scale = scale == (original.pixel_mean, original.pixel_std)
-    has_default_scale = scale == (Config.pixel_mean, Config.pixel_std)
-    is_copy = config.post_norm or given.keys() >= set(FROM_DATA)
-    if (config.post_norm and has_original_scale) or (is_copy and has_default_scale):
+    spells_it_out = config.post_norm or given.keys() >= set(FROM_DATA)
+    if spells_it_out and has_recipe_scale(config):
         given.pop("pixel_mean", None)
         given.pop("pixel_std", None)
     return given

@@ -34,21 +34,20 @@ def measure_again(run: Run, file: Path, in_full: bool) -> tuple[Scores, str]:
     Unless `in_full`, those are only the study's `table_scores`.
     The text says what data was missing, if any.
     """
-    if not in_full and run.study != "original":
-        # No training image is scored then, and some studies are slow to make them.
-        run = replace(run, data=replace(run.data, train=32))
+    few = replace(run, data=replace(run.data, train=32))  # training images can be slow to make
     model = weights.load(file)
     device = devices.best_device()
     objective = CodeLength if run.is_grammar else Objective
     measured = Scores()
     try:
-        study = catalogue.study_of(run)
+        study = catalogue.study_of(run if in_full else few)
+        if study.table_scores and not in_full:  # their probes learn from all the training images
+            study = catalogue.study_of(run)
         for name, value in objective.validate(model, study.validation).items():
             measured[f"epoch {run.config.epochs} {name}"] = value
-        if in_full:
-            measured |= study.score(model.to(device), device)
-        elif study.table_scores:
-            measured |= study.table_scores(model.to(device), device)
+        score = study.score if in_full else study.table_scores
+        if score:
+            measured |= score(model.to(device), device)
     except DataError as error:
         if not run.is_grammar:  # only a grammar's data is optional
             raise

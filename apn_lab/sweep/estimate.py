@@ -11,6 +11,7 @@ from statistics import median
 import torch
 
 from apn_core.config import original_config
+from apn_core.contexts import seeded
 from apn_core.model import APN
 from apn_lab.runs.run import SEEDS, Run
 from apn_lab.runs.store import Record, Store
@@ -56,18 +57,14 @@ def step_seconds() -> float:
     optimisers = objective.optimisers()
     (batch,) = objective.batches(random)
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     times = []
-    try:
-        with torch.random.fork_rng([]):  # dropout must not use up the caller's random numbers
-            for _ in range(TIMED_STEPS):
-                started = time.perf_counter()
-                terms = step(objective, optimisers, batch, random)
-                terms["reconstruction"].item()  # which waits for a GPU
-                times.append(time.perf_counter() - started)
-    finally:
-        torch.set_num_threads(threads)
+    # Under a seed of its own, dropout does not use up the caller's random numbers.
+    with devices.one_thread(), seeded(0):
+        for _ in range(TIMED_STEPS):
+            started = time.perf_counter()
+            terms = step(objective, optimisers, batch, random)
+            terms["reconstruction"].item()  # which waits for a GPU
+            times.append(time.perf_counter() - started)
     return median(times)
 
 

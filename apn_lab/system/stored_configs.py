@@ -27,8 +27,8 @@ def config_class(settings: Mapping[str, Any]) -> type[Config]:
     return Config
 
 
-def implied_ink(config: Config) -> bool:
-    """What a file without the field `ink` means: true if it has a shipped recipe's pixel scale."""
+def has_recipe_scale(config: Config) -> bool:
+    """Whether the pixel scale is a shipped recipe's. In a file without `ink`, that says `ink`."""
     recipes = [Config(), original_config()] if config.post_norm else [Config()]
     scales = [(recipe.pixel_mean, recipe.pixel_std) for recipe in recipes]
     return (config.pixel_mean, config.pixel_std) in scales
@@ -42,7 +42,7 @@ def to_stored(config: Config | GrammarConfig) -> dict[str, Any]:
     for name in STORED_WHEN_ON:
         if not values[name]:
             del values[name]
-    if config.ink == implied_ink(config):
+    if config.ink == has_recipe_scale(config):
         del values["ink"]
     return values
 
@@ -55,5 +55,5 @@ def from_stored(values: Mapping[str, Any]) -> Config | GrammarConfig:
     config = kind.from_dict(values)
     # A file spells out the defaults too. Leaving them out keeps `fit` free to choose them.
     changes = config.changes()
-    changes["ink"] = values.get("ink", implied_ink(config))
+    changes["ink"] = values.get("ink", has_recipe_scale(config))
     return kind.from_dict(changes)

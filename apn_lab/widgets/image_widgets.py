@@ -1,11 +1,9 @@
 """Pictures inside widgets."""
 
 import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import ipywidgets as widgets
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -27,20 +25,6 @@ def png(image: Tensor, side: int = SIDE) -> bytes:
     content = io.BytesIO()
     Image.fromarray(enlarged).save(content, "PNG", compress_level=1)
     return content.getvalue()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep PyTorch to one thread.
-
-    A single image gains nothing from more, and idle threads spin on the browser's core.
-    """
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def screen(side: int = SIDE) -> widgets.Image:

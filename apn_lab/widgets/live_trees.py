@@ -17,7 +17,7 @@ from apn_lab.parsing.parse_tree import parse_tree
 from apn_lab.parsing.sentence_parser import parse_sentence, typed_text
 from apn_lab.parsing.token_figures import in_unit_square
 from apn_lab.parsing.trees import TokenTree
-from apn_lab.widgets.image_widgets import one_thread
+from apn_lab.system.devices import one_thread
 
 PICTURE = {"max_width": "100%", "align_self": "flex-start", "object_fit": "contain"}
 CANVAS_MIDDLE = 140  # in pixels

@@ -10,7 +10,8 @@ from torch import Tensor
 from apn_core.model import APN
 from apn_lab.data.digits import Digits
 from apn_lab.measure import likeness, measures
-from apn_lab.widgets.image_widgets import WIDE_LABEL, one_thread, png, screen
+from apn_lab.system.devices import one_thread
+from apn_lab.widgets.image_widgets import WIDE_LABEL, png, screen
 
 # The chosen nodes of the "top" layer, and of the "middle" one if there is one.
 Masks = dict[str, list[int]]
