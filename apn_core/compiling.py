@@ -11,18 +11,14 @@ helper = numba.njit(no_cpython_wrapper=True, **OPTIONS)  # only compiled code ca
 inlined = numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)  # for a short helper
 
 
-def kept_on_disk(*signature: str, **options: Any) -> Callable[[Callable], Callable]:
-    """Compile a function with these options of Numba's, and keep the result if that is possible."""
+def compiled(*types: str) -> Callable[[Callable], Callable]:
+    """Compile a function for arguments of these types, and keep the result if that is possible."""
+    signature = f"void({', '.join(types)})"
 
     def decorate(function: Callable) -> Callable:
         try:
-            return numba.njit(*signature, cache=True, nogil=True, **options)(function)
+            return numba.njit(signature, cache=True, nogil=True, **OPTIONS)(function)
         except RuntimeError:  # there is no folder that Numba may write to
-            return numba.njit(*signature, nogil=True, **options)(function)
+            return numba.njit(signature, nogil=True, **OPTIONS)(function)
 
     return decorate
-
-
-def compiled(*types: str) -> Callable[[Callable], Callable]:
-    """Compile a function that allocates nothing, for arguments of these types."""
-    return kept_on_disk(f"void({', '.join(types)})", **OPTIONS)

@@ -14,6 +14,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
@@ -102,6 +103,34 @@ def maximum(typing_context: Any, left: Any, right: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", right, left), right, left)
 
     return vector(vector, vector), code
+
+
+def across_lanes(builder: Any, operation: str, *arguments: Any) -> Any:
+    """Call one of LLVM's reductions, which may then take the lanes in any order."""
+    kind = ir.FunctionType(ir.FloatType(), [argument.type for argument in arguments])
+    name = f"llvm.vector.reduce.{operation}.v{LANES}f32"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, fastmath=("reassoc", "nnan", "nsz"))
+
+
+@intrinsic
+def sum_of_lanes(typing_context: Any, value: Any) -> Any:
+    """One number: the sum of a vector."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return across_lanes(builder, "fadd", ir.FloatType()(0), *arguments)
+
+    return types.float32(vector), code
+
+
+@intrinsic
+def largest_lane(typing_context: Any, value: Any) -> Any:
+    """One number: the largest in a vector that has no NaN."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return across_lanes(builder, "fmax", *arguments)
+
+    return types.float32(vector), code
 
 
 @intrinsic

@@ -83,9 +83,9 @@ def plain(scores: chart.Scores) -> Tensor:
 
 
 CHARTS: dict[str, Callable[[chart.Scores], Tensor]] = {
-    "ours": fast_chart.log_likelihoods,
-    "chart.py": chart.log_likelihoods,
-    "plain": plain,
+    "ours": fast_chart.mean_log_likelihood,
+    "chart.py": lambda scores: chart.log_likelihoods(scores).mean(),
+    "plain": lambda scores: plain(scores).mean(),
 }
 
 
@@ -100,7 +100,7 @@ def training_step(name: str, model_name: str, is_trained: bool) -> Callable[[], 
     untrained, _ = apn.train(replace(config, epochs=0), pixels, pixels)
     model = model if is_trained else untrained
     model.config = config
-    model.chart_sums = CHARTS[name]
+    model.mean_of_chart = CHARTS[name]
 
     objective = PictureCodeLength(model.train(), pixels)
     objective.steps.fill_(objective.total)  # the last rate, so that the weights stay what they are

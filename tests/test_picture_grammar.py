@@ -12,6 +12,7 @@ import torch
 import apn_core as apn
 from apn_core.grammar import chart, fast_chart
 from apn_core.grammar.pictures.rules import cuts_of
+from apn_core.grammar.pictures.tiles import distinct_rows
 from apn_lab.measure.picture_grammars import histogram_bits
 
 
@@ -111,21 +112,37 @@ def test_the_posteriors_and_the_tree_agree_with_brute_force():
 
 
 @pytest.mark.parametrize("counting", [False, True])
-def test_the_fast_chart_has_the_plain_one_s_values_and_gradients(counting):
-    model = tiny(image_size=(8, 6), patch=2, inner=5, leaves=7, levels=4, members=2)
+@pytest.mark.parametrize(("inner", "leaves"), [(5, 7), (32, 64), (37, 33)])  # a block holds 32
+def test_the_fast_chart_has_the_plain_one_s_values_and_gradients(counting, inner, leaves):
+    model = tiny(image_size=(8, 6), patch=2, inner=inner, leaves=leaves, levels=4, members=2)
     random = torch.Generator().manual_seed(0)
-    batch = torch.randint(256, (3, 1, 8, 6), generator=random).byte()
-    allowed = torch.rand(2, 3, 5, generator=random)
-    weights = torch.randn(2, 3, generator=random)
+    batches = torch.randint(256, (2, 3, 1, 8, 6), generator=random).byte()
+    allowed = torch.rand(2, 3, inner, generator=random)
+    scores = model.scores_of(model.tokens.leaf_log_probs(batches, counting), allowed, counting)
+    values = chart.log_likelihoods(scores)
+    torch.testing.assert_close(fast_chart.log_likelihoods(scores), values, atol=0, rtol=1e-5)
+
+    tables = [*model.rules.parameters(), model.tokens.pattern_scores, model.tokens.level_scores]
     found = []
-    for sums in (chart, fast_chart):
-        patterns = model.tokens.pattern_log_probs(batch, None, counting)[None]
-        values = sums.log_likelihoods(model.scores_of(patterns, allowed, counting))
-        tables = [*model.rules.parameters(), model.tokens.pattern_scores, model.tokens.level_scores]
-        found.append([values, *torch.autograd.grad((weights * values).sum(), tables)])
+    for mean in (values.mean(), fast_chart.mean_log_likelihood(scores)):
+        found.append([mean, *torch.autograd.grad(-3 * mean, tables, retain_graph=True)])
     for plain, fast in zip(*found, strict=True):
-        assert plain.abs().max() > 1e-3
-        torch.testing.assert_close(fast, plain, atol=2e-5, rtol=1e-4)
+        largest = plain.abs().max().item()
+        assert largest > 1e-4
+        torch.testing.assert_close(fast, plain, atol=1e-3 * largest, rtol=1e-4)
+
+
+def test_tiles_score_the_same_when_their_repeats_are_scored_once():
+    plugin = tiny(image_size=(4, 6), patch=2, channels=3, levels=3, members=2).tokens
+    random = torch.Generator().manual_seed(0)
+    batches = 127 * torch.randint(3, (2, 9, 3, 4, 6), generator=random).byte()
+    batches[0, 1:] = 0  # the first member has far fewer distinct quarters
+    levels = torch.stack([plugin.levels(batch) for batch in batches]).flatten(2, 4)
+    distinct, _ = distinct_rows(levels)
+    assert distinct.shape[2] == max(len(table.unique(dim=0)) for table in levels.flatten(0, 1))
+
+    one_by_one = plugin.quarter_log_probs(plugin.pattern_log_probs(levels, False), False).sum(1)
+    torch.testing.assert_close(plugin.leaf_log_probs(batches, False).flatten(1, 3), one_by_one)
 
 
 def test_a_model_of_doubles_takes_the_plain_chart_and_agrees():

@@ -25,4 +25,5 @@ The other files serve them:
     fast_chart/   the chart of a picture sooner, by compiled loops
     batches.py    many inputs of mixed lengths, on several cores
     fast_parse.py the same trees sooner, by the compiled loops of fast_loops.py
+    fast_rows.py  what both kinds of compiled loop do to one row of queries
 """

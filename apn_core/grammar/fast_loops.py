@@ -15,42 +15,12 @@ last token. A span's scale is a power of 2, of which only the exponent is kept. 
     lanes            (first, last, LANES)               whose sum is a span's summed posterior
 """
 
-import math
-
-import numpy as np
 from numpy import float32, ndarray
 
 from apn_core.compiling import compiled, helper, inlined
 from apn_core.grammar.decoding import TIE
-from apn_core.vectors import LANES, full, load, maximum, store
-
-BLOCK = 2 * LANES
-WIDEST = 115  # exponent of a cut's weight. A smaller weight is rounded up, as in chart.py
-POWERS = (2.0 ** np.arange(-WIDEST, WIDEST + 1)).astype(float32)
-SMALLEST = 1e-20  # inside value. A smaller one is lost beside the rules' floor, and may be slow
-
-
-@inlined
-def power(exponent: int) -> float32:
-    return POWERS[min(max(exponent, -WIDEST), WIDEST) + WIDEST]
-
-
-@inlined
-def multiply(result: ndarray, row: ndarray, matrix: ndarray) -> None:
-    """result = row @ matrix. Four sums at a time keep the CPU busy."""
-    for block in range(matrix.shape[1] // BLOCK):
-        low = block * BLOCK
-        high = low + LANES
-        even_low = even_high = odd_low = odd_high = full(0)
-        for pair in range(len(matrix) // 2):
-            even = 2 * pair
-            odd = even + 1
-            even_low += full(row[even]) * load(matrix[even, low:])
-            even_high += full(row[even]) * load(matrix[even, high:])
-            odd_low += full(row[odd]) * load(matrix[odd, low:])
-            odd_high += full(row[odd]) * load(matrix[odd, high:])
-        store(result[low:], even_low + odd_low)
-        store(result[high:], even_high + odd_high)
+from apn_core.grammar.fast_rows import BLOCK, multiply, power, rescale
+from apn_core.vectors import LANES, full, load, store
 
 
 @inlined
@@ -66,23 +36,6 @@ def sum_over_cuts(result: ndarray, weights: ndarray, firsts: ndarray, seconds: n
             total_high += weight * load(firsts[cut, high:]) * load(seconds[cut, high:])
         store(result[low:], total_low)
         store(result[high:], total_high)
-
-
-@inlined
-def rescale(values: ndarray, room: ndarray) -> int:
-    """Divide values by the power of 2 that brings the largest near 1, and return its exponent."""
-    peaks = full(0)
-    for part in range(len(values) // LANES):
-        peaks = maximum(peaks, load(values[part * LANES :]))
-    store(room, peaks)
-    peak = room[0]
-    for lane in range(1, LANES):
-        peak = max(peak, room[lane])
-    _, exponent = math.frexp(peak)
-    for part in range(len(values) // LANES):
-        scaled = full(power(-exponent)) * load(values[part * LANES :])
-        store(values[part * LANES :], maximum(scaled, full(SMALLEST)))
-    return exponent
 
 
 @helper
@@ -102,7 +55,7 @@ def up(
     for last in range(length):
         for leaf in range(leaves):
             inside[last, last, leaf] = emissions[last, leaf]
-        exponents[last, last] = rescale(inside[last, last, :leaves], weights)
+        exponents[last, last] = rescale(inside[last, last, :leaves])
         multiply(as_child[last, last], inside[last, last], leaf_up)
 
         for first in range(last - 1, -1, -1):
@@ -116,7 +69,7 @@ def up(
             rights = as_child[first + 1 : last + 1, last, inner:]
             values = inside[first, last, :inner]
             sum_over_cuts(values, weights, lefts, rights)
-            exponents[first, last] = largest + rescale(values, weights)
+            exponents[first, last] = largest + rescale(values)
             multiply(as_child[first, last], values, inner_up)
 
 

@@ -141,7 +141,7 @@ class PictureCodeLength(BaseObjective):
         if self.steps <= self.config.clustered * self.total:
             allowed = F.one_hot(self.top_of[batch].view(by_member), self.config.inner)
         batches = self.pixels[batch].unflatten(0, by_member)
-        return {"nats": -self.model.by_members(batches, allowed, counting=True).mean()}
+        return {"nats": -self.model.by_counts(batches, allowed)}
 
     def optimisers(self) -> list[Optimizer]:
         smoothing = PRIOR / len(self.pixels)

@@ -8,7 +8,7 @@ JOIN_AGREES = """
 pair = apn.Grammar(apn.grammar_config(tokens="tiles", image_size=(1, 2), patch=1, members=1))
 scores = pair.chart_scores(torch.tensor([[[[0, 255]]]], dtype=torch.uint8))
 inside = join(*scores.rules[:2, 0], *scores.leaves[0, 0, :, 0].exp())
-assert torch.allclose((scores.root[0] @ inside).log(), pair.chart_sums(scores)[0, 0])
+assert torch.allclose((scores.root[0] @ inside).log(), pair.mean_of_chart(scores))
 """
 
 EDITS = [

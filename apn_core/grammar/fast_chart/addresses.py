@@ -15,14 +15,15 @@ from apn_core.grammar.splits import ROLES, table_of_splits
 class Addresses(NamedTuple):
     """The numbers of a grid's rectangles and cuts. A shape's own run from one start to the next."""
 
-    boxes: (
-        np.ndarray
-    )  # (rectangles, 4): left, top, right and bottom, where the last two lie outside
+    # (rectangles, 4): left, top, right and bottom, where the last two lie outside.
+    boxes: np.ndarray
     # (cuts, 4): the first child, the second child, the first child's role, and the cut's layout.
     # A rectangle's cuts are together.
     cuts: np.ndarray
-    rectangle_starts: list[int]
-    cut_starts: list[int]
+    rectangle_starts: np.ndarray
+    cut_starts: np.ndarray
+    # (roles, rectangles): whether any cut gives a rectangle that role. At an edge, one cannot.
+    has_role: np.ndarray
 
     @property
     def parents(self) -> np.ndarray:
@@ -57,4 +58,11 @@ def addresses(rows: int, columns: int) -> Addresses:
         if by_split:
             cuts.append(torch.cat(by_split, 1).flatten(0, 1))
         cut_starts.append(sum(len(part) for part in cuts))
-    return Addresses(np.array(boxes), torch.cat(cuts).numpy(), rectangle_starts, cut_starts)
+
+    all_cuts = torch.cat(cuts).numpy()
+    firsts, seconds, roles, _ = all_cuts.T
+    has_role = np.zeros((ROLES, len(boxes)), bool)
+    has_role[roles, firsts] = True
+    has_role[roles + 1, seconds] = True
+    starts = (np.array(rectangle_starts), np.array(cut_starts))
+    return Addresses(np.array(boxes), all_cuts, *starts, has_role)

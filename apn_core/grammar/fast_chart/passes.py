@@ -1,149 +1,119 @@
-"""One member's way up and down a grid, and the step that joins the two to autograd."""
+"""One member's chart: its rules as the loops take them, and room for one grid at a time."""
 
-from typing import Any
+import math
 
-import torch
+import numpy as np
+from numpy import ndarray
 from torch import Tensor
-from torch.autograd import Function
-from torch.autograd.function import once_differentiable
+from torch.nn import functional
 
 from apn_core.grammar.fast_chart import loops
 from apn_core.grammar.fast_chart.addresses import addresses
-from apn_core.grammar.splits import ROLES, table_of_splits
+from apn_core.grammar.fast_parse import padded, room
+from apn_core.grammar.fast_rows import BLOCK
+from apn_core.grammar.splits import ROLES
 
-# A cut with a smaller posterior passes no gradient down. It would be lost in float32's rounding.
-NEGLIGIBLE = 1e-7
-LOWEST_LEAF = -50.0  # below its tile's best. Lower ones count for nothing, and are slow
+LOWEST_LEAF = -45.0  # below its tile's best. Lower ones count for nothing, and are slow
+
+
+def for_going_up(rules: Tensor) -> ndarray:
+    """Transpose and pad some rules. `multiply` takes their rows in pairs."""
+    parents, children = rules.shape[-2:]
+    return functional.pad(rules.mT, (0, -parents % BLOCK, 0, children % 2)).contiguous().numpy()
 
 
 class Passes:
-    """The chart of one member, for a batch of grids. Shapes are numbered from a single tile, 0.
+    """The way up and down for any image of a batch. All tensors are float32, on the CPU.
 
     root         (inner,) or (batch, inner) probabilities
     leaves       (rows, columns, batch, leaves) log probabilities
     layouts      (layouts, inner) probabilities, for each cut of each shape
-    leaf_rules   (roles × inner, leaves) probabilities
-    inner_rules  (shapes, roles × inner, inner), for all but the first shape and the last
+    leaf_rules   (roles, inner, leaves) probabilities
+    inner_rules  (shapes, roles, inner, inner), for all but the first shape and the last
     """
 
     def __init__(
         self, root: Tensor, leaves: Tensor, layouts: Tensor, leaf_rules: Tensor, inner_rules: Tensor
     ) -> None:
-        rows, columns, batch, _ = leaves.shape
-        self.root = root
+        rows, columns, self.batch, self.leaves = leaves.shape
         self.inner = root.shape[-1]
-        self.leaves = leaves
-        self.layouts = layouts.contiguous()
-        self.rules = [leaf_rules, *inner_rules]
         self.grid = addresses(rows, columns)
+        self.roots = padded(root.expand(self.batch, -1), BLOCK).numpy()
+        self.layouts = padded(layouts, BLOCK).numpy()
+        self.rules = (leaf_rules, inner_rules)
+        self.rules_up = [for_going_up(rules) for rules in self.rules]
+
+        by_image = leaves.flatten(0, 1).transpose(0, 1)  # (batch, tiles, leaves)
+        scales = by_image.amax(-1, keepdim=True)
+        self.tiles = padded((by_image - scales).clamp_(min=LOWEST_LEAF).exp_(), BLOCK).numpy()
+        self.scales = scales.double().sum((1, 2)).tolist()
+
         rectangles = len(self.grid.boxes)
-        self.inside = root.new_empty(rectangles, batch, self.inner)
-        self.as_child = root.new_empty(rectangles, batch, ROLES, self.inner)
-        self.scales = root.new_empty(rectangles, batch)
+        self.inside = room(rectangles, self.roots.shape[1])
+        self.as_child = room(ROLES, *self.inside.shape)
+        self.exponents = np.zeros(rectangles, np.int64)
 
-    def rectangles(self, shape: int) -> slice:
-        return slice(*self.grid.rectangle_starts[shape : shape + 2])
+    def of_both_ways(self, image: int) -> tuple[ndarray, ...]:
+        """The arrays that both loops start with."""
+        grid = (self.grid.cuts, self.grid.rectangle_starts, self.grid.cut_starts)
+        return *grid, self.layouts, self.tiles[image], self.inside, self.as_child, self.exponents
 
-    def cuts(self, shape: int) -> slice:
-        return slice(*self.grid.cut_starts[shape : shape + 2])
-
-    def inside_rows(self, shape: int) -> Tensor:
-        """Select a shape's inside values: (rectangles × batch, queries)."""
-        inside = self.inside[self.rectangles(shape)] if shape else self.tiles
-        return inside.flatten(0, 1)
-
-    def up(self) -> Tensor:
-        """Run the inside pass. Return log P(input): (batch,)."""
-        leaves = self.leaves.flatten(0, 1)  # (tiles, batch, leaves)
-        scale = leaves.amax(-1, keepdim=True)
-        self.tiles = (leaves - scale).clamp_(min=LOWEST_LEAF).exp_()
-        self.scales[self.rectangles(0)] = scale[..., 0]
-
-        tables = (self.layouts, self.as_child, self.inside, self.scales)
-        arrays = [table.numpy() for table in tables]
-        for shape, rules in enumerate(self.rules):
-            as_child = self.as_child[self.rectangles(shape)].view(-1, len(rules))
-            torch.mm(self.inside_rows(shape), rules.T, out=as_child)
-            parents = self.rectangles(shape + 1)
-            loops.join(parents.start, parents.stop, self.grid.cuts[self.cuts(shape + 1)], *arrays)
-        self.total = (self.root * self.inside[-1]).sum(-1)  # (batch,)
-        return self.total.log() + self.scales[-1]
-
-    def down(self, gradient: Tensor, unit: float) -> None:
-        """Run the outside pass, from the gradient of `up`'s result: (batch,).
-
-        `unit` is the gradient that stands for a posterior of 1.
-        Few rectangles have a gradient. So `reached` keeps for each shape the numbers of those of
-        its `inside_rows` that do, and `outside` and `as_child_gradients` have only those rows.
-        """
-        whole = len(self.rules)
-        child_gradient = torch.empty_like(self.as_child)
-        is_reached = torch.zeros_like(self.scales, dtype=torch.bool)
-        self.layout_gradient = torch.zeros_like(self.layouts)
-        self.cut_posteriors = gradient.new_zeros(len(self.grid.cuts), len(gradient))
-        read = [table.numpy() for table in (self.layouts, self.as_child, self.scales)]
-        written = [table.numpy() for table in (is_reached, child_gradient, self.layout_gradient)]
-
-        self.above_root = gradient / self.total
-        self.reached = {whole: torch.arange(len(gradient))}
-        self.outside = {whole: self.above_root[:, None] * self.root}
-        self.as_child_gradients = {}
-        for parent in range(whole, 0, -1):
-            rectangles = self.rectangles(parent)
-            cuts = self.cuts(parent)
-            loops.share_out(
-                rectangles.start,
-                rectangles.stop,
-                self.grid.cuts[cuts],
-                *read,
-                self.reached[parent].numpy(),
-                self.outside[parent].numpy(),
-                NEGLIGIBLE * unit,
-                *written,
-                self.cut_posteriors[cuts].numpy(),
-            )
-            shape = parent - 1  # all of whose parents are now done
-            rules = self.rules[shape]
-            self.reached[shape] = is_reached[self.rectangles(shape)].flatten().nonzero()[:, 0]
-            rows = child_gradient[self.rectangles(shape)].view(-1, len(rules))
-            self.as_child_gradients[shape] = rows.index_select(0, self.reached[shape])
-            self.outside[shape] = self.as_child_gradients[shape] @ rules
-
-    def reached_inside(self, shape: int) -> Tensor:
-        return self.inside_rows(shape).index_select(0, self.reached[shape])
-
-    def posterior(self, shape: int) -> Tensor:
-        """After `down`, find inside × outside for a shape: (rectangles × batch, queries)."""
-        rows = self.reached_inside(shape) * self.outside[shape]
-        return torch.zeros_like(self.inside_rows(shape)).index_copy_(0, self.reached[shape], rows)
-
-    def posteriors(self) -> list[Tensor]:
-        """Give each shape's `posterior` as (*places, batch, queries)."""
-        rows, columns, batch, _ = self.leaves.shape
-        shapes = enumerate(table_of_splits(rows, columns))
-        return [self.posterior(number).view(*shape.places, batch, -1) for number, shape in shapes]
-
-    def gradients(self) -> tuple[Tensor, ...]:
-        """After `down`, find the gradient of each table that was given."""
-        leaf_rules = self.as_child_gradients[0].T @ self.reached_inside(0)
-        inner_rules = leaf_rules.new_empty(len(self.rules) - 1, len(leaf_rules), self.inner)
-        for shape, rules in enumerate(inner_rules, start=1):
-            torch.mm(self.as_child_gradients[shape].T, self.reached_inside(shape), out=rules)
-        root = (self.above_root[:, None] * self.inside[-1]).sum_to_size(self.root.shape)
-        leaves = self.posterior(0).view_as(self.leaves)
-        return root, leaves, self.layout_gradient, leaf_rules, inner_rules
+    def up(self, image: int) -> float:
+        """Run the inside pass. Return log P(image)."""
+        loops.up(*self.of_both_ways(image), self.grid.has_role, *self.rules_up)
+        self.total = self.roots[image] @ self.inside[-1]
+        return np.log(self.total).item() + math.log(2) * self.exponents[-1] + self.scales[image]
 
 
-class Inside(Function):
-    """`Passes.up`, whose gradient is `Passes.down`."""
+class BothPasses(Passes):
+    """Each `down` adds its image's gradients of log P(image) to those that are kept here."""
 
-    @staticmethod
-    def forward(context: Any, *tables: Tensor) -> Tensor:
-        context.passes = Passes(*(table.detach() for table in tables))
-        return context.passes.up()
+    def __init__(self, *tables: Tensor) -> None:
+        super().__init__(*tables)
+        self.rules_down = [padded(rules, BLOCK).numpy() for rules in self.rules]
+        self.outside = room(*self.inside.shape)
+        self.tiles_outside = room(*self.tiles.shape)
+        self.child_gradients = room(*self.as_child.shape)
+        self.is_reached = np.zeros_like(self.grid.has_role)
+        self.listed = np.zeros(self.inner, np.uint32)
+        self.cut_posteriors = room(len(self.grid.cuts))
 
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        context.passes.down(gradient, unit=float(gradient.abs().max()))
-        return context.passes.gradients()
+        self.root_gradient = room(*self.roots.shape)
+        self.layout_gradient = room(*self.layouts.shape)
+        self.rule_gradients = [room(*rules.shape) for rules in self.rules_down]
+
+    def down(self, image: int) -> None:
+        """Run the outside pass, straight after `up` for the same image."""
+        self.root_gradient[image] = self.inside[-1] / self.total
+        self.outside[-1] = self.roots[image] / self.total
+        loops.down(
+            *self.of_both_ways(image),
+            *self.rules_down,
+            self.tiles_outside[image],
+            self.outside,
+            self.child_gradients,
+            self.is_reached,
+            self.listed,
+            self.layout_gradient,
+            *self.rule_gradients,
+            self.cut_posteriors,
+        )
+
+    def inner_posteriors(self) -> ndarray:
+        """For the last image, (rectangles, inner). The rows of single tiles are 0."""
+        return (self.inside * self.outside)[:, : self.inner]
+
+    def leaf_posteriors(self) -> ndarray:
+        """For every image, (tiles, batch, leaves). They are 0 if it has not gone down."""
+        return (self.tiles * self.tiles_outside)[..., : self.leaves].transpose(1, 0, 2)
+
+    def gradients(self) -> list[ndarray]:
+        """The gradient of each table. The root's is by image, and the leaves' by tile."""
+        leaf_rules, inner_rules = self.rule_gradients
+        return [
+            self.root_gradient[:, : self.inner],
+            self.leaf_posteriors(),
+            self.layout_gradient[:, : self.inner],
+            leaf_rules[..., : self.leaves],
+            inner_rules[..., : self.inner],
+        ]

@@ -90,9 +90,9 @@ class PictureGrammar(Grammar):
 
     def chart_scores(self, batch: Tensor) -> chart.Scores:
         """Lay the rules and the tiles of some 8-bit images out as the chart takes them."""
-        return self.scores_of(self.tokens.pattern_log_probs(batch, None, False)[None], None, False)
+        return self.scores_of(self.tokens.leaf_log_probs(batch[None], False), None, False)
 
-    def scores_of(self, patterns: Tensor, allowed: Tensor | None, counting: bool) -> chart.Scores:
+    def scores_of(self, leaves: Tensor, allowed: Tensor | None, counting: bool) -> chart.Scores:
         """`allowed` is 1 for the top nodes that may be used: (members, batch or 1, inner)."""
         tables = self.rule_tables(counting)
         cuts = tables.cuts[:, self.rules.has_cut].log().transpose(0, 1)  # (cuts, members, inner)
@@ -100,29 +100,25 @@ class PictureGrammar(Grammar):
         return chart.Scores(
             root=tables.root if allowed is None else tables.root[:, None] * (allowed + NEVER),
             rules=tables.leaves.transpose(0, 1),
-            leaves=self.tokens.leaf_log_probs(patterns, counting),
+            leaves=leaves,
             layouts=cuts[:, :, None, None, None].split(counts),  # the same at every place
             rules_by_size=tables.inner,
         )
 
-    def by_members(
-        self, batches: Tensor, allowed: Tensor | None = None, counting: bool = False
-    ) -> Tensor:
-        """Find each member's log probability of each 8-bit image: (members, batch).
+    def by_counts(self, batches: Tensor, allowed: Tensor | None = None) -> Tensor:
+        """Find the mean log probability of 8-bit images, of which each member has its own batch.
 
-        `batches` holds a batch for each member, or one for them all. If `counting`, the gradient at
-        each weight is how often that rule or pixel was used.
+        The gradient at each weight is how often that rule or pixel was used, in the mean image.
         """
-        pixels = batches.flatten(0, 1)
-        patterns = self.tokens.pattern_log_probs(pixels, None, counting)
-        patterns = patterns.unflatten(2, batches.shape[:2]).movedim(2, 0)
-        scores = self.scores_of(patterns, allowed, counting)
-        shades = self.tokens.shade_log_probs(pixels, None, counting).logsumexp(-1)
-        return self.chart_sums(scores) + shades.view(batches.shape[:2])
+        scores = self.scores_of(self.tokens.leaf_log_probs(batches, True), allowed, True)
+        shades = self.tokens.shade_log_probs(batches.flatten(0, 1), None, True).logsumexp(-1)
+        return self.mean_of_chart(scores) + shades.mean()
 
-    def chart_sums(self, scores: chart.Scores) -> Tensor:
+    def mean_of_chart(self, scores: chart.Scores) -> Tensor:
         """Sum over all trees, by the chart or on a CPU by its faster form."""
-        return (fast_chart if fast_chart.suits(scores) else chart).log_likelihoods(scores)
+        if fast_chart.suits(scores):
+            return fast_chart.mean_log_likelihood(scores)
+        return chart.log_likelihoods(scores).mean()
 
     @property
     def at_once(self) -> int:
@@ -132,7 +128,11 @@ class PictureGrammar(Grammar):
 
     def up(self, batch: Tensor) -> Tensor:
         """Find the log probability of each image's 8-bit values, in nats: (batch,)."""
-        return mixture(self.by_members(self.tokens.encode(batch)[None]))
+        pixels = self.tokens.encode(batch)
+        scores = self.chart_scores(pixels)
+        is_fast = fast_chart.suits(scores) and not torch.is_grad_enabled()
+        by_member = (fast_chart if is_fast else chart).log_likelihoods(scores)
+        return mixture(by_member) + self.tokens.shade_log_probs(pixels, None, False).logsumexp(-1)
 
     def log_prob(self, inputs: Any) -> Tensor:
         """Give `up` for any number of images, without gradients."""
@@ -145,12 +145,9 @@ class PictureGrammar(Grammar):
         """Find the posterior of each cut, rectangle and query. This is the gradient of `up`."""
         scores = self.chart_scores(self.tokens.encode(batch))
         cuts, by_shape = fast_chart.posteriors(scores)
-        queries = {
-            size: by_place.permute(3, 0, 1, 2, 4)
-            for size, by_place in zip(self.rules.sizes, by_shape, strict=True)
-        }
+        queries = dict(zip(self.rules.sizes, by_shape, strict=True))
         rectangles = torch.cat([table.sum((1, 4)).flatten(1) for table in queries.values()], 1)
-        return Posteriors(addresses(*self.config.grid), cuts.T, rectangles, queries)
+        return Posteriors(addresses(*self.config.grid), cuts, rectangles, queries)
 
     def likeliest_query(self, posteriors: Posteriors, image: int, rectangle: int) -> int:
         """Find the number of the query that is likeliest to cover a rectangle of one image."""
@@ -208,16 +205,22 @@ class PictureGrammar(Grammar):
 
     def mean_given(self, batch: Tensor, hidden: Tensor, allowed: Tensor) -> Tensor:
         """Weigh each pattern's mean by its posterior, under the top nodes that are `allowed`."""
-        patterns = self.tokens.pattern_log_probs(batch, hidden, False)[None]
-        scores = self.scores_of(patterns, allowed[:, None], False)
+        levels = self.tokens.levels(batch, hidden)  # (quarters, rows, columns, batch, pixels)
+
+        def to_leaves(patterns: Tensor) -> Tensor:
+            quarters = self.tokens.quarter_log_probs(patterns.flatten(1, 3)[None], False)
+            return quarters.sum(1).unflatten(1, levels.shape[1:4])
+
+        patterns = self.tokens.pattern_log_probs(levels, False)
+        leaves, to_patterns, *_ = torch.func.vjp(to_leaves, patterns)
         # A member with no allowed node must lose, however much better it fits the image.
         handicaps = OUT_OF_REACH * (1 - allowed.amax(1)).view(-1, 1, 1, 1, 1)
-        _, (leaves, *_) = fast_chart.posteriors(scores._replace(leaves=scores.leaves - handicaps))
+        scores = self.scores_of(leaves - handicaps, allowed[:, None], False)
+        _, (of_leaves, *_) = fast_chart.posteriors(scores)
         # One more step down, from the leaves to their patterns.
-        down = torch.func.vjp(lambda each: self.tokens.leaf_log_probs(each, False), patterns)[1]
-        (posteriors,) = down(leaves.to(patterns))  # (1, rows, columns, batch, quarters, patterns)
+        (posteriors,) = to_patterns(of_leaves.movedim(0, 3).to(leaves))
         palettes = self.tokens.shade_log_probs(batch, hidden, False).softmax(-1)
-        tiles = posteriors[0] @ self.tokens.mean_patterns(palettes)
+        tiles = posteriors.movedim(0, 3) @ self.tokens.mean_patterns(palettes)
         return self.tokens.put_together(tiles).clamp(0, 1)
 
     # ---- Generating ----

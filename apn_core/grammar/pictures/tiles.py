@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from apn_core.checks import check_floats, instance
 from apn_core.grammar.config import GrammarConfig
@@ -34,6 +35,22 @@ def log_attention(scores: Tensor, axis: int, counting: bool) -> Tensor:
     if counting:
         return scores - scores.detach().logsumexp(axis, keepdim=True)
     return scores.log_softmax(axis)
+
+
+def distinct_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Drop the repeats from each table of whole numbers, (..., rows, columns).
+
+    Returns the shorter tables, padded to one length, and where each row went.
+    `torch.unique` takes only one table at a time. A repeat may rarely stay, which does no harm.
+    """
+    # Equal rows have equal keys, so sorting makes them neighbours. The keys may overflow.
+    weights = torch.full_like(rows[(0,) * (rows.dim() - 1)], VALUES + 1).cumprod(0)
+    order = (rows * weights).sum(-1).argsort(-1)
+    ordered = rows.take_along_dim(order[..., None], -2)
+    places = F.pad(ordered.diff(dim=-2).any(-1).cumsum(-1), (1, 0))
+    distinct = torch.zeros_like(rows[..., : int(places.max()) + 1, :])
+    distinct.scatter_(-2, places[..., None].expand_as(ordered), ordered)
+    return distinct, torch.empty_like(places).scatter_(-1, order, places)
 
 
 class Tiles(Tokens):
@@ -85,29 +102,49 @@ class Tiles(Tokens):
 
     # ---- Probabilities. A hidden pixel is summed over, which leaves a factor of 1 ----
 
-    def pattern_log_probs(self, batch: Tensor, hidden: Tensor | None, counting: bool) -> Tensor:
-        """Score each quarter under each pattern: (rows, columns, batch, quarters, patterns)."""
-        levels = self.cut_up(self.level_of[batch.long()])
-        is_level = self.level_scores.new_zeros(*levels.shape, self.config.levels)
-        is_level.scatter_(-1, levels[..., None], 1.0)
-        if hidden is not None:
-            is_level[self.cut_up(hidden)] = 0
-        table = log_attention(self.level_scores, 1, counting)  # (pixels, levels, patterns)
-        return is_level.flatten(4) @ table.flatten(0, 1)
+    def levels(self, batch: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """Cut images up as levels: (quarters, rows, columns, batch, pixels).
 
-    def leaf_log_probs(self, patterns: Tensor, counting: bool) -> Tensor:
+        A hidden pixel has a level of its own, after the last.
+        """
+        levels = self.level_of[batch.long()]
+        if hidden is not None:
+            levels = levels.masked_fill(hidden, self.config.levels)
+        return self.cut_up(levels).movedim(3, 0)
+
+    def pattern_log_probs(self, levels: Tensor, counting: bool) -> Tensor:
+        """Score quarters under each pattern: from (..., pixels) to (..., patterns)."""
+        is_level = self.level_scores.new_zeros(*levels.shape, self.config.levels + 1)
+        is_level.scatter_(-1, levels[..., None], 1.0)
+        table = log_attention(self.level_scores, 1, counting)  # (pixels, levels, patterns)
+        return is_level.flatten(-2) @ F.pad(table, (0, 0, 0, 1)).flatten(0, 1)
+
+    def quarter_log_probs(self, patterns: Tensor, counting: bool) -> Tensor:
+        """Score quarters under each leaf: (members, quarters, tiles, leaves).
+
+        `patterns` are `pattern_log_probs`, (members or 1, quarters, tiles, patterns).
+
+        P(quarter | leaf) = Σ_pattern attention[leaf, pattern] · P(quarter | pattern)
+        """
+        scale = patterns.detach().amax(-1, keepdim=True)
+        chances = (patterns - scale).clamp(min=LOWEST_PATTERN).exp()
+        attention = log_attention(self.pattern_scores, 2, counting).exp()
+        return (chances @ attention).log() + scale
+
+    def leaf_log_probs(self, batches: Tensor, counting: bool) -> Tensor:
         """Score each tile under each leaf: (members, rows, columns, batch, leaves).
 
-        `patterns` are `pattern_log_probs`, with a first axis for the members or of size 1.
-
-        P(tile | leaf) = Π_quarters Σ_pattern attention[leaf, pattern] · P(quarter | pattern)
+        `batches` holds a batch for each member, or one for them all.
+        A tile's log probability is the sum of its quarters'. Equal quarters are scored only once.
         """
-        by_quarter = patterns.flatten(1, 3).transpose(1, 2)  # (members, quarters, tiles, patterns)
-        scale = by_quarter.detach().amax(-1, keepdim=True)
-        chances = (by_quarter - scale).clamp(min=LOWEST_PATTERN).exp()
-        attention = log_attention(self.pattern_scores, 2, counting).exp()
-        log_probs = torch.einsum("mqtp,mqpl->mqtl", chances, attention).log().sum(1) + scale.sum(1)
-        return log_probs.unflatten(1, patterns.shape[1:4])
+        levels = torch.stack([self.levels(batch) for batch in batches])
+        distinct, which = distinct_rows(levels.flatten(2, 4))
+        scores = self.quarter_log_probs(self.pattern_log_probs(distinct, counting), counting)
+        members, quarters, count, _ = scores.shape
+        starts = count * torch.arange(members * quarters, device=which.device)
+        rows = (which + starts.view(members, quarters, 1)).mT  # (members, tiles, quarters)
+        sums = F.embedding_bag(rows.flatten(0, 1), scores.flatten(0, 2), mode="sum")
+        return sums.unflatten(0, (members, *levels.shape[2:5]))
 
     def shades(self, counting: bool = False) -> Tensor:
         """Find each value's log probability among those of its level: (palettes, values)."""

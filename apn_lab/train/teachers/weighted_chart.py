@@ -30,7 +30,7 @@ def by_chart(scores: Scores, bonuses: Tensor) -> Tensor:
 @torch.no_grad()
 def run_loops(scores: Scores, bonuses: Tensor) -> tuple[Tensor, Scores]:
     """The log of each weighted sum, (batch, members), and the gradients of their total."""
-    from apn_core.grammar.fast_loops import BLOCK  # only now, as Numba is slow to load
+    from apn_core.grammar.fast_rows import BLOCK  # only now, as Numba is slow to load
     from apn_core.vectors import LANES
     from apn_lab.train.teachers.gradient_loops import differentiate
 
