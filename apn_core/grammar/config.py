@@ -31,7 +31,7 @@ TEXT_RECIPE = {
     "learning_rate": 5e-3,
     "teachers": 1.0,
 }
-TILE_RECIPE: dict[str, Any] = {"members": 12, "inner": 24, "leaves": 128, "epochs": 4}
+TILE_RECIPE: dict[str, Any] = {"members": 8, "inner": 32, "leaves": 128, "epochs": 4}
 TILE_RECIPE |= {"batch_size": 32, "learning_rate": 0.5}
 RECIPES: dict[str, dict[str, Any]] = {
     "strokes": {"members": 3, "inner": 384, "leaves": 48, "epochs": 12, "learning_rate": 0.02},
@@ -50,6 +50,7 @@ OF_TILES = (
     "patterns",
     "even_cuts",
     "clustered",
+    "prior",
     "subject",
 )
 
@@ -117,6 +118,9 @@ class GrammarConfig(Settings):
     even_cuts: Weight = 30.0
     # The first share of training, in which each image's top node is that of its k-means cluster.
     clustered: Chance = 0.7
+    # How often each choice seems to have been made evenly, on top of its count in all the images.
+    # It keeps a rule that training never used from being ruled out.
+    prior: Positive = 4.0
     # What `parse_tree` looks for in a file. It takes "pictures" whole.
     subject: Annotated[str, one_of("pictures", "digits", "characters")] = "pictures"
 

@@ -27,7 +27,6 @@ BLUR = 0.3  # how far a pattern's first levels spread around those of its quarte
 LEAF_BLUR = 0.1  # and how far a pixel of a leaf's first patterns is from that of its tile
 LOWEST = -20.0  # of the first log probabilities
 FIRST_COUNT = 0.1  # how often each choice seems to have been made in an image, before training
-PRIOR = 4.0  # and how often in all the images together, evenly, so that no rule is ruled out
 LAST_RATE = 0.005  # to which the learning rate falls
 
 
@@ -144,7 +143,7 @@ class PictureCodeLength(BaseObjective):
         return {"nats": -self.model.by_counts(batches, allowed)}
 
     def optimisers(self) -> list[Optimizer]:
-        smoothing = PRIOR / len(self.pixels)
+        smoothing = self.config.prior / len(self.pixels)
         return [RunningCounts(choices(self.model), self.config.learning_rate, smoothing)]
 
     def pace(self) -> float:

@@ -5,7 +5,9 @@ import functools
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from apn_core.contexts import seeded
 from apn_core.grammar.config import grammar_config
 from apn_core.grammar.pictures.model import PictureGrammar
 from apn_lab.data.digits import SIDE, Data, Digits, as_images, load_mnist
@@ -14,10 +16,14 @@ from apn_lab.measure.scoring import Scores
 from apn_lab.runs.run import SEEDS, Run, Study
 from apn_lab.train.picture_clusters import shared_out
 
+# So many images need little prior, and what it gives to unused rules shows in samples as scribble.
+RECIPE = {"tokens": "tiles", "subject": "digits", "prior": 0.25, "epochs": 8}
+
 FILLED = 250  # test images, of which each half is hidden in turn
 NEIGHBOURS = 20  # training images, whose mean is the stronger control for that
 SAMPLES = 500
 SURE = 0.9  # the probability from which the classifier is sure
+JUDGE_EPOCHS = 2
 PROBED = (4_000, 2_000)  # training and validation images
 
 
@@ -42,15 +48,31 @@ def hidden_error(filled: list[Tensor], images: Tensor) -> float:
 
 @functools.cache
 def judge(data: Data) -> nn.Module:
-    """The supervised classifier that judges samples: the tuned probe, on raw pixels."""
+    """The supervised classifier that judges samples.
+
+    It is convolutional, because a probe on raw pixels is as sure of noise as of a digit.
+    """
     train, _ = data.load()
-    return probe.fit_probe(train.images().flatten(1), train.labels)
+    images = train.images()
+    with seeded(0), torch.enable_grad():
+        network = nn.Sequential(
+            *(nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Conv2d(16, 32, 5), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Flatten(), nn.Linear(32 * 4 * 4, 128), nn.ReLU(), nn.Linear(128, 10)),
+        )
+        optimiser = torch.optim.Adam(network.parameters(), 1e-3)
+        for _ in range(JUDGE_EPOCHS):
+            for batch in torch.randperm(len(images)).split(64):
+                optimiser.zero_grad()
+                F.cross_entropy(network(images[batch]), train.labels[batch].long()).backward()
+                optimiser.step()
+    return network.eval()
 
 
 @torch.no_grad()
 def sample_scores(name: str, samples: Tensor, train: Digits, data: Data) -> Scores:
     """The per cent of samples that the judge is sure of, and that are like some real digit."""
-    is_sure = judge(data)(samples.flatten(1)).softmax(1).amax(1) >= SURE
+    is_sure = judge(data)(samples).softmax(1).amax(1) >= SURE
     nearest = likeness.nearest_correlation(samples, train.pixels[: likeness.NEIGHBOURS])
     is_like = nearest >= likeness.DIGIT_LIKE
     shares = {"sure": is_sure, "like": is_like}
@@ -135,8 +157,7 @@ def digit_study(run: Run) -> Study:
 
 def finals() -> list[Run]:
     """The run of each seed. One of them is shipped."""
-    configs = [grammar_config(tokens="tiles", subject="digits", seed=seed) for seed in SEEDS]
-    return [Run(config, study="digit-tiles") for config in configs]
+    return [Run(grammar_config(**RECIPE, seed=seed), study="digit-tiles") for seed in SEEDS]
 
 
 def runs() -> list[Run]:
