@@ -35,7 +35,6 @@ CASES = [("digit-grammar", True), ("kanji-grammar", True), ("kanji-grammar", Fal
 PARTS = {
     "the chart, up": ("passes.py", "up"),
     "the chart, down": ("passes.py", "down"),
-    "the rules' counts": ("passes.py", "gradients"),
     "the running means": ("picture_objective.py", "step"),
 }
 

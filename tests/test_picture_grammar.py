@@ -214,6 +214,7 @@ def test_any_query_generates_its_own_rectangle():
         ({"levels": 1}, "levels"),
         ({"levels": 300}, "256 levels"),
         ({"learning_rate": 2}, "below 1"),
+        ({"prior": 0}, "prior"),
         ({"dim": 16}, "no use for"),
         ({"lean": 0.3}, "no use for"),
         ({"tokens": "words", "patch": 2}, "no use for"),
@@ -267,6 +268,16 @@ def test_training_learns_the_code_and_fills_a_bar_in(start):
     images = bars(9, 2) / 255
     lower_rows = (torch.arange(6) >= 2)[:, None]
     assert (model.fill(images, lower_rows) - images).abs().max() < 0.3
+
+
+def test_a_larger_prior_leaves_more_for_images_unlike_any_that_were_seen():
+    unlike = bars(5, 2).mT
+    log_probs = []
+    for prior in (0.01, 10):
+        config = apn.grammar_config(tokens="tiles", **BARS, members=1, patterns=8, prior=prior)
+        model, _ = apn.train(config, bars(200, 0), bars(8, 1))
+        log_probs.append(model.log_prob(unlike))
+    assert (log_probs[1] > log_probs[0] + 5).all()
 
 
 def test_a_resumed_training_ends_as_an_unbroken_one_and_its_file_opens(tmp_path):

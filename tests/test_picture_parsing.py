@@ -197,3 +197,9 @@ def test_the_shipped_grammars_are_small_and_beat_every_rule_on_kanji():
     seeds = table[table.index.str.startswith("grammar, seed")]
     controls = table[table.index.str.startswith(("rule", "untrained"))]
     assert (seeds.min() > controls.max()).all()
+
+
+def test_the_judge_is_sure_of_most_samples_and_of_little_noise():
+    table = tables.digit_table(profile("full").store)
+    sure = table[table.measure.str.contains("classifier is sure")].set_index("method").score
+    assert sure.filter(like="seed").min() > 50 > 2 * sure["untrained"]
