@@ -27,7 +27,8 @@ Settings = dict[str, Any]
 
 STUDY = "heads"  # its entry in `scores.STUDIES`
 
-LEADER = ""  # the name of the reading that leads, once all of `FAMILIES` have a record
+# The name of the reading that leads, once all of `FAMILIES` have a record.
+LEADER = "1 head, leak in the middle, feed-forward 16x, 6 epochs"
 FROZEN: dict[str, float] = {}  # the leader's weights, as in {"sparsity": 0.01, "symmetry": 1.0}
 SEEDS = (0,)  # (0, 1, 2) if it can still win
 
