@@ -29,7 +29,7 @@ STUDY = "heads"  # its entry in `scores.STUDIES`
 
 # The name of the reading that leads, once all of `FAMILIES` have a record.
 LEADER = "1 head, leak in the middle, feed-forward 16x, 6 epochs"
-FROZEN: dict[str, float] = {}  # the leader's weights, as in {"sparsity": 0.01, "symmetry": 1.0}
+FROZEN = {"sparsity": 0.001, "symmetry": 1.0}  # the weights of the leader's constraints
 SEEDS = (0,)  # (0, 1, 2) if it can still win
 
 # PyTorch's own start, on standardised pixels, with nothing scaled by √dim.
