@@ -164,12 +164,22 @@ def test_the_manual_and_the_table_give_the_search_as_its_records_have_it():
 
     page = (paths.ROOT / "docs" / "original.md").read_text("utf-8")
     ranking = observations.ranking(found)
-    assert f"Of its {len(search.readings())} readings, {len(ranking)} have a record" in page
+    assert f"All {len(ranking)} readings have a record" in page
     columns = ["40x28 none", "40x28 top", "digits kept, %", "spread, lower", "classes drawn"]
     for reading in (observations.ORIGINAL, ranking.index[0], "1 head, no leak, 10 epochs"):
         rows = found[found.reading == reading].set_index("observation")
         at_one_size = ["40x28 none", "40x28 top", *list(observations.IN_WORDS)[:-1]]
         line = [reading, *rows.ours[columns], str(rows.agrees[at_one_size].sum())]
         assert " | ".join(line) in page
-    if search.LEADER:
-        assert len(ranking) == len(search.readings()) and ranking.index[0] == search.LEADER
+    assert len(ranking) == len(search.readings()) and ranking.index[0] == search.LEADER
+
+
+def test_the_frozen_weights_are_those_that_the_rule_picks():
+    cells = observations.findings(FULL).dropna(subset="gap")
+    for loss, weights in search.WEIGHTS.items():
+        merits = {}
+        for weight in weights:
+            rows = cells[cells.reading == f"{search.LEADER}, {loss} × {weight:g}"]
+            assert len(rows) == 2
+            merits[weight] = (rows.agrees.sum(), -rows.gap.mean())
+        assert search.FROZEN[loss] == max(merits, key=merits.get)
