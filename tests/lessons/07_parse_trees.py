@@ -18,7 +18,7 @@ EDITS = [
     Edit("even_cuts=10", "even_cuts=0", proof="assert mine.config.even_cuts == 0"),
     Edit('TEXT = "借指孟振"', 'TEXT = "国近"', proof="assert len(trees) == 2"),
     Edit("SIZE = (3, 3)", "SIZE = (7, 3)", proof="assert model.drawings(queries).shape[2] == 28"),
-    Edit("DIGIT = 0", "DIGIT = 5", proof="assert root.query in model.queries_of()"),
+    Edit("DIGIT = 5", "DIGIT = 0", proof="assert root.query in model.queries_of()"),
     Edit("hidden[14:] = True", "hidden[:, 14:] = True"),
     Edit("DATA = None", "DATA = train.pixels[:60]", proof="assert result.model.config.inner == 8"),
     Edit("editor.view", "editor.view", proof="assert editor.action.value == 'Keep'"),
