@@ -271,6 +271,24 @@ def test_the_tables_runs_form_stacks_of_one_shape_that_fit_in_memory(fast):
         assert sum(stacks.activation_bytes(run) for run in stack) <= stacks.STACK_BYTES
 
 
+@pytest.mark.parametrize("changes", [{}, {"dim": 128}, {"expansion": 16}, {"depth": 3}])
+def test_a_stack_counts_on_the_memory_that_a_step_keeps(changes):
+    config = apn.original_config(**{"dim": 32, "batch_size": 4} | changes)
+    model = apn.APN(config).train()
+    kept = {}
+
+    def note(tensor):
+        kept[tensor.data_ptr()] = tensor
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        model.parse(torch.rand(4, 1, 28, 28))
+    for weight in model.parameters():
+        kept.pop(weight.data_ptr(), None)
+    measured = sum(tensor.nbytes for tensor in kept.values())
+    assert measured <= stacks.activation_bytes(Run(config)) <= 1.3 * measured
+
+
 @pytest.mark.usefixtures("no_processes")
 def test_a_sweep_trains_in_a_stack_and_records_each_run(monkeypatch, store, tmp_path):
     monkeypatch.setenv("APN_FAST", "stack")

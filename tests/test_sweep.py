@@ -242,3 +242,10 @@ def test_a_long_sweep_first_says_how_long_it_will_take_on_this_machine(monkeypat
     assert usual == sum(estimate.SHIPPED.record(recorded)["seconds"].values())
     assert guessed > 3 * usual
     assert "That should take about" in announcement([longer], 2)
+
+
+@pytest.mark.parametrize("larger", [{"expansion": 16}, {"depth": 3}])
+def test_a_wider_or_deeper_network_is_expected_to_take_longer(larger):
+    plain = estimate.YARDSTICKS[0].changed(dim=128, epochs=6)
+    usual, guessed = estimate.usual_seconds([plain, plain.changed(**larger)])
+    assert guessed > 2 * usual

@@ -222,7 +222,8 @@ class Run:
         config = self.config
         if self.is_grammar:
             return (config.epochs + 0.1) * self.data.train * 10 * config.inner**2
-        an_image = self.tokens * (config.dim + 60) ** 2
+        wider_feed_forward = (config.expansion - Config.expansion) * config.dim**2 / 4
+        an_image = self.tokens * config.depth * ((config.dim + 60) ** 2 + wider_feed_forward)
         training = config.epochs * self.data.train * an_image
         scoring = (self.data.train + self.data.validation) * (an_image / 4 + 6e5)
         return training + scoring

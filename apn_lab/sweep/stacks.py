@@ -30,7 +30,10 @@ def activation_bytes(run: Run) -> int:
 
     The original recipe at 40x28 keeps 96 MB at dim 32, and 189 MB at dim 128.
     """
-    return run.config.batch_size * run.tokens * 192 * (run.config.dim + 68)
+    config = run.config
+    attention = 144 * config.dim + 13_056
+    feed_forward = 24 * config.expansion * config.dim
+    return config.batch_size * run.tokens * config.depth * (attention + feed_forward)
 
 
 def stacks_of(runs: list[Run]) -> list[Stack]:
