@@ -12,6 +12,7 @@ from apn_lab.inputs.photos.blots import Blot, merge
 from apn_lab.inputs.photos.ink import Ink
 
 TILTS = np.radians(np.arange(-10, 10.1, 0.5))  # at which a cell is looked for
+MOST_POINTS = 10_000  # by which a shape's symmetry is judged
 OTHER_COLOUR = np.cos(np.radians(18))  # inks whose colours have a lesser cosine are different
 
 
@@ -38,15 +39,17 @@ def freehandness(blots: list[Blot]) -> float:
     if is_fine == 0:
         return 1.0
     points = set_upright(np.transpose(writing.core).astype(float))
-    ink = KDTree(points)
+    ink = KDTree(points, balanced_tree=False)
+    near = 0.01 * writing.size + 1
 
     def inked_share(places: np.ndarray) -> float:
-        distances, _ = ink.query(places)
-        return float(np.mean(distances < 0.01 * writing.size + 1))
+        distances, _ = ink.query(places, distance_upper_bound=near)
+        return float(np.mean(distances < near))
 
     framed = inked_share(outline_of_box(points.max(axis=0)))
     quarter_turn = np.array([[0, 1], [-1, 0]])
-    symmetric = inked_share(points @ quarter_turn)
+    sample = points[:: 1 + len(points) // MOST_POINTS]
+    symmetric = inked_share(sample @ quarter_turn)
     is_exact = np.interp(max(framed, symmetric), [0.8, 0.9], [0, 1])
     return float(1 - is_fine * is_exact)
 
@@ -55,7 +58,7 @@ def evenness_of_colour(picture: Image.Image, ink: Ink) -> float:
     """From 1 for ink of one colour, to 0 if a fair part of it has another."""
     writing = merge(ink.blots)
     height, width = ink.sheet.shape
-    colours = np.asarray(picture.resize((width, height), box=ink.sheet.box).convert("RGB"), float)
+    colours = np.asarray(picture.resize((width, height), box=ink.sheet.box).convert("RGB"))
     is_bare = np.ones((height, width), bool)
     is_bare[writing.rows, writing.columns] = False
     box = np.s_[writing.top : writing.bottom, writing.left : writing.right]

@@ -53,16 +53,17 @@ def straight_runs(votes: np.ndarray, length: int) -> np.ndarray:
     height, width = votes.shape
     votes = ndimage.maximum_filter1d(votes.astype(np.uint8), 3, axis=0)
     most_rise = int(STEEPEST * STEP * width) + 1
-    columns = np.arange(width)
     on_a_run = np.zeros(votes.shape, bool)
+    places = np.arange(votes.size).reshape(votes.shape)  # in the flattened page
     for slope in np.linspace(-STEEPEST, STEEPEST, 25) * STEP:
         # Shear the page so that lines of this slope are level.
-        shifts = np.round(slope * columns).astype(int)
-        rows = np.arange(height)[:, None] + shifts - shifts.min()
+        shifts = np.round(slope * np.arange(width)).astype(int)
+        moved = places + width * (shifts - shifts.min())
         sheared = np.zeros((height + most_rise, width), np.uint8)
-        sheared[rows, columns] = votes
+        sheared.ravel()[moved] = votes
         is_middle_of_run = ndimage.uniform_filter1d(sheared, length, mode="constant") >= 84
-        on_a_run |= ndimage.maximum_filter1d(is_middle_of_run, length)[rows, columns]
+        if is_middle_of_run.any():
+            on_a_run |= ndimage.maximum_filter1d(is_middle_of_run, length).take(moved)
     return on_a_run
 
 
