@@ -118,20 +118,13 @@ def test_entropy_is_taken_in_each_head():
     assert measures.head_entropies(uniform, pixels)["level1_entropy"] == pytest.approx(1)
 
 
-def test_each_step_of_the_search_plans_the_runs_of_the_next(monkeypatch):
-    name = "1 head, leak in the middle, 6 epochs"
-    monkeypatch.setattr(search, "LEADER", "")
-    monkeypatch.setattr(search, "FROZEN", {})
-    first_step = search.runs()
-    assert len({run.key for run in first_step}) == len(search.readings())
-
-    monkeypatch.setattr(search, "LEADER", name)
-    second_step = set(search.runs()) - set(first_step)
-    assert len(second_step) == 13 and {run.config.dim for run in second_step} == {32}
+def test_the_search_fits_at_dim_32_and_then_widens_the_frozen_leader(monkeypatch):
+    fitted = {run for line in search.runs_by_reading().values() for run in line}
+    assert len(fitted) == len(search.readings()) + 13
+    assert {run.config.dim for run in fitted} == {32}
 
     monkeypatch.setattr(search, "FROZEN", {"sparsity": 0.01, "symmetry": 10.0})
-    monkeypatch.setattr(search, "SEEDS", (0,))
-    rows = [run.config for run in search.wider_runs(name)]
+    rows = [run.config for run in search.wider_runs(search.LEADER)]
     assert len(set(rows)) == 24 and all(row.heads == 1 and row.epochs == 6 for row in rows)
     weights = {(row.constraints, row.sparsity_weight, row.symmetry_weight) for row in rows}
     assert weights == {
@@ -140,7 +133,7 @@ def test_each_step_of_the_search_plans_the_runs_of_the_next(monkeypatch):
         ("symmetry", 1, 10),
         ("all", 0.01, 10),
     }
-    assert set(search.wider_runs(name)) < set(search.runs())
+    assert set(search.wider_runs(search.LEADER)) < set(search.runs())
 
 
 def test_readings_rank_by_their_ticks_and_then_by_their_distance():

@@ -11,8 +11,7 @@
 4. It wins if, with three seeds, it reproduces at least as many cells as the original recipe, and
    agrees with more of all 37 observations: 30 cells, four of pictures and three of attention.
 
-`LEADER`, `FROZEN` and `SEEDS` hold the outcome of the first three steps. Once one is filled in, the
-runs of the next step are planned.
+`LEADER`, `FROZEN` and `SEEDS` hold the outcome of the first three steps.
 """
 
 from dataclasses import replace
@@ -27,7 +26,6 @@ Settings = dict[str, Any]
 
 STUDY = "heads"  # its entry in `scores.STUDIES`
 
-# The name of the reading that leads, once all of `FAMILIES` have a record.
 LEADER = "1 head, leak in the middle, feed-forward 16x, 6 epochs"
 FROZEN = {"sparsity": 0.001, "symmetry": 1.0}  # the weights of the leader's constraints
 SEEDS = (0,)  # (0, 1, 2) if it can still win
@@ -84,18 +82,17 @@ def leader(constraints: str, weights: dict[str, float], **changes: Any) -> Confi
 def runs_by_reading() -> dict[str, list[Run]]:
     """Steps 1 and 2: the runs behind each line of the table of readings."""
     configs = {name: [config] for name, config in readings().items()}
-    if LEADER:
-        configs[LEADER].append(leader("none", {}, layers=SMALLER))
-        for loss, weights in WEIGHTS.items():
-            for weight in weights:
-                both_sizes = [leader(loss, {loss: weight}, layers=layers) for layers in LAYERS]
-                configs[f"{LEADER}, {loss} × {weight:g}"] = both_sizes
+    configs[LEADER].append(leader("none", {}, layers=SMALLER))
+    for loss, weights in WEIGHTS.items():
+        for weight in weights:
+            both_sizes = [leader(loss, {loss: weight}, layers=layers) for layers in LAYERS]
+            configs[f"{LEADER}, {loss} × {weight:g}"] = both_sizes
     return {name: [Run(config, study=STUDY) for config in line] for name, line in configs.items()}
 
 
 def wider_runs(reading: str) -> list[Run]:
     """Step 3: all 24 rows of a frozen reading, scored as the original recipe's are."""
-    if reading != LEADER or not FROZEN:
+    if reading != LEADER:
         return []
     planned = []
     for seed, dim, layers, constraints in product(SEEDS, DIMS, LAYERS, CONSTRAINTS):
@@ -105,6 +102,6 @@ def wider_runs(reading: str) -> list[Run]:
 
 
 def runs() -> list[Run]:
-    """Every run of the steps that the search has reached."""
+    """Every run of the search."""
     at_dim_32 = [run for line in runs_by_reading().values() for run in line]
     return at_dim_32 + with_controls(wider_runs(LEADER))
