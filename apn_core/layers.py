@@ -168,8 +168,10 @@ class FeedForward(Residual):
             self.out.weight.mul_(BRANCH_SCALE)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        hidden = self.dropout(self.expand(self.read(tokens, self.norm)).relu())
-        return self.add(tokens, self.out(hidden), self.norm)
+        # On a plain matrix, autograd lets ReLU work in place, which spares the largest copy.
+        rows = self.read(tokens, self.norm).flatten(0, -2)
+        hidden = self.dropout(self.expand(rows).relu_())
+        return self.add(tokens, self.out(hidden).view_as(tokens), self.norm)
 
 
 class Translation(nn.Module):
