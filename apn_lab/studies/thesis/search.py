@@ -7,7 +7,8 @@
    most of them leads. A tie goes to the smaller mean distance from the two cells.
 2. The leader's two constraints each get the weight that reproduces most of their cells at dim 32.
    A tie goes to the smaller mean distance. The reading is then frozen.
-3. It runs seed 0 of all 30 cells, and the other two seeds only if it can still win.
+3. It runs seed 0 of all 30 cells, and the other two seeds only if it can still win. That means
+   that seed 0 reproduces at least as many cells as the original recipe's worst single seed, 10.
 4. It wins if, with three seeds, it reproduces at least as many cells as the original recipe, and
    agrees with more of all 37 observations: 30 cells, four of pictures and three of attention.
 
