@@ -42,17 +42,30 @@ def representations(model: APN, images: Tensor) -> dict[str, Tensor]:
     }
 
 
+def raw_features_by_name(
+    model: APN, names: Iterable[str], pixels: Tensor, dtype: torch.dtype = torch.float32
+) -> dict[str, Tensor]:
+    """Some representations of every image, not centred or scaled: the thesis mentions neither."""
+    first_image = next(measures.batches(model, pixels[:1]))
+    examples = representations(model, first_image)  # (1, features) each
+    features = {}
+    for name in names:
+        example = examples[name]
+        features[name] = example.new_empty(len(pixels), example.shape[1], dtype=dtype)
+
+    start = 0
+    for images in measures.batches(model, pixels):
+        found = representations(model, images)
+        for name, destination in features.items():
+            destination[start : start + len(images)] = found[name]
+        start += len(images)
+    return features
+
+
 def raw_features(
     model: APN, name: str, pixels: Tensor, dtype: torch.dtype = torch.float32
 ) -> Tensor:
-    """One representation of every image, not centred or scaled: the thesis mentions neither."""
-    first_image = next(measures.batches(model, pixels[:1]))
-    example = representations(model, first_image)[name]  # (1, features)
-    features = example.new_empty(len(pixels), example.shape[1], dtype=dtype)
-    destinations = features.split(measures.batch_size(model))
-    for images, destination in zip(measures.batches(model, pixels), destinations, strict=True):
-        destination.copy_(representations(model, images)[name])
-    return features
+    return raw_features_by_name(model, [name], pixels, dtype)[name]
 
 
 def join_and_scale(

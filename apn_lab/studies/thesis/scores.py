@@ -41,11 +41,13 @@ def feature_names(model: APN | None) -> tuple[str, ...]:
     return ("pixels",) if model is None else ("attention", "top")
 
 
-def features(model: APN | None, name: str, digits: Digits, device: torch.device) -> Tensor:
-    """The (images, features) values of this name, neither centred nor scaled."""
+def features(
+    model: APN | None, names: tuple[str, ...], digits: Digits, device: torch.device
+) -> dict[str, Tensor]:
+    """The (images, features) values of each name, neither centred nor scaled."""
     if model is None:
-        return digits.images().flatten(1).to(device)
-    return scoring.raw_features(model, name, digits.pixels)
+        return {"pixels": digits.images().flatten(1).to(device)}
+    return scoring.raw_features_by_name(model, names, digits.pixels)
 
 
 def original_probe(
@@ -57,10 +59,12 @@ def original_probe(
     names: tuple[str, ...] = (),
 ) -> Scores:
     """Train the original recipe's probe on all features, or the named ones. Score it at its end."""
-    scores = {}
-    for name in names or feature_names(model):
-        probe = fit_probe(
-            features(model, name, train, device),
+    names = names or feature_names(model)
+    seen = features(model, names, train, device)
+    probes = {}
+    for name in names:
+        probes[name] = fit_probe(
+            seen.pop(name),
             train.labels,
             seed=config.seed,
             epochs=ORIGINAL_PROBE_EPOCHS,
@@ -68,9 +72,11 @@ def original_probe(
             width=config.dim,
             batch_size=config.batch_size,
         )
-        unseen = features(model, name, held, device)
-        scores[f"{name}_mlp"] = probe_accuracy(probe, unseen, held.labels)
-    return scores
+    unseen = features(model, names, held, device)
+    return {
+        f"{name}_mlp": probe_accuracy(probe, unseen[name], held.labels)
+        for name, probe in probes.items()
+    }
 
 
 def tuned_study(run: Run) -> Study:
