@@ -9,7 +9,7 @@ import torch
 import apn_core as apn
 from apn_core.layers import FeedForward
 from apn_lab.data.digits import Data
-from apn_lab.measure import measures, scoring
+from apn_lab.measure import measures, scoring, verdicts
 from apn_lab.runs import profiles
 from apn_lab.studies.thesis import observations, pictures, readings, search
 from apn_lab.studies.thesis.runs import Plan
@@ -176,3 +176,44 @@ def test_the_frozen_weights_are_those_that_the_rule_picks():
             assert len(rows) == 2
             merits[weight] = (rows.agrees.sum(), -rows.gap.mean())
         assert search.FROZEN[loss] == max(merits, key=merits.get)
+
+
+def leaders_line(dim, layers):
+    """One size of the manual's table: five cells, and then the untrained network's two scores."""
+    published = observations.published_cells().set_index(["dim", "layers", "constraints", "score"])
+    of_size = {
+        run.config.constraints: run
+        for run in search.wider_runs(search.LEADER)
+        if (run.config.dim, run.config.layers_name) == (dim, layers)
+    }
+    columns = [(kind, "attention_mlp") for kind in ("none", "sparsity", "symmetry", "all")]
+    line = [f"{dim}/{layers}"]
+    for constraints, score in [*columns, ("none", "top_mlp")]:
+        ours = FULL.store.record(of_size[constraints])["scores"][score]
+        cell = published.loc[dim, layers, constraints, score]
+        verdict = verdicts.cell(ours, cell.published_mean, cell.published_std)
+        tick = " ✓" if verdict == verdicts.REPRODUCED else ""
+        line.append(f"{ours:.1f}{tick} ({cell.published_mean:.1f})")
+    untrained = FULL.store.record(of_size["none"].twin)["scores"]
+    line.append(f"{untrained['attention_mlp']:.1f}, {untrained['top_mlp']:.1f}")
+    return f"| {' | '.join(line)} |"
+
+
+@pytest.mark.parametrize("layers", ["28x10", "40x28"])
+@pytest.mark.parametrize("dim", readings.DIMS)
+def test_the_manual_gives_the_leaders_cells_as_their_records_have_them(dim, layers):
+    assert leaders_line(dim, layers) in (paths.ROOT / "docs" / "original.md").read_text("utf-8")
+
+
+def test_the_leader_stopped_at_one_seed_because_it_could_no_longer_win():
+    def reproduced(runs, seed):
+        of_seed = [run for run in runs if run.config.seed == seed]
+        count, _, cells = observations.cells_reproduced(FULL.store, of_seed).split()[:3]
+        assert cells == "30,"
+        return int(count)
+
+    originals = [reproduced(FULL.original.grid(), seed) for seed in range(3)]
+    leaders = reproduced(search.wider_runs(search.LEADER), 0)
+    assert leaders < min(originals) == 10
+    page = (paths.ROOT / "docs" / "original.md").read_text("utf-8")
+    assert f"reproduces {leaders} of the 30 cells" in page

@@ -2,7 +2,7 @@
 
 At dim 32 the thesis makes 17 *observations*: ten cells of its tables, four of pictures and three of
 attention. The last seven are judged at 32/40x28. Only a number's nearness to the thesis's counts
-here. The readings have no untrained controls, so the table says nothing about learning.
+here. The table has no untrained controls, so it says nothing about learning.
 """
 
 from collections.abc import Callable, Iterable, Iterator
