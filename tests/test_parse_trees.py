@@ -92,3 +92,12 @@ def test_a_sentence_loads_no_slow_library():
         "assert not {'svgelements', 'matplotlib', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_command_for_a_sentence_loads_no_library_of_the_studies(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "apn_lab", "parse", "--model=english"]
+    command += [f"--output={tmp_path}", "It ran."]
+    report = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    loaded = set(report.split())
+    assert "torch" in loaded
+    assert not {"sklearn", "matplotlib", "pandas"} & loaded

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from apn_lab.cli.compare import figure_fault, keeping_what_agrees, table_fault
-from apn_lab.cli.retrain_tables import retrain_tables
 from apn_lab.data.digits import Data
 from apn_lab.data.mnist import DataError
 from apn_lab.runs import profiles
@@ -144,6 +143,8 @@ def ship(name: str, store: Store) -> None:
 def retrain(study: str = "", seeds: str = "", dims: str = "") -> None:
     """Train runs again from nothing: those of the thesis's two tables, or every one."""
     if study == "tables":
+        from apn_lab.cli.retrain_tables import retrain_tables  # only now, as it loads pandas
+
         retrain_tables(profile().original, seeds, dims)
     elif study:
         raise ValueError(f"STUDY must be tables, or left out for every run, not {study!r}")

@@ -2,16 +2,14 @@
 
 In this file `seen` features are those of the training images, which a probe is fitted to.
 `unseen` ones are those of held-out images, which score it.
+
+Every command imports this file, so libraries that are slow to load are imported where they are used.
 """
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
-import pandas as pd
 import torch
-from scipy.optimize import linear_sum_assignment
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
 from torch import Tensor
 
 from apn_core.model import APN
@@ -121,6 +119,8 @@ def features_of(model: APN | None, pixels: Tensor, device: torch.device) -> Tens
 
 def principal_components(features: Tensor, train: int) -> Tensor:
     """Project all features on the leading principal axes of the first `train` rows."""
+    from sklearn.decomposition import PCA
+
     sample = features[: min(train, PCA_IMAGES)].cpu().float().numpy()
     components = min(COMPONENTS, *sample.shape)
     pca = PCA(components, svd_solver="randomized", iterated_power=3, copy=False, random_state=0)
@@ -141,6 +141,9 @@ def matched_accuracy(
 
     The matching is the best one for these images, or for the clusters and labels in `known`.
     """
+    import pandas as pd
+    from scipy.optimize import linear_sum_assignment
+
     if known is None:
         known = (clusters, labels)
     counts = pd.crosstab(*known)  # a row for each cluster, a column for each label
@@ -165,6 +168,8 @@ def held_out_scores(
     on the images that score them, as in the literature. On a few images that flatters them, and
     `match_on_training` does not.
     """
+    from sklearn.cluster import KMeans
+
     sizes = [len(train)] + [len(digits) for digits in parts.values()]
     scores = {}
 

@@ -5,7 +5,6 @@ member gets one cluster of the images for good, and each of its top nodes at fir
 """
 
 import torch
-from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -23,6 +22,8 @@ def outlines(pixels: Tensor) -> Tensor:
 
 def clusters(pixels: Pixels, images: Tensor, count: int, seed: int) -> Tensor:
     """Number the cluster of each of some `images`. Too few distinct ones make fewer clusters."""
+    from sklearn.cluster import KMeans  # only now, as it is slow to load
+
     if count == 1:
         return torch.zeros_like(images)
     order = torch.randperm(len(images), generator=torch.Generator().manual_seed(seed))

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import svgelements
-from scipy.spatial import KDTree
 from tinycss2.color3 import RGBA
 
 from apn_core.grammar.config import LONGEST
@@ -303,6 +302,8 @@ def ink_shapes(shapes: list[Shape], page: np.ndarray | None) -> tuple[list[Shape
 
 def pieces_of(shapes: list[Shape], page: np.ndarray | None, paper: RGBA) -> list[Subpath]:
     """The centre lines and dots among the shapes of ink, in order."""
+    from scipy.spatial import KDTree  # only now, as it is slow to load
+
     drawing_size = size_of(points_of(shapes))
     if page is not None:
         drawing_size = max(drawing_size, page.min())
