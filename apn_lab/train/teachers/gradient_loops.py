@@ -4,18 +4,33 @@ import math
 
 from numpy import float32, ndarray
 
-from apn_core.compiling import compiled, helper
+from apn_core.compiling import compiled, inlined
 from apn_core.grammar.fast_loops import down, up
+from apn_core.grammar.fast_rows import BLOCK
 from apn_core.vectors import LANES, full, load, store
 
 
-@helper
-def add_outer_product(total: ndarray, column: ndarray, row: ndarray) -> None:
-    for part in range(len(row) // LANES):
-        at = part * LANES
-        values = load(row[at:])
-        for line in range(len(total)):
-            store(total[line, at:], load(total[line, at:]) + full(column[line]) * values)
+@inlined
+def add_outer_products(total: ndarray, columns: ndarray, rows: ndarray) -> None:
+    """total += columns.T @ rows. Four sums at a time stay in the CPU's registers."""
+    for block in range(total.shape[1] // BLOCK):
+        low = block * BLOCK
+        high = low + LANES
+        for pair in range(len(total) // 2):
+            even = 2 * pair
+            odd = even + 1
+            even_low, even_high = load(total[even, low:]), load(total[even, high:])
+            odd_low, odd_high = load(total[odd, low:]), load(total[odd, high:])
+            for span in range(len(rows)):
+                row_low, row_high = load(rows[span, low:]), load(rows[span, high:])
+                even_low += full(columns[span, even]) * row_low
+                even_high += full(columns[span, even]) * row_high
+                odd_low += full(columns[span, odd]) * row_low
+                odd_high += full(columns[span, odd]) * row_high
+            store(total[even, low:], even_low)
+            store(total[even, high:], even_high)
+            store(total[odd, low:], odd_low)
+            store(total[odd, high:], odd_high)
 
 
 @compiled(
@@ -53,6 +68,9 @@ def differentiate(
     inside, outside, as_child, gradients = tables
     batch, members, length, leaves = emissions.shape
     inner = inner_up.shape[1]
+    # The tables' diagonals, which hold the spans of one token.
+    tokens = inside.reshape(length * length, -1)[:: length + 1]
+    by_tokens = gradients.reshape(length * length, -1)[:: length + 1]
     for member in range(members):
         for item in range(batch):
             chart = (inside, as_child, exponents, weights, factors[item])
@@ -70,10 +88,9 @@ def differentiate(
 
             for first in range(length):
                 token = inside[first, first]
-                add_outer_product(by_leaf_rules[member], token, gradients[first, first])
                 for leaf in range(leaves):
                     by_leaves[item, member, first, leaf] = token[leaf] * outside[first, first, leaf]
-                for last in range(first + 1, length):
-                    span = inside[first, last]
-                    # The whole input is no child, and its gradients stay 0.
-                    add_outer_product(by_inner_rules[member], span, gradients[first, last])
+                # The whole input is no child, and its gradients stay 0.
+                phrases = inside[first, first + 1 :]
+                add_outer_products(by_inner_rules[member], phrases, gradients[first, first + 1 :])
+            add_outer_products(by_leaf_rules[member], tokens, by_tokens)

@@ -56,7 +56,7 @@ def run_loops(scores: Scores, bonuses: Tensor) -> tuple[Tensor, Scores]:
         root.numpy(),
         rules,
         factors.numpy(),
-        tuple(np.zeros((length, length, size), np.float32) for size in sizes),
+        tuple(fast_parse.room(length, length, size) for size in sizes),
         np.zeros((length, length), np.int64),
         np.empty(length + LANES, np.float32),
         log_sums.numpy(),
