@@ -1,6 +1,6 @@
-"""How fast a grammar trains and parses, beside a plain chart that leaves all to autograd.
+"""How fast a grammar of text trains, beside a plain chart that leaves all to autograd.
 
-`python -m benchmarks.grammar` writes results/grammar_speed.json. It needs the extra "kanji".
+`python -m benchmarks.grammar` writes results/grammar_speed.json.
 All times are CPU time on one thread, and the charts take turns.
 """
 
@@ -8,6 +8,7 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
@@ -16,27 +17,27 @@ from torch import Tensor
 
 import apn_core as apn
 from apn_core.grammar import chart
-from apn_lab.data import kanji
 from apn_lab.runs.store import Record
 from apn_lab.runs.worker import peak_megabytes
 from apn_lab.system import devices
+from apn_lab.train.teachers.weighted_chart import log_weighted_sum
 from benchmarks import records
 
 WORDS = 20  # in each training sentence
 TURNS = 31  # timed calls of each side
-SENTENCE = (
-    "When the old bridge was closed for repairs last winter "
-    "the people of our village had to walk five miles to buy their daily bread"
-)
 # Changes to the recipe of "english".
-SIZES: list[dict[str, int]] = [
-    {"members": 10, "batch_size": 16},
-    {"batch_size": 16, "members": 1, "inner": 128, "leaves": 128},
-]
+SIZES: list[dict[str, int]] = [{}, {"members": 1, "inner": 128, "leaves": 128}]
+TINY = {"members": 1, "inner": 2, "leaves": 2, "vocabulary": 9, "batch_size": 1}
 
 
 def ours(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
-    return chart.log_likelihoods(chart.one_row(root, rules, leaves))
+    """Find the mean log-likelihood as training does on a CPU, but with no teacher's bonuses."""
+    _, length, batch, _ = leaves.shape
+    return log_weighted_sum(chart.one_row(root, rules, leaves), torch.zeros(batch, length, length))
+
+
+def by_chart(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
+    return chart.log_likelihoods(chart.one_row(root, rules, leaves)).mean()
 
 
 def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
@@ -71,10 +72,11 @@ def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
         peak = inside.detach().amax(-1, keepdim=True)
         inside = inside / peak
         scale = scale + peak.log()
-    return (inside[:, 0] * root[:, None, :inner]).sum(-1).log() + scale[:, 0, :, 0]
+    whole = (inside[:, 0] * root[:, None, :inner]).sum(-1)
+    return (whole.log() + scale[:, 0, :, 0]).mean()
 
 
-PASSES: dict[str, Callable[..., Tensor]] = {"ours": ours, "plain": plain}
+PASSES: dict[str, Callable[..., Tensor]] = {"ours": ours, "chart.py": by_chart, "plain": plain}
 
 
 def median_seconds(jobs: dict[str, Callable[[], Any]], turns: int = TURNS) -> dict[str, float]:
@@ -100,7 +102,7 @@ def training_step(name: str, size: dict[str, int]) -> Callable[[], float]:
 
     def step() -> float:
         optimiser.zero_grad()
-        loss = -PASSES[name](*model.scores(batch)).mean()
+        loss = -PASSES[name](*model.scores(batch))
         loss.backward()
         optimiser.step()
         return loss.item()
@@ -111,6 +113,7 @@ def training_step(name: str, size: dict[str, int]) -> Callable[[], float]:
 def first_steps(name: str, size: dict[str, int]) -> Record:
     """Find a chart's first loss, and the memory that its steps take. Call it in a new process."""
     devices.tune_process()
+    training_step(name, TINY)()  # loads the libraries, whose memory is no step's
     step = training_step(name, size)
     idle = peak_megabytes()
     losses = [step() for _ in range(3)]
@@ -118,7 +121,7 @@ def first_steps(name: str, size: dict[str, int]) -> Record:
 
 
 def training(size: dict[str, int]) -> list[Record]:
-    """Measure both charts at one size. A rate is in sentences a second."""
+    """Measure every chart at one size. A rate is in sentences a second."""
     config = apn.grammar_config(**size)
     queries = f"{config.members} × ({config.inner} + {config.leaves})"
     steps = {name: training_step(name, size) for name in PASSES}
@@ -129,7 +132,7 @@ def training(size: dict[str, int]) -> list[Record]:
         rows.append(
             {"queries": queries, "chart": name, "rate": config.batch_size / seconds} | start
         )
-    torch.testing.assert_close(rows[0]["first_loss"], rows[1]["first_loss"], rtol=1e-5, atol=0)
+        torch.testing.assert_close(start["first_loss"], rows[0]["first_loss"], rtol=1e-5, atol=0)
     return rows
 
 
@@ -139,24 +142,12 @@ def one_sentence(words: int) -> dict[str, float]:
     with torch.no_grad():
         root, rules, leaves = model.scores(torch.arange(words)[None])
     leaves.requires_grad_()
-    jobs = {
-        "ours": lambda: ours(root, rules, leaves).sum().backward(),
-        "plain": lambda: plain(root, rules, leaves).sum().backward(),
-    }
-    return {name: 1000 * seconds for name, seconds in median_seconds(jobs, turns=9).items()}
 
+    def up_and_down(name: str) -> None:
+        PASSES[name](root, rules, leaves).backward()
 
-def parsing() -> dict[str, float]:
-    """Time `parse_tree` with the model loaded, in milliseconds."""
-    characters = kanji.load("validation")
-    strokes = next(character.lines for character in characters if len(character.lines) == 20)
-    english = apn.load("english")
-    pen = apn.load("pen")
-    jobs = {
-        f"{len(SENTENCE.split())} words": lambda: apn.parse_tree(SENTENCE, english),
-        f"{len(strokes)} strokes": lambda: apn.parse_tree(strokes, pen),
-    }
-    return {name: 1000 * seconds for name, seconds in median_seconds(jobs, turns=9).items()}
+    jobs = {name: partial(up_and_down, name) for name in PASSES}
+    return {name: 1000 * seconds for name, seconds in median_seconds(dict(jobs), turns=9).items()}
 
 
 def main() -> None:
@@ -165,7 +156,6 @@ def main() -> None:
         **records.origin(),
         "training": [row for size in SIZES for row in training(size)],
         "one_sentence_ms": {f"{words} words": one_sentence(words) for words in (25, 64)},
-        "parsing_ms": parsing(),
     }
     records.write("grammar_speed", record)
 

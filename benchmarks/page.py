@@ -63,8 +63,8 @@ def chart(record: Record) -> str:
 
 def one_sentence(record: Record) -> str:
     times = record["one_sentence_ms"]
-    rows = [[length, times[length]["ours"], times[length]["plain"]] for length in times]
-    return table(["up and down one sentence", "ours, ms", "plain"], rows)
+    rows = [[length, *by_chart.values()] for length, by_chart in times.items()]
+    return table(["up and down one sentence, ms", *next(iter(times.values()))], rows)
 
 
 def many_sentences(record: Record) -> str:

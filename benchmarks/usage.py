@@ -27,10 +27,14 @@ from apn_lab.runs.worker import commit
 from apn_lab.system import devices, paths
 from apn_lab.system.files import write_atomically
 from benchmarks import records
-from benchmarks.grammar import SENTENCE, median_seconds
+from benchmarks.grammar import median_seconds
 
 TURNS = 5  # timed calls of `parse_tree`
 WORDS = 12  # in each sentence of a corpus
+SENTENCE = (
+    "When the old bridge was closed for repairs last winter "
+    "the people of our village had to walk five miles to buy their daily bread"
+)
 
 
 def sentences(count: int, words: int = WORDS) -> list[str]:

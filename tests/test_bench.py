@@ -67,10 +67,11 @@ def likelihoods_and_gradients(chart, scores):
     return likelihoods, torch.autograd.grad(likelihoods.sum(), scores)
 
 
-def test_the_plain_chart_gives_our_likelihoods_and_gradients():
-    model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9)).double()
+@pytest.mark.parametrize("name", ["ours", "chart.py"])
+def test_the_plain_chart_gives_our_likelihoods_and_gradients(name):
+    model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9))
     batch = torch.arange(18).view(3, 6) % 9
     scores = [part.detach().requires_grad_() for part in model.scores(batch)]
-    ours = likelihoods_and_gradients(grammar.ours, scores)
+    ours = likelihoods_and_gradients(grammar.PASSES[name], scores)
     plain = likelihoods_and_gradients(grammar.plain, scores)
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)
