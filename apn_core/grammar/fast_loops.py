@@ -38,6 +38,15 @@ def sum_over_cuts(result: ndarray, weights: ndarray, firsts: ndarray, seconds: n
         store(result[high:], total_high)
 
 
+@inlined
+def weigh(
+    weights: ndarray, own: int, siblings: ndarray, parents: ndarray, factors: ndarray
+) -> None:
+    """Weigh each parent of a span by its factor, and by the exponents of the three spans."""
+    for parent in range(len(parents)):
+        weights[parent] = power(own + siblings[parent] - parents[parent]) * factors[parent]
+
+
 @helper
 def up(
     emissions: ndarray,
@@ -59,12 +68,14 @@ def up(
         multiply(as_child[last, last], inside[last, last], leaf_up)
 
         for first in range(last - 1, -1, -1):
-            largest = exponents[first, first] + exponents[first + 1, last]
-            for cut in range(first + 1, last):
-                largest = max(largest, exponents[first, cut] + exponents[cut + 1, last])
-            for cut in range(first, last):
-                exponent = exponents[first, cut] + exponents[cut + 1, last]
-                weights[cut - first] = power(exponent - largest) * factors[first, last]
+            of_lefts = exponents[first, first:last]
+            of_rights = exponents[first + 1 : last + 1, last]
+            largest = of_lefts[0] + of_rights[0]
+            for cut in range(len(of_lefts)):
+                largest = max(largest, of_lefts[cut] + of_rights[cut])
+            factor = factors[first, last]
+            for cut in range(len(of_lefts)):
+                weights[cut] = power(of_lefts[cut] + of_rights[cut] - largest) * factor
             lefts = as_child[first, first:last]
             rights = as_child[first + 1 : last + 1, last, inner:]
             values = inside[first, last, :inner]
@@ -101,18 +112,19 @@ def down(
                 continue
             own = exponents[first, last]
             gradient = gradients[first, last]
-            after = last + 1
-            for end in range(after, length):  # of a parent whose left child this is
-                weights[end - after] = power(own + exponents[after, end] - exponents[first, end])
-                weights[end - after] *= factors[first, end]
-            siblings = as_child[min(after, length - 1), after:, inner:]
-            sum_over_cuts(gradient[:inner], weights, outside[first, after:], siblings)
 
-            for start in range(first):  # of a parent whose right child this is
-                weights[start] = power(own + exponents[start, first - 1] - exponents[start, last])
-                weights[start] *= factors[start, last]
-            siblings = as_child[:first, max(first - 1, 0)]
-            sum_over_cuts(gradient[inner:], weights, outside[:first, last], siblings)
+            # The parents whose left child this is. A span that ends the input has none.
+            parents = (first, slice(last + 1, length))
+            siblings = (min(last + 1, length - 1), slice(last + 1, length))
+            weigh(weights, own, exponents[siblings], exponents[parents], factors[parents])
+            rights = as_child[siblings][:, inner:]
+            sum_over_cuts(gradient[:inner], weights, outside[parents], rights)
+
+            # The parents whose right child this is.
+            above = (slice(0, first), last)
+            before = (slice(0, first), max(first - 1, 0))
+            weigh(weights, own, exponents[before], exponents[above], factors[above])
+            sum_over_cuts(gradient[inner:], weights, outside[above], as_child[before])
             multiply(outside[first, last], gradient, leaf_down if first == last else inner_down)
 
 

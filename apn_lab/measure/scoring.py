@@ -3,7 +3,7 @@
 In this file `seen` features are those of the training images, which a probe is fitted to.
 `unseen` ones are those of held-out images, which score it.
 
-Every command imports this file, so libraries that are slow to load are imported where they are used.
+Every command imports this file, so the slow libraries are imported where they are used.
 """
 
 from collections.abc import Callable, Iterable
