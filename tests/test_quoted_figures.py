@@ -7,6 +7,7 @@ import pandas as pd
 
 from apn_lab.cli import commands, retrain_tables
 from apn_lab.studies import catalogue
+from apn_lab.studies.thesis import search
 from apn_lab.sweep.estimate import usual_seconds
 from apn_lab.system import paths
 
@@ -56,6 +57,21 @@ def test_how_far_the_original_recipe_is_from_the_thesis():
     assert quotes("README.md", len(matches), len(cells), *collapsed)
     for _, some in matches.groupby(matches.constraints == "none"):
         assert quotes("README.md", len(some), some.collapsed.sum(), some.n.sum())
+
+
+def test_what_the_leader_of_the_search_falls_short_in():
+    store = commands.profile().store
+    records = {run.config: store.record(run) for run in search.wider_runs(search.LEADER)}
+    cells = table("cells")
+    top = cells[cells.table == 6.2]
+    unconstrained = [record for config, record in records.items() if config.constraints == "none"]
+    ours = pd.DataFrame(record["scores"] for record in unconstrained).top_mlp
+    gaps = [mean - top.published_mean.mean() for mean in (ours.mean(), top["mean"].mean())]
+    assert quotes("docs/original.md", *gaps, decimals=1)
+
+    collapsed = sum(bool(record["collapsed"]) for record in records.values())
+    scaled = min(record["scores"]["scaled_attention_mlp"] for record in records.values())
+    assert quotes("docs/original.md", len(records), collapsed, int(scaled))
 
 
 def test_the_controls_of_the_probe():

@@ -205,7 +205,7 @@ def test_the_manual_gives_the_leaders_cells_as_their_records_have_them(dim, laye
     assert leaders_line(dim, layers) in (paths.ROOT / "docs" / "original.md").read_text("utf-8")
 
 
-def test_the_leader_stopped_at_one_seed_because_it_could_no_longer_win():
+def test_the_leader_stopped_at_one_seed_because_it_missed_the_rules_mark():
     def reproduced(runs, seed):
         of_seed = [run for run in runs if run.config.seed == seed]
         count, _, cells = observations.cells_reproduced(FULL.store, of_seed).split()[:3]
@@ -217,3 +217,4 @@ def test_the_leader_stopped_at_one_seed_because_it_could_no_longer_win():
     assert leaders < min(originals) == 10
     page = (paths.ROOT / "docs" / "original.md").read_text("utf-8")
     assert f"reproduces {leaders} of the 30 cells" in page
+    assert f"matches only {leaders} of" in (paths.ROOT / "README.md").read_text("utf-8")

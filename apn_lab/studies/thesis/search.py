@@ -29,7 +29,7 @@ STUDY = "heads"  # its entry in `scores.STUDIES`
 
 LEADER = "1 head, leak in the middle, feed-forward 16x, 6 epochs"
 FROZEN = {"sparsity": 0.001, "symmetry": 1.0}  # the weights of the leader's constraints
-SEEDS = (0,)  # as that seed shows that it can no longer win
+SEEDS = (0,)  # that seed missed the rule's mark for running the others
 
 # PyTorch's own start, on standardised pixels, with nothing scaled by √dim.
 ONE_HEAD: Settings = {"dim": 32, "post_norm": True, "heads": 1, "start": "torch"}
