@@ -33,8 +33,9 @@ def table(header: list[str], rows: Iterable[Iterable[Any]]) -> str:
 def whole_runs(record: Record) -> str:
     rows = []
     for row in record["rows"]:
-        rows.append([row["size"], row["images"], row["plain"]["seconds"], row["ours"]["seconds"]])
-    return table(["size", "training images", "plain, seconds a run", "ours"], rows)
+        times = [row["plain"]["seconds"], row["ours"]["seconds"]]
+        rows.append([row["size"], row["images"], *times, row["ours"]["precision"]])
+    return table(["size", "training images", "plain, seconds a run", "ours", "our precision"], rows)
 
 
 def steps(record: Record) -> str:

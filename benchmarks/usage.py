@@ -19,12 +19,9 @@ import torch
 from PIL import Image
 
 import apn_core as apn
-from apn_core.contexts import one_thread
 from apn_lab.data import kanji
 from apn_lab.data.digits import load_mnist
-from apn_lab.runs.store import Record
-from apn_lab.runs.worker import commit
-from apn_lab.system import devices, paths
+from apn_lab.system import devices, paths, processes
 from apn_lab.system.files import write_atomically
 from benchmarks import records
 from benchmarks.grammar import median_seconds
@@ -109,7 +106,7 @@ def make_parse_seconds(folder: Path) -> dict[str, float]:
     def seconds(data: Path, *options: str) -> float:
         output = tempfile.mkdtemp(dir=folder)
         command = [sys.executable, "-m", "apn_lab", "parse", f"--output={output}", *options, data]
-        environment = os.environ | devices.ONE_THREAD | {"PYTHONPATH": paths.python_path()}
+        environment = os.environ | {"PYTHONPATH": paths.python_path()}
         before = os.times()
         subprocess.run(list(map(str, command)), env=environment, check=True, capture_output=True)
         after = os.times()
@@ -124,19 +121,20 @@ def make_parse_seconds(folder: Path) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    os.environ["APN_DEVICE"] = "cpu"
-    record: Record = {
-        "device": devices.describe(torch.device("cpu")),
-        "torch": torch.__version__,
-        "commit": commit(),
-    }
-    with tempfile.TemporaryDirectory() as name, one_thread():
-        record["seconds"] = {
+def all_seconds() -> dict[str, dict[str, float]]:
+    with tempfile.TemporaryDirectory() as name:
+        return {
             "parse_tree": parse_tree_seconds(Path(name)),
             "fit": fit_seconds(Path(name)),
             "make parse": make_parse_seconds(Path(name)),
         }
+
+
+def main() -> None:
+    record = records.origin()
+    # A new process holds NumPy to one thread too. Its idle threads would count as CPU time.
+    with processes.workers(1, devices.ONE_THREAD | {"APN_DEVICE": "cpu"}) as pool:
+        record["seconds"] = pool.submit(all_seconds).result()
     records.write("usage_speed", record)
 
 

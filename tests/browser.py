@@ -1,4 +1,4 @@
-"""Driving the widgets in JupyterLab in Chromium. Run as a script, it times a redraw there."""
+"""Driving the widgets in JupyterLab in Chromium. Run as a script, it writes results/redraw.json."""
 
 import json
 import os
@@ -16,6 +16,7 @@ import torch
 from helpers import free_port, started, wait_for
 
 from apn_lab.system import devices, paths
+from apn_lab.system.files import write_atomically
 
 FLAGS = [
     "--disable-background-networking",
@@ -143,4 +144,5 @@ if __name__ == "__main__":
                 "median_ms": statistics.median(times),
                 "slowest_ms": max(times),
             }
+    write_atomically(paths.RESULTS / "redraw.json", json.dumps(timings) + "\n")
     print(json.dumps(timings))
