@@ -9,6 +9,10 @@ from apn_lab.system.console import say_now
 from apn_lab.system.files import write_atomically
 
 DIMS = sorted({dim for dim, _ in SIZES})
+ROUNDING = (
+    "Rounding differs between machines, so a new cell need not equal the stored one. "
+    "Under symmetry and under all constraints the probe is erratic, and they can lie far apart."
+)
 
 
 def chosen_seeds(text: str) -> tuple[int, ...]:
@@ -42,4 +46,5 @@ def retrain_tables(stored: Plan, seeds: str, dims: str) -> None:
         name = f"table_{table.replace('.', '_')}.csv"
         write_atomically(folder / name, shown.to_csv(index=False, lineterminator="\n"))
         say_now(f"\nTable {table}, under the original recipe\n{shown.to_string(index=False)}")
-    say_now(f"\n{summary}. The tables and their records are in {folder}")
+    say_now(f"\n{ROUNDING}")
+    say_now(f"{summary}. The tables and their records are in {folder}")
