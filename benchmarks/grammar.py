@@ -37,7 +37,7 @@ def ours(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
 
 
 def by_chart(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
-    return chart.log_likelihoods(chart.one_row(root, rules, leaves)).mean()
+    return chart.log_likelihoods(chart.one_row(root, rules, leaves))
 
 
 def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
@@ -72,11 +72,15 @@ def plain(root: Tensor, rules: Tensor, leaves: Tensor) -> Tensor:
         peak = inside.detach().amax(-1, keepdim=True)
         inside = inside / peak
         scale = scale + peak.log()
-    whole = (inside[:, 0] * root[:, None, :inner]).sum(-1)
-    return (whole.log() + scale[:, 0, :, 0]).mean()
+    return (inside[:, 0] * root[:, None, :inner]).sum(-1).log() + scale[:, 0, :, 0]
 
 
-PASSES: dict[str, Callable[..., Tensor]] = {"ours": ours, "chart.py": by_chart, "plain": plain}
+# Each gives the mean log-likelihood.
+PASSES: dict[str, Callable[..., Tensor]] = {
+    "ours": ours,
+    "chart.py": lambda *scores: by_chart(*scores).mean(),
+    "plain": lambda *scores: plain(*scores).mean(),
+}
 
 
 def median_seconds(jobs: dict[str, Callable[[], Any]], turns: int = TURNS) -> dict[str, float]:

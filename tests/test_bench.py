@@ -67,11 +67,22 @@ def likelihoods_and_gradients(chart, scores):
     return likelihoods, torch.autograd.grad(likelihoods.sum(), scores)
 
 
-@pytest.mark.parametrize("name", ["ours", "chart.py"])
-def test_the_plain_chart_gives_our_likelihoods_and_gradients(name):
-    model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9))
+def small_scores(dtype):
+    model = apn.Grammar(apn.grammar_config(members=2, inner=3, leaves=4, vocabulary=9)).to(dtype)
     batch = torch.arange(18).view(3, 6) % 9
-    scores = [part.detach().requires_grad_() for part in model.scores(batch)]
-    ours = likelihoods_and_gradients(grammar.PASSES[name], scores)
+    return [part.detach().requires_grad_() for part in model.scores(batch)]
+
+
+def test_the_plain_chart_gives_our_likelihoods_and_gradients():
+    scores = small_scores(torch.float64)
+    ours = likelihoods_and_gradients(grammar.by_chart, scores)
     plain = likelihoods_and_gradients(grammar.plain, scores)
+    torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["ours", "chart.py"])
+def test_the_timed_charts_give_the_same_mean_and_gradients(name):
+    scores = small_scores(torch.float32)  # the compiled chart takes no other type
+    ours = likelihoods_and_gradients(grammar.PASSES[name], scores)
+    plain = likelihoods_and_gradients(grammar.PASSES["plain"], scores)
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)
