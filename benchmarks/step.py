@@ -19,7 +19,6 @@ from apn_core.contexts import seeded
 from apn_lab.data.pixel_file import Pixels
 from apn_lab.measure import measures
 from apn_lab.runs.store import Record
-from apn_lab.runs.worker import commit
 from apn_lab.system import devices
 from apn_lab.train import loop
 from apn_lab.train.reconstruction import Reconstruction
@@ -118,10 +117,8 @@ def main() -> None:
     devices.tune_process()
     train, _ = apn.Data(measures.BATCH, measures.BATCH).load()
     record = {
-        "device": devices.describe(torch.device("cpu")),
-        "torch": version("torch"),
+        **records.origin(),
         "numba": version("numba"),
-        "commit": commit(),
         "turns": TURNS,
         "rows": [measure(config, train.pixels) for config in CONFIGS],
         "stacked_runs": STACKED,
